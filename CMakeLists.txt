@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.20)
+project(profcore VERSION 0.1.0 DESCRIPTION "A sampling CPU profiler" LANGUAGES C)
+
+option(PROFCORE_TESTS "Build the tests, which need cmocka and pytest" OFF)
+option(PROFCORE_WERROR "Treat warnings as errors" OFF)
+option(PROFCORE_FUZZ "Build the libFuzzer targets; needs Clang" OFF)
+set(PROFCORE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(GNUInstallDirs)
+include(Compiler)
+include(Dependencies)
+include(Targets)
+
+profcore_add_folders(lib)
+add_subdirectory(core)
+profcore_add_folders(plugins)
+
+if(PROFCORE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(PROFCORE_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()

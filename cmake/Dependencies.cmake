@@ -1,0 +1,26 @@
+# profcore_find(NAME HEADER LIBRARY... [OPTIONAL]) makes the target dep::NAME.
+# Plain searches work alike for Debian's packages, Homebrew and a cross build's prefix.
+function(profcore_find name header)
+  cmake_parse_arguments(PARSE_ARGV 2 arg OPTIONAL "" "")
+  if(TARGET dep::${name})
+    return()
+  endif()
+  find_path(${name}_INCLUDE_DIR ${header})
+  find_library(${name}_LIBRARY NAMES ${arg_UNPARSED_ARGUMENTS})
+  if(${name}_INCLUDE_DIR AND ${name}_LIBRARY)
+    add_library(dep::${name} UNKNOWN IMPORTED GLOBAL)
+    set_target_properties(dep::${name} PROPERTIES
+      IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+  elseif(arg_OPTIONAL)
+    message(STATUS "${name} was not found: building without what needs it")
+  else()
+    message(FATAL_ERROR "${name} (${header}) was not found. On Debian or Ubuntu, run scripts/install-packages build")
+  endif()
+endfunction()
+
+find_package(Threads REQUIRED)
+profcore_find(ltdl ltdl.h ltdl)
+profcore_find(inih ini.h inih)
+profcore_find(cjson cjson/cJSON.h cjson)
+profcore_find(zlib zlib.h z zlib)
+profcore_find(zstd zstd.h zstd)

@@ -1,0 +1,45 @@
+# The build folder is laid out as an installation is, so bin/profcore finds its plugins in both.
+set(PROFCORE_PLUGIN_DIR lib/profcore)
+
+# Adds each folder inside PARENT that has a CMakeLists.txt.
+function(profcore_add_folders parent)
+  file(GLOB lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${parent}/*/CMakeLists.txt)
+  foreach(list ${lists})
+    get_filename_component(folder ${list} DIRECTORY)
+    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${folder})
+    add_subdirectory(${folder} ${PROJECT_BINARY_DIR}/objects/${name})
+  endforeach()
+endfunction()
+
+macro(profcore_parse_target)
+  cmake_parse_arguments(arg "" "" "SOURCES;LINK" ${ARGN})
+  if(NOT arg_SOURCES)
+    file(GLOB arg_SOURCES CONFIGURE_DEPENDS *.c)
+  endif()
+endmacro()
+
+# profcore_library(NAME [SOURCES FILE...] [LINK TARGET...]); the default is the folder's .c files.
+function(profcore_library name)
+  profcore_parse_target(${ARGN})
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_link_libraries(${name} PUBLIC ${arg_LINK})
+endfunction()
+
+# profcore_plugin(NAME ...) takes the same. Unit tests and fuzzers link NAME-objects.
+function(profcore_plugin name)
+  profcore_parse_target(${ARGN})
+  add_library(${name}-objects OBJECT ${arg_SOURCES})
+  target_link_libraries(${name}-objects PUBLIC ${arg_LINK} os base)
+  target_include_directories(${name}-objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  add_library(${name} MODULE)
+  target_link_libraries(${name} PRIVATE ${name}-objects)
+  set(folder ${PROJECT_BINARY_DIR}/${PROFCORE_PLUGIN_DIR})
+  set_target_properties(${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${folder})
+  install(TARGETS ${name} LIBRARY DESTINATION ${PROFCORE_PLUGIN_DIR})
+  if(TARGET profcore AND NOT CMAKE_CROSSCOMPILING AND NOT PROFCORE_FUZZ)
+    add_custom_command(OUTPUT ${folder}/${name}.manifest DEPENDS ${name} profcore
+      COMMAND profcore plugins --manifest $<TARGET_FILE:${name}> COMMENT "Describing ${name}")
+    add_custom_target(${name}-manifest ALL DEPENDS ${folder}/${name}.manifest)
+    install(FILES ${folder}/${name}.manifest DESTINATION ${PROFCORE_PLUGIN_DIR})
+  endif()
+endfunction()

@@ -1,0 +1,39 @@
+// One view of ELF, Mach-O and PE files, over bytes that the caller keeps alive. Opening reads only
+// the headers. An objfile is used by one thread at a time.
+#pragma once
+
+#include "base/error.h"
+#include <profcore/profcore.h>
+
+enum objfile_format {
+	OBJFILE_ELF,
+	OBJFILE_MACHO,
+	OBJFILE_PE
+};
+
+struct objfile_section {
+	uint64_t address; // link-time
+	struct span bytes;
+};
+
+struct objfile;
+
+// `arch` picks a slice of a fat Mach-O file; NULL takes the first.
+struct objfile *objfile_open(struct span bytes, const char *arch, pc_error *error);
+// The module's own file: its pinned bytes, or else what the locators find with the same identity.
+struct objfile *objfile_open_module(const pc_host *host, const pc_module *module, pc_error *error);
+// Takes NULL too.
+void objfile_close(struct objfile *file);
+
+enum objfile_format objfile_format(const struct objfile *file);
+// The file's format, arch, code_id, debug_id, debug_path and image_base. Copy it and add the rest.
+const pc_module *objfile_identity(const struct objfile *file);
+// The rel_addr at which the process sees `file_offset`, the start of an executable mapping.
+bool objfile_rel_addr_of_offset(const struct objfile *file, uint64_t file_offset, uint64_t *rel_addr);
+// The file's bytes from `rel_addr` to the end of its segment; empty where it has none.
+struct span objfile_bytes_at(const struct objfile *file, uint64_t rel_addr);
+// The rel_addr of the entry point, or 0.
+uint64_t objfile_entry(const struct objfile *file);
+// Takes ELF's spelling, so ".eh_frame" also finds Mach-O's __eh_frame. Decompresses on first use.
+// ".eh_frame_hdr" and ".pdata" are found even in a file without a section table.
+bool objfile_section(struct objfile *file, const char *name, struct objfile_section *section);

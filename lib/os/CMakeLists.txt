@@ -1,0 +1,6 @@
+if(WIN32)
+  file(GLOB native CONFIGURE_DEPENDS windows/*.c)
+else()
+  file(GLOB native CONFIGURE_DEPENDS posix/*.c)
+endif()
+profcore_library(os SOURCES path.c ${native} LINK base Threads::Threads)

@@ -1,0 +1,145 @@
+#include "os/system.h"
+
+#include "os/posix/internal.h"
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+#if defined(__APPLE__)
+#include <mach-o/dyld.h>
+#elif defined(__FreeBSD__)
+#include <sys/sysctl.h>
+#endif
+
+extern char **environ;
+
+static const int caught_signals[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
+                                     SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ};
+
+// Signal handlers can reach only globals, and these settings are the process's own anyway.
+static struct {
+	struct sigaction actions[COUNT_OF(caught_signals)];
+	sigset_t blocked;
+	struct rlimit files;
+	bool has_actions, has_files;
+} original;
+static _Atomic unsigned stop_count;
+static _Atomic int stop_signal;
+static _Atomic bool from_terminal, paused;
+
+void system_init(int *argument_count, char ***arguments)
+{
+	// With a standard stream closed, the next file opened would take its number and its messages.
+	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+		if (fcntl(stream, F_GETFD) < 0)
+			open("/dev/null", O_RDWR | O_CLOEXEC);
+	original.has_files = getrlimit(RLIMIT_NOFILE, &original.files) == 0;
+}
+
+const char *system_variable(const char *name)
+{
+	const char *value = getenv(name);
+	return value && *value ? value : NULL;
+}
+
+const char *const *system_environment(void)
+{
+	return (const char *const *)environ;
+}
+
+char *system_executable_path(void)
+{
+#if defined(__APPLE__)
+	char path[PATH_MAX];
+	uint32_t size = sizeof path;
+	return _NSGetExecutablePath(path, &size) == 0 ? path_resolve(path) : NULL;
+#elif defined(__FreeBSD__)
+	char path[PATH_MAX];
+	size_t size = sizeof path;
+	int query[] = {CTL_KERN, KERN_PROC, KERN_PROC_PATHNAME, -1};
+	return sysctl(query, COUNT_OF(query), path, &size, NULL, 0) == 0 ? path_resolve(path) : NULL;
+#else
+	return path_resolve("/proc/self/exe");
+#endif
+}
+
+char *system_description(void)
+{
+	struct utsname name;
+	return uname(&name) == 0 ? text_format("%s %s %s", name.sysname, name.release, name.machine) : NULL;
+}
+
+bool system_random(void *bytes, size_t size)
+{
+	enum {
+		LARGEST_REQUEST = 256
+	};
+	for (size_t done = 0; done < size; done += LARGEST_REQUEST)
+		if (getentropy((char *)bytes + done, MIN(size - done, LARGEST_REQUEST)) != 0)
+			return false;
+	return true;
+}
+
+unsigned system_terminal_width(FILE *stream)
+{
+	struct winsize size;
+	if (!isatty(fileno(stream)))
+		return 0;
+	return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+}
+
+void system_allow_many_files(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static void note_signal(int signal_number, siginfo_t *info, void *context)
+{
+	if (signal_number == SIGUSR1 || signal_number == SIGUSR2) {
+		paused = signal_number == SIGUSR1;
+	} else if (signal_number != SIGCHLD && signal_number != SIGPIPE && signal_number != SIGXFSZ) {
+		stop_signal = signal_number;
+#ifdef SI_KERNEL
+		from_terminal = info->si_code == SI_KERNEL;
+#else
+		from_terminal = info->si_pid == 0;
+#endif
+		stop_count++;
+	}
+}
+
+void requests_catch(void)
+{
+	struct sigaction action = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+	sigset_t caught;
+	sigemptyset(&caught);
+	for (size_t i = 0; i < COUNT_OF(caught_signals); i++) {
+		sigaction(caught_signals[i], &action, &original.actions[i]);
+		sigaddset(&caught, caught_signals[i]);
+		if (caught_signals[i] == SIGHUP && original.actions[i].sa_handler == SIG_IGN)
+			signal(SIGHUP, SIG_IGN); // nohup
+	}
+	sigprocmask(SIG_UNBLOCK, &caught, &original.blocked);
+	original.has_actions = true;
+}
+
+struct requests requests_get(void)
+{
+	return (struct requests){stop_count, stop_signal, from_terminal, paused};
+}
+
+void system_restore_for_child(void)
+{
+	for (size_t i = 0; original.has_actions && i < COUNT_OF(caught_signals); i++)
+		sigaction(caught_signals[i], &original.actions[i], NULL);
+	if (original.has_actions)
+		sigprocmask(SIG_SETMASK, &original.blocked, NULL);
+	if (original.has_files)
+		setrlimit(RLIMIT_NOFILE, &original.files);
+}

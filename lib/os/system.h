@@ -1,0 +1,34 @@
+// This process and the machine it runs on.
+#pragma once
+
+#include "base/error.h"
+#include <stdio.h>
+
+// For main, first. Makes the arguments and the console UTF-8, and the standard streams binary.
+void system_init(int *argument_count, char ***arguments);
+// A variable's value, or NULL when it is unset or empty. Lasts for the run.
+const char *system_variable(const char *name);
+// Every NAME=value, ending with NULL. Lasts for the run.
+const char *const *system_environment(void);
+// The caller frees these. NULL when unknown.
+char *system_executable_path(void);
+char *system_description(void);
+// Fit for secrets.
+bool system_random(void *bytes, size_t size);
+// The width of the terminal that `stream` goes to, or 0 when it goes elsewhere.
+unsigned system_terminal_width(FILE *stream);
+// Raises the limit on open files as far as is allowed.
+void system_allow_many_files(void);
+
+// What the user or the system has asked of this process.
+struct requests {
+	unsigned stop_count; // Ctrl+C, SIGTERM or a closed terminal, so far
+	int stop_signal;     // the latest of them
+	bool from_terminal;  // the terminal sent it, and so a launched program got it too
+	bool paused;         // SIGUSR1 came, and no SIGUSR2 since
+};
+
+// From here on those requests, and a child's end, only cut the main thread's sleep short, and a closed
+// pipe is an ordinary write error.
+void requests_catch(void);
+struct requests requests_get(void);

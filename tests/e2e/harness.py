@@ -1,0 +1,63 @@
+"""What the end-to-end tests share: running profcore as a user would, and reading what it wrote."""
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("PROFCORE_BUILD", ROOT / "build"))
+PROFCORE = BUILD / "bin" / "profcore"
+PROGRAMS = ROOT / "tests" / "programs"
+CORPUS = Path(os.environ.get("PROFCORE_CORPUS", ROOT.parent / "shared" / "corpus"))
+SANITIZED = bool(os.environ.get("PROFCORE_SANITIZE"))
+
+sys.path.insert(0, str(ROOT / "tests" / "tools"))
+from fold_profile import fold  # noqa: E402,F401
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="no corpus; set PROFCORE_CORPUS")
+
+# A prefix for run(): an ordinary user, whoever runs the tests.
+AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
+
+
+def run(*command, status=0, env=None, timeout=300, **options):
+    """Runs a command, checks its exit status unless that is None, and returns it with its text."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=timeout,
+                            errors="replace", env={**os.environ, **(env or {})}, **options)
+    assert status in (None, result.returncode), f"exit status {result.returncode}\n{result.stderr}"
+    return result
+
+
+def profcore(*arguments, prefix=(), **options):
+    return run(*prefix, os.environ.get("PROFCORE_PROGRAM", PROFCORE), *arguments, **options)
+
+
+def tool(*names):
+    """The first of these programs that is installed. Without one the test is skipped, or fails in CI."""
+    for name in names:
+        if path := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:/sbin"):
+            return path
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+
+
+def compile_c(source, output, *flags, compiler="cc"):
+    """Builds a file in tests/programs, or at any path, optimized and without frame pointers."""
+    run(compiler, "-O2", "-g", "-fomit-frame-pointer", "-pthread", f"-I{ROOT}/tests/workloads",
+        f"-I{ROOT}/include", PROGRAMS / source, "-o", output, *flags)
+    return Path(output).resolve()
+
+
+def weight(stacks, *names):
+    """The weight of the stacks that hold all these functions."""
+    return sum(amount for stack, amount in stacks.items() if all(name in stack for name in names))
+
+
+def share(stacks, *names):
+    """The same as a percentage of all."""
+    return 100 * weight(stacks, *names) / sum(stacks.values())

@@ -11,4 +11,9 @@ function(profcore_fuzzer name)
   set_target_properties(fuzz-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzzers)
 endfunction()
 
+# profcore_importer_fuzzer(import-NAME) fuzzes that plugin through the ABI.
+function(profcore_importer_fuzzer name)
+  profcore_fuzzer(${name} SOURCES ${PROJECT_SOURCE_DIR}/tests/fuzz/importer.c LINK ${name}-objects)
+endfunction()
+
 profcore_add_folders(tests/fuzz)

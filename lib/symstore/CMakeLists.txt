@@ -1,0 +1,1 @@
+profcore_library(symstore LINK os base)

@@ -1,0 +1,1 @@
+profcore_plugin(locate-local LINK symstore)

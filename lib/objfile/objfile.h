@@ -22,12 +22,24 @@ struct objfile;
 struct objfile *objfile_open(struct span bytes, const char *arch, pc_error *error);
 // The module's own file: its pinned bytes, or else what the locators find with the same identity.
 struct objfile *objfile_open_module(const pc_host *host, const pc_module *module, pc_error *error);
+// Maps the file, which then lasts until objfile_close.
+struct objfile *objfile_open_path(const char *path, const char *arch, pc_error *error);
+// The same for the module's binary or debug file, refusing one with another identity. A module that has
+// no id at all is known only by its path, so any file for its CPU passes.
+struct objfile *objfile_open_matching(const char *path, const pc_module *module, pc_error *error);
 // Takes NULL too.
 void objfile_close(struct objfile *file);
 
 enum objfile_format objfile_format(const struct objfile *file);
 // The file's format, arch, code_id, debug_id, debug_path and image_base. Copy it and add the rest.
 const pc_module *objfile_identity(const struct objfile *file);
+// Where the file was found. NULL if it was opened from bytes.
+const char *objfile_path(const struct objfile *file);
+// The whole file, or the slice of a fat one.
+struct span objfile_bytes(const struct objfile *file);
+bool objfile_is_big_endian(const struct objfile *file);
+// 4 or 8.
+unsigned objfile_pointer_size(const struct objfile *file);
 // The rel_addr at which the process sees `file_offset`, the start of an executable mapping.
 bool objfile_rel_addr_of_offset(const struct objfile *file, uint64_t file_offset, uint64_t *rel_addr);
 // The file's bytes from `rel_addr` to the end of its segment; empty where it has none.
@@ -37,3 +49,14 @@ uint64_t objfile_entry(const struct objfile *file);
 // Takes ELF's spelling, so ".eh_frame" also finds Mach-O's __eh_frame. Decompresses on first use.
 // ".eh_frame_hdr" and ".pdata" are found even in a file without a section table.
 bool objfile_section(struct objfile *file, const char *name, struct objfile_section *section);
+// Looks without decompressing.
+bool objfile_has_section(const struct objfile *file, const char *name);
+
+// A section that is decompressed only as far as it is read. Lasts as long as its file.
+struct lazy_section;
+
+// NULL when there is none, which the next two take for an empty section.
+struct lazy_section *objfile_lazy_section(struct objfile *file, const char *name);
+uint64_t lazy_section_size(const struct lazy_section *section);
+// The section from its start: at least `size` bytes, unless it ends or is damaged sooner. Bytes never move.
+struct span lazy_section_read(struct lazy_section *section, uint64_t size);

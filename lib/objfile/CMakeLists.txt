@@ -1,0 +1,1 @@
+profcore_library(objfile LINK os base dep::zlib dep::zstd)

@@ -1,0 +1,172 @@
+#include "objfile/internal.h"
+
+enum {
+	SMALLEST_PAGE = 4096,
+	LARGEST_PAGE = 65536,
+};
+
+static bool has_magic(struct span bytes, const char *magic)
+{
+	return bytes.size >= strlen(magic) && memcmp(bytes.data, magic, strlen(magic)) == 0;
+}
+
+struct objfile *objfile_open(struct span bytes, const char *arch, pc_error *error)
+{
+	struct objfile *file = NEW(struct objfile);
+	file->bytes = bytes;
+	file->identity.size = sizeof file->identity;
+	bool is_read =
+		has_magic(bytes, "\177ELF") ? elf_read(file, error) : fail(error, "not an ELF, Mach-O or PE file");
+	if (is_read)
+		return file;
+	objfile_close(file);
+	return NULL;
+}
+
+void objfile_close(struct objfile *file)
+{
+	if (!file)
+		return;
+	vec_each (section, &file->sections)
+		lazy_section_deinit(&section->contents);
+	vec_deinit(&file->sections);
+	vec_deinit(&file->segments);
+	arena_deinit(&file->arena);
+	mapped_file_deinit(&file->mapping);
+	free(file);
+}
+
+enum objfile_format objfile_format(const struct objfile *file)
+{
+	return file->format;
+}
+
+const pc_module *objfile_identity(const struct objfile *file)
+{
+	return &file->identity;
+}
+
+const char *objfile_path(const struct objfile *file)
+{
+	return file->path;
+}
+
+struct span objfile_bytes(const struct objfile *file)
+{
+	return file->bytes;
+}
+
+bool objfile_is_big_endian(const struct objfile *file)
+{
+	return file->big_endian;
+}
+
+unsigned objfile_pointer_size(const struct objfile *file)
+{
+	return file->pointer_size;
+}
+
+uint64_t objfile_entry(const struct objfile *file)
+{
+	return file->entry ? file->entry - file->identity.image_base : 0;
+}
+
+// How surely a mapping at `offset` is one of this segment; 0 if it cannot be. Mappings start on a page,
+// but lld and mold start the code in the middle of a page that also ends the segment before.
+static int mapping_likelihood(const struct segment *segment, uint64_t offset)
+{
+	uint64_t lead = offset <= segment->file_offset ? segment->file_offset - offset : UINT64_MAX;
+	bool is_inside = offset >= segment->file_offset && offset - segment->file_offset < segment->bytes.size;
+	if (!segment->is_code)
+		return is_inside;
+	if (lead < SMALLEST_PAGE)
+		return 4;
+	if (is_inside)
+		return 3;
+	return lead < LARGEST_PAGE ? 2 : 0;
+}
+
+bool objfile_rel_addr_of_offset(const struct objfile *file, uint64_t file_offset, uint64_t *rel_addr)
+{
+	int best = 0;
+	vec_each (segment, &file->segments) {
+		int likelihood = mapping_likelihood(segment, file_offset);
+		if (likelihood > best) {
+			best = likelihood;
+			*rel_addr = segment->address - segment->file_offset + file_offset - file->identity.image_base;
+		}
+	}
+	return best > 0;
+}
+
+struct span file_bytes_at(const struct objfile *file, uint64_t address)
+{
+	vec_each (segment, &file->segments)
+		if (address - segment->address < segment->bytes.size)
+			return span_clip(segment->bytes, address - segment->address, UINT64_MAX);
+	return (struct span){0};
+}
+
+struct span objfile_bytes_at(const struct objfile *file, uint64_t rel_addr)
+{
+	return file_bytes_at(file, rel_addr + file->identity.image_base);
+}
+
+void file_add_section(struct objfile *file, struct section section)
+{
+	const char *debug_name = text_after(section.name, ".zdebug_");
+	if (debug_name)
+		section.name = arena_format(&file->arena, ".debug_%.64s", debug_name);
+	if (debug_name && has_magic(section.contents.stored, "ZLIB")) {
+		struct cursor cursor = cursor_at(section.contents.stored, 4);
+		cursor.big_endian = true;
+		section.contents = (struct lazy_section){COMPRESSION_ZLIB, .size = cursor_u64(&cursor)};
+		section.contents.stored = cursor_span(&cursor, cursor_left(&cursor));
+	}
+	vec_push(&file->sections, section);
+}
+
+struct section *file_find_section(const struct objfile *file, const char *name)
+{
+	vec_each (section, &file->sections)
+		if (section->contents.size && strcmp(section->name, name) == 0)
+			return section;
+	return NULL;
+}
+
+bool objfile_has_section(const struct objfile *file, const char *name)
+{
+	return file_find_section(file, name);
+}
+
+struct lazy_section *objfile_lazy_section(struct objfile *file, const char *name)
+{
+	struct section *found = file_find_section(file, name);
+	return found ? &found->contents : NULL;
+}
+
+bool objfile_section(struct objfile *file, const char *name, struct objfile_section *section)
+{
+	struct section *found = file_find_section(file, name);
+	*section = (struct objfile_section){0};
+	if (found)
+		*section = (struct objfile_section){found->address, lazy_section_read(&found->contents, UINT64_MAX)};
+	return section->bytes.size > 0;
+}
+
+const char *file_hex(struct objfile *file, struct span bytes, bool upper_case)
+{
+	SCOPED(buffer) hex = {0};
+	text_add_hex(&hex, bytes, upper_case);
+	return arena_text(&file->arena, buffer_text(&hex));
+}
+
+void file_set_debug_id(struct objfile *file, struct span id, bool is_guid, uint32_t age)
+{
+	static const uint8_t guid_order[16] = {3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
+	uint8_t bytes[16] = {0};
+	for (size_t i = 0; i < MIN(id.size, sizeof bytes); i++)
+		bytes[is_guid ? guid_order[i] : i] = id.data[i];
+	const char *hex = file_hex(file, (struct span){bytes, sizeof bytes}, true);
+	file->identity.debug_id = arena_format(&file->arena, "%s%" PRIX32, hex, age);
+}

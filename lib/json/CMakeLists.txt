@@ -1,0 +1,1 @@
+profcore_library(json LINK base)

@@ -1,0 +1,1 @@
+profcore_library(calltree LINK base $<$<NOT:$<PLATFORM_ID:Windows,Darwin>>:m>)

@@ -1,0 +1,184 @@
+// Folded stacks: one line for each, `root;...;leaf COUNT`, in the order of their names.
+#include "base/text.h"
+#include "calltree/calltree.h"
+#include "calltree/measure.h"
+#include <math.h>
+#include <profcore/profcore.h>
+
+// Turns amounts of a measure into the counts that are written.
+struct counter {
+	const pc_value_column *measure;
+	double scale;   // 0 to write the amounts as they are
+	double carried; // what rounding has left over, so that each subtree's sum is right to within one
+};
+
+static bool is_proportional(const pc_profile *profile, const pc_value_column *a, const pc_value_column *b)
+{
+	double ratio = (double)a->total / (double)b->total;
+	for (uint32_t i = 0; i < profile->sample_count; i++) {
+		double expected = ratio * (double)b->amounts[i];
+		if (fabs((double)a->amounts[i] - expected) > 0.001 * fabs(expected))
+			return false;
+	}
+	return true;
+}
+
+// Readers expect sample counts. Where periods differ, a count stands for the mean period.
+static void prefer_samples(struct counter *counter, const pc_profile *profile)
+{
+	const pc_value_column *samples = measure_find(profile, PC_VALUE_SAMPLES);
+	if (!samples || samples->total <= 0 || counter->measure->total <= 0)
+		return;
+	if (is_proportional(profile, counter->measure, samples))
+		counter->measure = samples;
+	else
+		counter->scale = (double)samples->total / (double)counter->measure->total;
+}
+
+static void add_count(struct buffer *line, struct counter *counter, int64_t amount)
+{
+	if (counter->scale == 0) {
+		buffer_format(line, " %" PRId64 "\n", amount);
+		return;
+	}
+	counter->carried += (double)amount * counter->scale;
+	double count = floor(counter->carried + 0.5);
+	counter->carried -= count;
+	if (count != 0)
+		buffer_format(line, " %.0f\n", count);
+}
+
+// The format has no escape for its separator, and by custom a colon takes its place.
+static const char *frame_name(struct arena *arena, const char *name)
+{
+	SCOPED(buffer) text = {0};
+	text_add_printable(&text, name);
+	char *copy = arena_text(arena, buffer_text(&text));
+	for (char *at = copy; (at = strchr(at, ';'));)
+		*at = ':';
+	return copy;
+}
+
+struct folding {
+	struct arena names;
+	struct calltree tree;
+	struct call_mapping mapping;
+	struct counter counter;
+	struct buffer line;
+	uint32_t *path; // scratch: the nodes from a leaf up
+	pc_writer *writer;
+};
+
+static void folding_deinit(struct folding *folding)
+{
+	arena_deinit(&folding->names);
+	calltree_deinit(&folding->tree);
+	call_mapping_deinit(&folding->mapping);
+	buffer_deinit(&folding->line);
+	free(folding->path);
+}
+
+struct leaf {
+	uint32_t thread, position, node; // position: the node's place in depth-first order
+	int64_t amount;
+};
+
+static int compare_leaves(const void *left, const void *right)
+{
+	const struct leaf *a = left, *b = right;
+	return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->position, b->position);
+}
+
+static void write_line(struct folding *folding, const char *root, struct leaf leaf)
+{
+	struct buffer *line = &folding->line;
+	buffer_cut(line, 0);
+	if (root)
+		buffer_format(line, "%s;", root);
+	size_t depth = 0;
+	for (uint32_t node = leaf.node; node != CALL_ROOT; node = folding->tree.nodes.items[node].parent)
+		folding->path[depth++] = node;
+	while (depth--) {
+		buffer_add_text(line, calltree_function(&folding->tree, folding->path[depth])->name);
+		if (depth)
+			buffer_add_char(line, ';');
+	}
+	size_t bare_size = line->size;
+	add_count(line, &folding->counter, leaf.amount);
+	if (line->size > bare_size)
+		folding->writer->write(folding->writer, line->data, line->size);
+}
+
+static void write_lines(struct folding *folding, const pc_profile *profile, bool by_thread)
+{
+	AUTO_FREE uint32_t *positions = NEW_ARRAY(uint32_t, folding->tree.nodes.count);
+	for (uint32_t node = CALL_ROOT, i = 0; node != NO_ROW; node = calltree_next(&folding->tree, node))
+		positions[node] = i++;
+	AUTO_FREE const char **roots = NEW_ARRAY(const char *, profile->thread_count);
+	for (uint32_t i = 0; by_thread && i < profile->thread_count; i++) {
+		SCOPED(buffer) label = {0};
+		thread_add_label(&label, profile, i);
+		roots[i] = frame_name(&folding->names, buffer_text(&label));
+	}
+
+	VEC(struct leaf) leaves = {0};
+	SCOPED(map) rows = {0};
+	for (uint32_t i = 0; i < profile->sample_count; i++) {
+		uint32_t thread = by_thread ? profile->samples[i].thread : 0;
+		uint32_t node = folding->mapping.node_of_stack[profile->samples[i].stack];
+		struct map_slot *slot = map_insert(&rows, (uint64_t)thread << 32 | node);
+		if (!slot->number) {
+			vec_push(&leaves, (struct leaf){thread, positions[node], node});
+			slot->number = leaves.count;
+		}
+		amount_add(&leaves.items[slot->number - 1].amount, folding->counter.measure->amounts[i]);
+	}
+	vec_sort(&leaves, compare_leaves);
+	vec_each (leaf, &leaves)
+		if (leaf->amount)
+			write_line(folding, roots[leaf->thread], *leaf);
+	vec_deinit(&leaves);
+}
+
+static bool write_folded(void *self, const pc_profile *profile, pc_writer *writer, pc_error *error)
+{
+	const pc_host *host = self;
+	SCOPED(folding) folding = {.writer = writer, .counter.measure = measure_choose(host, profile, error)};
+	if (!folding.counter.measure)
+		return false;
+	if (!host->option_text(host, "value", 0) && !host->option_text(host, "profcore.value", 0)) {
+		const pc_value_column *waits = measure_find(profile, PC_VALUE_OFF_CPU);
+		if (waits != folding.counter.measure)
+			prefer_samples(&folding.counter, profile);
+		if (waits && waits->total && waits != folding.counter.measure)
+			host->log(host, PC_LOG_INFO, "%s leaves out off-CPU time; --value off_cpu writes that instead",
+			          writer->path);
+	}
+
+	AUTO_FREE const char **names = NEW_ARRAY(const char *, profile->function_count);
+	for (uint32_t i = 0; i < profile->function_count; i++)
+		names[i] = frame_name(&folding.names, profile->functions[i].name);
+	calltree_add(&folding.tree, profile, names, &folding.mapping);
+	calltree_sort(&folding.tree, NULL);
+	folding.path = NEW_ARRAY(uint32_t, folding.tree.nodes.count);
+	write_lines(&folding, profile, host->option_number(host, "threads"));
+	return true;
+}
+
+const pc_plugin *pc_plugin_entry(void)
+{
+	static const pc_option options[] = {
+		MEASURE_OPTION,
+		{.name = "threads",
+	     .help = "Start each stack with a frame that names its thread",
+	     .type = PC_OPTION_BOOL,
+	     .default_value = "no"},
+	};
+	static const pc_output output = {.size = sizeof output, .write = write_folded};
+	static const pc_interface interfaces[] = {{PC_OUTPUT, &output}, {0}};
+	static const pc_plugin plugin = {
+		PC_PLUGIN_INIT,           .name = "output-folded", .summary = "Folded stacks, for flame graph tools",
+		.interfaces = interfaces, .extensions = ".folded", PC_OPTIONS(options),
+	};
+	return &plugin;
+}

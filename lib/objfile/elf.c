@@ -136,6 +136,8 @@ static void read_sections(struct objfile *file, struct table table, uint32_t nam
 			.link = header.link,
 			.entry_size = (uint32_t)header.entry_size,
 		};
+		section.holds_stubs = text_starts_with(section.name, ".plt") || text_equal(section.name, ".iplt");
+		file->has_symbol_table |= header.type == SHT_SYMTAB;
 		file_add_section(file, section);
 		if (header.type == SHT_NOTE)
 			read_notes(file, bytes, header.alignment);

@@ -1,19 +1,24 @@
 // Opening files by path, and only those that are the module asked for.
 #include "objfile/internal.h"
 
+// Hands the mapping over to the file, if there is one.
+static struct objfile *adopt(struct objfile *file, struct mapped_file *mapping, const char *path)
+{
+	if (!file) {
+		mapped_file_deinit(mapping);
+		return NULL;
+	}
+	file->mapping = *mapping;
+	file->path = arena_text(&file->arena, path);
+	return file;
+}
+
 struct objfile *objfile_open_path(const char *path, const char *arch, pc_error *error)
 {
 	struct mapped_file mapping = {0};
 	if (!mapped_file_init(&mapping, path, error))
 		return NULL;
-	struct objfile *file = objfile_open(mapping.bytes, arch, error);
-	if (!file) {
-		mapped_file_deinit(&mapping);
-		return NULL;
-	}
-	file->mapping = mapping;
-	file->path = arena_text(&file->arena, path);
-	return file;
+	return adopt(objfile_open(mapping.bytes, arch, error), &mapping, path);
 }
 
 static bool is_given(const char *text)
@@ -26,12 +31,18 @@ static char lower_case(char character)
 	return character >= 'A' && character <= 'Z' ? (char)(character - 'A' + 'a') : character;
 }
 
+size_t id_common_length(const char *a, const char *b)
+{
+	size_t length = 0;
+	while (a[length] && lower_case(a[length]) == lower_case(b[length]))
+		length++;
+	return length;
+}
+
 // perf pads a short build id with zeros to 20 bytes, and cuts a longer one.
 static bool same_id(const char *recorded, const char *actual, bool is_build_id)
 {
-	size_t common = 0;
-	while (recorded[common] && lower_case(recorded[common]) == lower_case(actual[common]))
-		common++;
+	size_t common = id_common_length(recorded, actual);
 	if (!recorded[common] && !actual[common])
 		return true;
 	if (!is_build_id || strlen(recorded) != 40)
@@ -66,43 +77,88 @@ static bool check_identity(const struct objfile *file, const pc_module *module, 
 	return true;
 }
 
-struct objfile *objfile_open_matching(const char *path, const pc_module *module, pc_error *error)
+static struct objfile *open_thin_matching(struct span bytes, const pc_module *module, pc_error *error)
 {
-	struct objfile *file = objfile_open_path(path, module->arch, error);
+	struct objfile *file = file_open_thin(bytes, error);
 	if (!file || check_identity(file, module, error))
 		return file;
 	objfile_close(file);
 	return NULL;
 }
 
+// Goes by identity alone, since two slices may be for one CPU, as arm64 and arm64e are.
+static struct objfile *open_slice_matching(struct span bytes, const pc_module *module, pc_error *error)
+{
+	struct objfile *file = NULL;
+	struct span slice;
+	for (unsigned i = 0; !file && macho_slice(bytes, i, &slice); i++)
+		file = open_thin_matching(slice, module, error);
+	return file;
+}
+
+struct objfile *objfile_open_matching(const char *path, const pc_module *module, pc_error *error)
+{
+	struct mapped_file mapping = {0};
+	if (!mapped_file_init(&mapping, path, error))
+		return NULL;
+	struct objfile *file;
+	struct span slice;
+	if (span_starts_with(mapping.bytes, "dyld_v1"))
+		file = dyld_cache_open_image(mapping.bytes, path,
+		                             module->code_id ? module->code_id : module->debug_id, error);
+	else if (macho_slice(mapping.bytes, 0, &slice))
+		file = open_slice_matching(mapping.bytes, module, error);
+	else
+		file = open_thin_matching(mapping.bytes, module, error);
+	return adopt(file, &mapping, path);
+}
+
 struct search {
 	const pc_module *module;
 	struct objfile *found;
-	pc_error *error;
-	bool has_refused;
+	pc_error first_refusal;
 };
 
 static bool accept_binary(void *context, const char *path, pc_error *refusal)
 {
 	struct search *search = context;
 	search->found = objfile_open_matching(path, search->module, refusal);
-	if (!search->found && !search->has_refused) {
-		error_set(search->error, "%s was not used: %s; put the right file in a --symbol-dir", path,
-		          refusal->message);
-		search->has_refused = true;
-	}
+	if (!search->found && !search->first_refusal.message[0])
+		error_set(&search->first_refusal, "%s was not used: %s", path, refusal->message);
 	return search->found;
+}
+
+static bool search_shared_caches(const pc_host *host, struct search *search)
+{
+	static const char *const folders[] = {"/System/Volumes/Preboot/Cryptexes/OS/System/Library/dyld",
+	                                      "/System/Library/dyld", "/private/var/db/dyld"};
+	static const char *const cpus[] = {"arm64e", "x86_64h", "x86_64"};
+	for (size_t i = 0; i < COUNT_OF(folders) * COUNT_OF(cpus); i++) {
+		AUTO_FREE char *path =
+			text_format("%s/dyld_shared_cache_%s", folders[i / COUNT_OF(cpus)], cpus[i % COUNT_OF(cpus)]);
+		pc_file_query query = {sizeof query, PC_FILE_RELATED, search->module, path};
+		if (host->locate(host, &query, accept_binary, search))
+			return true;
+	}
+	return false;
 }
 
 struct objfile *objfile_open_module(const pc_host *host, const pc_module *module, pc_error *error)
 {
-	struct span pinned = {0};
+	struct span pinned = {0}, slice;
 	pinned.data = host->module_contents(host, module, &pinned.size);
+	if (pinned.data && module->code_id && macho_slice(pinned, 0, &slice))
+		return open_slice_matching(pinned, module, error);
 	if (pinned.data)
 		return objfile_open(pinned, module->arch, error);
-	struct search search = {.module = module, .error = error};
-	pc_file_query query = {.size = sizeof query, .kind = PC_FILE_BINARY, .module = module};
-	if (!host->locate(host, &query, accept_binary, &search) && !search.has_refused)
+	struct search search = {.module = module};
+	pc_file_query query = {sizeof query, PC_FILE_BINARY, module};
+	if (host->locate(host, &query, accept_binary, &search) ||
+	    (text_equal(module->format, "macho") && search_shared_caches(host, &search)))
+		return search.found;
+	if (search.first_refusal.message[0])
+		error_set(error, "%s; put the right file in a --symbol-dir", search.first_refusal.message);
+	else
 		error_set(error, "its file was not found; put a copy in a --symbol-dir");
-	return search.found;
+	return NULL;
 }

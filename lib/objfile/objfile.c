@@ -5,21 +5,46 @@ enum {
 	LARGEST_PAGE = 65536,
 };
 
-static bool has_magic(struct span bytes, const char *magic)
-{
-	return bytes.size >= strlen(magic) && memcmp(bytes.data, magic, strlen(magic)) == 0;
-}
-
-struct objfile *objfile_open(struct span bytes, const char *arch, pc_error *error)
+struct objfile *file_create(struct span bytes)
 {
 	struct objfile *file = NEW(struct objfile);
 	file->bytes = bytes;
 	file->identity.size = sizeof file->identity;
-	bool is_read =
-		has_magic(bytes, "\177ELF") ? elf_read(file, error) : fail(error, "not an ELF, Mach-O or PE file");
-	if (is_read)
+	return file;
+}
+
+static bool read_headers(struct objfile *file, pc_error *error)
+{
+	if (span_starts_with(file->bytes, "\177ELF"))
+		return elf_read(file, error);
+	if (macho_has_magic(file->bytes))
+		return macho_read(file, error);
+	if (span_starts_with(file->bytes, "MZ"))
+		return pe_read(file, error);
+	return fail(error, "it is not an ELF, Mach-O or PE file");
+}
+
+struct objfile *file_open_thin(struct span bytes, pc_error *error)
+{
+	struct objfile *file = file_create(bytes);
+	if (read_headers(file, error))
 		return file;
 	objfile_close(file);
+	return NULL;
+}
+
+struct objfile *objfile_open(struct span bytes, const char *arch, pc_error *error)
+{
+	struct span slice;
+	if (!macho_slice(bytes, 0, &slice))
+		return file_open_thin(bytes, error);
+	for (unsigned i = 0; macho_slice(bytes, i, &slice); i++) {
+		struct objfile *file = file_open_thin(slice, error);
+		if (!arch || (file && text_equal(file->identity.arch, arch)))
+			return file;
+		objfile_close(file);
+	}
+	error_set(error, "it has no slice for %s", arch);
 	return NULL;
 }
 
@@ -31,6 +56,8 @@ void objfile_close(struct objfile *file)
 		lazy_section_deinit(&section->contents);
 	vec_deinit(&file->sections);
 	vec_deinit(&file->segments);
+	vec_deinit(&file->starts);
+	dyld_cache_close(file->cache);
 	arena_deinit(&file->arena);
 	mapped_file_deinit(&file->mapping);
 	free(file);
@@ -99,12 +126,17 @@ bool objfile_rel_addr_of_offset(const struct objfile *file, uint64_t file_offset
 	return best > 0;
 }
 
+struct span segments_bytes_at(const struct segment *segments, size_t count, uint64_t address)
+{
+	for (size_t i = 0; i < count; i++)
+		if (address - segments[i].address < segments[i].bytes.size)
+			return span_clip(segments[i].bytes, address - segments[i].address, UINT64_MAX);
+	return (struct span){0};
+}
+
 struct span file_bytes_at(const struct objfile *file, uint64_t address)
 {
-	vec_each (segment, &file->segments)
-		if (address - segment->address < segment->bytes.size)
-			return span_clip(segment->bytes, address - segment->address, UINT64_MAX);
-	return (struct span){0};
+	return segments_bytes_at(file->segments.items, file->segments.count, address);
 }
 
 struct span objfile_bytes_at(const struct objfile *file, uint64_t rel_addr)
@@ -117,7 +149,7 @@ void file_add_section(struct objfile *file, struct section section)
 	const char *debug_name = text_after(section.name, ".zdebug_");
 	if (debug_name)
 		section.name = arena_format(&file->arena, ".debug_%.64s", debug_name);
-	if (debug_name && has_magic(section.contents.stored, "ZLIB")) {
+	if (debug_name && span_starts_with(section.contents.stored, "ZLIB")) {
 		struct cursor cursor = cursor_at(section.contents.stored, 4);
 		cursor.big_endian = true;
 		section.contents = (struct lazy_section){COMPRESSION_ZLIB, .size = cursor_u64(&cursor)};

@@ -1,0 +1,1 @@
+profcore_plugin(output-gecko LINK json)

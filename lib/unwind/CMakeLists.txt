@@ -1,0 +1,1 @@
+profcore_library(unwind LINK objfile os base)

@@ -1,0 +1,26 @@
+// One module's rules, each worked out on first use from the best source that has it, and then kept.
+#pragma once
+
+#include "unwind/landmarks.h"
+
+// What is asked about an address.
+enum question {
+	ASK_RUNNING = 0,    // it is the next instruction
+	ASK_RETURN = 1,     // it is a return address
+	ASK_WITHOUT_FP = 2, // added to either: the frame pointer's value is not known
+};
+
+struct tables;
+
+// The module must outlive its tables. One that cannot be read has no rules.
+struct tables *tables_create(const pc_host *host, const pc_module *module);
+void tables_destroy(struct tables *tables);
+
+// NULL when there is no sound rule. A rule lasts as long as the tables.
+const struct rule *tables_rule(struct tables *tables, uint64_t rel_addr, unsigned question);
+
+// Whether a function with no table of its own could have been called from just before `rel_addr`.
+// `by_record` is stricter: the address came from the frame pointer, which may be some outer function's.
+bool tables_could_return_to(struct tables *tables, uint64_t rel_addr, bool by_record);
+
+bool tables_are_cpythons(const struct tables *tables);

@@ -1,0 +1,32 @@
+// Rules for code that has no table, found by following its instructions with symbolic values: each
+// register is "what rsp held at the start, plus 24", "the word there", or unknown.
+//
+// Compilers and programmers give each instruction one stack depth whatever the path to it, so any one
+// path tells. What can mislead is a call that never returns, after which come another function's bytes.
+// So these rules carry RULE_NEEDS_PROOF.
+#pragma once
+
+#include "objfile/objfile.h"
+#include "unwind/rule.h"
+
+enum trace_result {
+	TRACE_FAILED,
+	TRACE_PAST_CALLS, // every path found goes through a call, and all of them agree
+	TRACE_CERTAIN,
+};
+
+// Follows the code from `rel_addr` to a return. `is_after_call` for a return address.
+enum trace_result trace_to_return(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr,
+                                  bool is_after_call, struct rule *rule);
+
+// Follows a function from its first instruction to `rel_addr`. The rule goes by the stack pointer if the
+// frame has a fixed size, and otherwise by the frame pointer.
+bool trace_from_start(const struct objfile *file, const struct cpu *cpu, uint64_t start, uint64_t size,
+                      uint64_t rel_addr, struct rule *rule);
+
+// Whether `rel_addr` is in start-up code: a straight run from the file's entry point with a call in it,
+// which never returns.
+bool trace_is_startup(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr);
+
+// Whether the code at `rel_addr` soon jumps to an address that it has loaded, as a PLT stub does.
+bool trace_is_stub(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr);

@@ -1,0 +1,1 @@
+profcore_plugin(unwind-native LINK unwind)

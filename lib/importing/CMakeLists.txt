@@ -1,0 +1,1 @@
+profcore_library(importing LINK lines demangle base)

@@ -1,0 +1,1 @@
+profcore_library(lines LINK base)

@@ -1,0 +1,1 @@
+profcore_plugin(import-dtrace LINK importing)

@@ -1,0 +1,1 @@
+profcore_plugin(import-perf-script LINK importing)

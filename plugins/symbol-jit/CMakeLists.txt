@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  list(FILTER sources EXCLUDE REGEX "/target_plain\\.c$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/target_linux\\.c$")
+endif()
+profcore_plugin(symbol-jit SOURCES ${sources} LINK demangle)

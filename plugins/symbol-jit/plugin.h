@@ -1,0 +1,17 @@
+// The plugin's three roles, and the instance that they share.
+#pragma once
+
+#include "process_code.h"
+#include <profcore/profcore.h>
+
+struct plugin {
+	struct processes processes;
+	pc_sink *sink;
+	uint64_t start_ns; // of a live recording
+	bool wants_markers;
+	VEC(struct process_code) marked; // in step with processes.generating
+};
+
+extern const pc_companion jit_companion;
+extern const pc_symbolizer jit_symbolizer;
+extern const pc_unwinder trampoline_unwinder;

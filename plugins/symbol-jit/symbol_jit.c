@@ -1,0 +1,49 @@
+// Names the code that runtimes generate, from their perf maps and jitdumps.
+#include "plugin.h"
+
+static bool create(const pc_host *host, void **self, pc_error *error)
+{
+	struct plugin *plugin = *self = NEW(struct plugin);
+	processes_init(&plugin->processes, host);
+	return true;
+}
+
+static void destroy(void *self)
+{
+	struct plugin *plugin = self;
+	vec_each (code, &plugin->marked)
+		process_code_deinit(code);
+	vec_deinit(&plugin->marked);
+	processes_deinit(&plugin->processes);
+	free(plugin);
+}
+
+const pc_plugin *pc_plugin_entry(void)
+{
+	static const pc_option options[] = {
+		{"switch_on",
+	     "set the variables that make a launched Python, Node, .NET or Java name its code, and remove the "
+	     "files that it leaves",
+	     PC_OPTION_BOOL, .default_value = "yes", .flag = "--jit-env"},
+		{"markers", "mark on the timeline when each function was compiled", PC_OPTION_BOOL,
+	     .default_value = "no", .flag = "--jit-markers"},
+	};
+	static const pc_interface interfaces[] = {
+		{PC_SYMBOLIZER, &jit_symbolizer},
+		{PC_COMPANION, &jit_companion},
+		{PC_UNWINDER, &trampoline_unwinder},
+		{0},
+	};
+	static const pc_plugin plugin = {
+		PC_PLUGIN_INIT,
+		.name = "symbol-jit",
+		.summary = "names generated code from perf maps and jitdump files",
+		.interfaces = interfaces,
+		.flags = PC_PLUGIN_DEFAULT,
+		.priority = 10,
+		PC_OPTIONS(options),
+		.create = create,
+		.destroy = destroy,
+	};
+	return &plugin;
+}

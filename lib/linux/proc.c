@@ -1,0 +1,220 @@
+#include "linux/proc.h"
+
+#include "os/file.h"
+#include <limits.h>
+#include <stdio.h>
+
+enum {
+	MAX_NAME_LENGTH = 15, // the kernel cuts a task's name here
+	MAX_ARGUMENTS_SIZE = 4096,
+};
+
+bool proc_read(struct buffer *out, const char *path_format, ...)
+{
+	char path[PATH_MAX];
+	va_list arguments;
+	va_start(arguments, path_format);
+	vsnprintf(path, sizeof path, path_format, arguments);
+	va_end(arguments);
+	buffer_cut(out, 0);
+	pc_error ignored;
+	if (!file_read_all(path, out, &ignored))
+		return false;
+	if (out->size && out->data[out->size - 1] == '\n')
+		buffer_cut(out, out->size - 1);
+	return true;
+}
+
+bool proc_read_number(const char *path, int64_t *number)
+{
+	SCOPED(buffer) text = {0};
+	if (!proc_read(&text, "%s", path))
+		return false;
+	bool is_negative = buffer_text(&text)[0] == '-';
+	uint64_t magnitude;
+	if (!text_to_number(buffer_text(&text) + is_negative, 10, &magnitude) || magnitude > INT64_MAX)
+		return false;
+	*number = is_negative ? -(int64_t)magnitude : (int64_t)magnitude;
+	return true;
+}
+
+bool proc_status_number(uint32_t tid, const char *key, unsigned base, uint64_t *number)
+{
+	SCOPED(buffer) status = {0};
+	AUTO_FREE char *label = text_format("\n%s:", key);
+	const char *at = proc_read(&status, "/proc/%u/status", tid) ? strstr(buffer_text(&status), label) : NULL;
+	if (!at)
+		return false;
+	at += strlen(label);
+	at += strspn(at, " \t");
+	return text_read_number(&at, base, number);
+}
+
+char proc_thread_state(uint32_t pid, uint32_t tid)
+{
+	SCOPED(buffer) stat = {0};
+	if (!proc_read(&stat, "/proc/%u/task/%u/stat", pid, tid))
+		return 0;
+	const char *name_end = strrchr(buffer_text(&stat), ')');
+	return name_end && name_end[1] ? name_end[2] : 0;
+}
+
+bool proc_thread_name(uint32_t pid, uint32_t tid, struct buffer *name)
+{
+	return proc_read(name, "/proc/%u/task/%u/comm", pid, tid);
+}
+
+bool proc_arguments(uint32_t pid, struct buffer *arguments)
+{
+	SCOPED(buffer) line = {0};
+	buffer_cut(arguments, 0);
+	if (!proc_read(&line, "/proc/%u/cmdline", pid))
+		return false;
+	const char *words = buffer_text(&line);
+	for (size_t at = strlen(words) + 1; at < line.size; at += strlen(words + at) + 1) {
+		if (arguments->size >= MAX_ARGUMENTS_SIZE) {
+			buffer_add_text(arguments, " ...");
+			break;
+		}
+		if (words[at])
+			buffer_format(arguments, "%s%.*s", arguments->size ? " " : "", MAX_ARGUMENTS_SIZE, words + at);
+	}
+	return true;
+}
+
+struct id_visitor {
+	proc_id_fn *visit;
+	void *context;
+};
+
+static void visit_if_number(void *context, const char *name)
+{
+	const struct id_visitor *visitor = context;
+	uint64_t id;
+	if (text_to_number(name, 10, &id))
+		visitor->visit(visitor->context, (uint32_t)id);
+}
+
+bool proc_each_process(proc_id_fn *visit, void *context)
+{
+	return folder_list("/proc", visit_if_number, &(struct id_visitor){visit, context});
+}
+
+bool proc_each_thread(uint32_t pid, proc_id_fn *visit, void *context)
+{
+	char path[32];
+	snprintf(path, sizeof path, "/proc/%u/task", pid);
+	return folder_list(path, visit_if_number, &(struct id_visitor){visit, context});
+}
+
+static bool read_field(const char **at, unsigned base, char separator, uint64_t *number)
+{
+	return text_read_number(at, base, number) && *(*at)++ == separator;
+}
+
+// "START-END rwxp OFFSET MAJOR:MINOR INODE PATH"; false unless it is executable.
+static bool parse_code_region(const char *at, struct code_region *region)
+{
+	if (!read_field(&at, 16, '-', &region->start) || !read_field(&at, 16, ' ', &region->end) ||
+	    strnlen(at, 5) < 5 || at[2] != 'x')
+		return false;
+	at += 5;
+	uint64_t major, minor;
+	if (!read_field(&at, 16, ' ', &region->file_offset) || !read_field(&at, 16, ':', &major) ||
+	    !read_field(&at, 16, ' ', &minor) || !text_read_number(&at, 10, &region->inode))
+		return false;
+	region->major = (uint32_t)major;
+	region->minor = (uint32_t)minor;
+	region->path = at + strspn(at, " ");
+	return true;
+}
+
+struct maps_search {
+	uint32_t pid;
+	struct buffer *maps;
+};
+
+static void read_maps_through(void *context, uint32_t tid)
+{
+	struct maps_search *search = context;
+	if (!search->maps->size)
+		proc_read(search->maps, "/proc/%u/task/%u/maps", search->pid, tid);
+}
+
+bool proc_each_code_region(uint32_t pid, proc_region_fn *visit, void *context)
+{
+	SCOPED(buffer) maps = {0};
+	if (!proc_read(&maps, "/proc/%u/maps", pid))
+		return false;
+	if (!maps.size) // the main thread may have ended before the others
+		proc_each_thread(pid, read_maps_through, &(struct maps_search){pid, &maps});
+	for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));) {
+		struct code_region region = {.pid = pid};
+		if (parse_code_region(line, &region))
+			visit(context, &region);
+	}
+	return true;
+}
+
+// The program's file has the whole of a name that the kernel cut short.
+static void complete_name(uint32_t pid, struct buffer *name)
+{
+	SCOPED(buffer) line = {0};
+	if (name->size != MAX_NAME_LENGTH || !proc_read(&line, "/proc/%u/cmdline", pid))
+		return;
+	const char *rest = text_after(text_file_name(buffer_text(&line)), buffer_text(name));
+	if (rest)
+		buffer_add_text(name, rest);
+}
+
+bool proc_scan_name(uint32_t pid, uint64_t time_ns, proc_event_fn *emit, void *context)
+{
+	SCOPED(buffer) name = {0};
+	SCOPED(buffer) arguments = {0};
+	if (!proc_thread_name(pid, pid, &name))
+		return false;
+	complete_name(pid, &name);
+	proc_arguments(pid, &arguments);
+	pc_process_event event = {PC_EVENT(pc_process_event, PC_EVENT_PROCESS, time_ns), .pid = pid,
+	                          .name = buffer_text(&name),
+	                          .arguments = arguments.size ? arguments.data : NULL};
+	emit(context, &event.header);
+	return true;
+}
+
+struct scan {
+	struct code_files *files;
+	uint32_t pid;
+	uint64_t time_ns;
+	proc_event_fn *emit;
+	void *context;
+};
+
+static void scan_thread(void *context, uint32_t tid)
+{
+	const struct scan *scan = context;
+	SCOPED(buffer) name = {0};
+	if (!proc_thread_name(scan->pid, tid, &name))
+		return;
+	pc_thread_event event = {PC_EVENT(pc_thread_event, PC_EVENT_THREAD, scan->time_ns), .pid = scan->pid,
+	                         .tid = tid, .name = buffer_text(&name)};
+	scan->emit(scan->context, &event.header);
+}
+
+bool proc_scan_threads(uint32_t pid, uint64_t time_ns, proc_event_fn *emit, void *context)
+{
+	return proc_each_thread(pid, scan_thread, &(struct scan){NULL, pid, time_ns, emit, context});
+}
+
+static void scan_region(void *context, const struct code_region *region)
+{
+	const struct scan *scan = context;
+	pc_mapping_event event = code_files_describe(scan->files, region, scan->time_ns);
+	scan->emit(scan->context, &event.header);
+}
+
+bool proc_scan_mappings(struct code_files *files, uint32_t pid, uint64_t time_ns, proc_event_fn *emit,
+                        void *context)
+{
+	return proc_each_code_region(pid, scan_region, &(struct scan){files, pid, time_ns, emit, context});
+}

@@ -1,0 +1,32 @@
+// What /proc tells of running processes. Any of them may end at any moment, so failures are plain.
+#pragma once
+
+#include "base/text.h"
+#include "linux/code_files.h"
+
+typedef void proc_id_fn(void *context, uint32_t id);
+typedef void proc_region_fn(void *context, const struct code_region *region);
+typedef void proc_event_fn(void *context, const pc_event *event);
+
+// Replaces `out` with a file of /proc or /sys, less its last newline.
+PRINTF_LIKE(2, 3) bool proc_read(struct buffer *out, const char *path_format, ...);
+// A file that holds one number, such as a sysctl.
+bool proc_read_number(const char *path, int64_t *number);
+// The number after "KEY:" in /proc/TID/status, such as Tgid, PPid, Uid or TracerPid.
+bool proc_status_number(uint32_t tid, const char *key, unsigned base, uint64_t *number);
+// The letter that ps shows, such as R, S or Z, or 0 when there is no such thread.
+char proc_thread_state(uint32_t pid, uint32_t tid);
+bool proc_thread_name(uint32_t pid, uint32_t tid, struct buffer *name);
+// Those after the program's name, joined by spaces.
+bool proc_arguments(uint32_t pid, struct buffer *arguments);
+
+bool proc_each_process(proc_id_fn *visit, void *context);
+bool proc_each_thread(uint32_t pid, proc_id_fn *visit, void *context);
+bool proc_each_code_region(uint32_t pid, proc_region_fn *visit, void *context);
+
+// These describe a process as it is now, in events with PC_CHANGE_NAME. False when it is not there, or
+// for mappings, when it is not ours to read.
+bool proc_scan_name(uint32_t pid, uint64_t time_ns, proc_event_fn *emit, void *context);
+bool proc_scan_threads(uint32_t pid, uint64_t time_ns, proc_event_fn *emit, void *context);
+bool proc_scan_mappings(struct code_files *files, uint32_t pid, uint64_t time_ns, proc_event_fn *emit,
+                        void *context);

@@ -1,0 +1,1 @@
+profcore_library(perfrec LINK base)

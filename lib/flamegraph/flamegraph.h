@@ -1,0 +1,31 @@
+// Flame graphs of one profile or of two, as an SVG or as a self-contained page.
+#pragma once
+
+#include "calltree/calltree.h"
+#include "calltree/measure.h"
+#include "calltree/noise.h"
+
+#define FLAMEGRAPH_EXTENSIONS ".svg .html"
+
+// One way to weigh the tree.
+struct flame_series {
+	const char *label;
+	const struct call_mapping *mapping;
+	const pc_value_column *measure;
+	double scale; // multiplies its amounts
+};
+
+struct flamegraph {
+	const char *title;
+	struct calltree *tree; // its children get sorted
+	const struct flame_series *series;
+	size_t series_count;
+	size_t shown; // the series that sets the widths; a page can switch to the others
+	// Makes it differential: there are two series, before and after, and colors show the change.
+	const struct noise *noise;
+};
+
+// Whether the path ends in one of FLAMEGRAPH_EXTENSIONS, with or without ".gz".
+bool flamegraph_can_write(const char *path);
+// The writer's path picks the format.
+void flamegraph_write(const struct flamegraph *graph, pc_writer *writer);

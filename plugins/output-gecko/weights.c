@@ -94,7 +94,9 @@ int64_t weight_of_wait(const struct weighting *weighting, int64_t duration_ns)
 bool needs_own_column(const struct gecko *gecko, const pc_value_column *column)
 {
 	const struct weighting *weighting = &gecko->weighting;
+	if (weighting->type == WEIGHT_OTHER && (column == weighting->off_cpu || column == weighting->shown))
+		return true;
 	if (column == weighting->off_cpu)
-		return weighting->type == WEIGHT_OTHER;
+		return false;
 	return column != weighting->shown && !(column == weighting->cpu && gecko->has_timeline);
 }

@@ -1,0 +1,129 @@
+// What import-gecko keeps of a processed profile. Versions differ mostly in which columns there are and
+// in whether a table is a thread's own or shared, so each owner has room for every column.
+#pragma once
+
+#include "base/error.h"
+#include "base/hash.h"
+#include <profcore/profcore.h>
+
+// A cell that is null, or is not there.
+#define ABSENT INT64_MIN
+#define MAX_OWN_VALUES 64
+// Weights are read in millionths, and so milliseconds in nanoseconds.
+#define WEIGHT_ONE 1000000
+
+enum column_id {
+	STACK_FRAME,
+	STACK_PREFIX,
+	STACK_PREFIX_OFFSET,
+	FRAME_FUNCTION,
+	FRAME_LIB,
+	FRAME_ADDRESS,
+	FRAME_NATIVE_SYMBOL,
+	FRAME_INLINE_DEPTH,
+	FRAME_LINE,
+	FRAME_CATEGORY,
+	FRAME_FLAGS,
+	FUNCTION_NAME,
+	FUNCTION_RESOURCE,
+	FUNCTION_FILE_NAME,
+	FUNCTION_SOURCE,
+	FUNCTION_LINE,
+	RESOURCE_LIB,
+	SOURCE_FILE_NAME,
+	SYMBOL_ADDRESS,
+	SYMBOL_SIZE,
+	SAMPLE_STACK,
+	SAMPLE_TIME,
+	SAMPLE_TIME_DELTA,
+	SAMPLE_CPU_DELTA,
+	SAMPLE_WEIGHT,
+	SAMPLE_COUNT,
+	MARKER_NAME,
+	MARKER_START,
+	MARKER_END,
+	MARKER_PHASE,
+	COLUMN_COUNT
+};
+
+struct column {
+	int64_t *items;
+	size_t count, capacity;
+};
+
+struct texts {
+	const char **items;
+	size_t count, capacity;
+};
+
+struct tables {
+	struct column columns[COLUMN_COUNT];
+	VEC(struct column) own_values; // the samples' profcoreValueN
+	struct texts strings;
+};
+
+// A member of a marker's data: `text`, or else `number`.
+struct marker_field {
+	size_t marker;
+	const char *key, *text;
+	double number;
+};
+
+// A thread or a counter.
+struct track {
+	const char *name, *process_name, *pid, *tid, *weight_type, *category;
+	bool is_main;
+	int64_t start_ns, end_ns, process_start_ns, process_end_ns;
+	struct tables tables;
+	struct texts marker_types;
+	VEC(struct marker_field) marker_fields;
+};
+
+struct tracks {
+	struct track *items;
+	size_t count, capacity;
+};
+
+// The member meta.profcore.
+struct own_facts {
+	bool is_present, has_timeline;
+	int64_t interval_ns, duration_ns, default_value, weight_value;
+	struct texts value_names, value_units;
+};
+
+struct document {
+	int64_t version, interval_ns, unix_time_ns, start_ns;
+	const char *product;
+	struct own_facts own;
+	struct texts categories, notes;
+	VEC(pc_metadata_row) metadata;
+	struct map string_fields; // by field_key: the markers' fields that index the strings
+	VEC(pc_module) libs;
+	struct tables shared;
+	struct tracks threads, counters;
+	struct text_table texts; // owns every text above
+};
+
+bool document_read(struct document *document, pc_input *input, pc_error *error);
+void document_deinit(struct document *document);
+
+static inline int64_t column_at(const struct column *column, int64_t row)
+{
+	return (uint64_t)row < column->count ? column->items[row] : ABSENT;
+}
+
+static inline int64_t cell(const struct tables *tables, enum column_id id, int64_t row)
+{
+	return column_at(&tables->columns[id], row);
+}
+
+// NULL when there is no such row.
+static inline const char *text_at(const struct texts *texts, int64_t row)
+{
+	return (uint64_t)row < texts->count ? texts->items[row] : NULL;
+}
+
+static inline uint64_t field_key(const char *marker_type, const char *key)
+{
+	return hash_text(hash_text(0, marker_type), key);
+}

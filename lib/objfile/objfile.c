@@ -144,6 +144,18 @@ struct span objfile_bytes_at(const struct objfile *file, uint64_t rel_addr)
 	return file_bytes_at(file, rel_addr + file->identity.image_base);
 }
 
+void objfile_code_bounds(const struct objfile *file, uint64_t *start, uint64_t *end)
+{
+	*start = UINT64_MAX;
+	*end = 0;
+	vec_each (section, &file->sections) {
+		if (section->is_code) {
+			*start = MIN(*start, section->address);
+			*end = MAX(*end, section->address + section->size);
+		}
+	}
+}
+
 void file_add_section(struct objfile *file, struct section section)
 {
 	const char *debug_name = text_after(section.name, ".zdebug_");

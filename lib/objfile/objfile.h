@@ -46,6 +46,8 @@ bool objfile_rel_addr_of_offset(const struct objfile *file, uint64_t file_offset
 struct span objfile_bytes_at(const struct objfile *file, uint64_t rel_addr);
 // The rel_addr of the entry point, or 0.
 uint64_t objfile_entry(const struct objfile *file);
+// The link-time addresses between which all its code lies, even in a debug file that has none of it.
+void objfile_code_bounds(const struct objfile *file, uint64_t *start, uint64_t *end);
 // Takes ELF's spelling, so ".eh_frame" also finds Mach-O's __eh_frame. Decompresses on first use.
 // ".eh_frame_hdr" and ".pdata" are found even in a file without a section table.
 bool objfile_section(struct objfile *file, const char *name, struct objfile_section *section);

@@ -1,0 +1,1 @@
+profcore_library(dwarf LINK objfile os base)

@@ -44,5 +44,8 @@ static inline void instruction_add(struct instruction *instruction, enum effect_
 		(struct effect){(uint8_t)kind, (uint8_t)subject, (uint8_t)base, offset};
 }
 
+// From the number that instructions give a register.
+unsigned x86_64_dwarf_number(unsigned encoded);
+
 struct instruction instruction_of_x86_64(const struct objfile *file, uint64_t rel_addr);
 struct instruction instruction_of_arm64(const struct objfile *file, uint64_t rel_addr);

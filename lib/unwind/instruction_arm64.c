@@ -30,9 +30,8 @@ static void describe_branch(uint32_t word, uint64_t rel_addr, struct instruction
 		instruction->target = rel_addr + (uint64_t)(sign_extend(word >> 5, field(word, 25, 1) ? 14 : 19) * 4);
 	} else if (word >> 25 == 0x6b) { // br, blr, ret, and their authenticating forms
 		unsigned kind = field(word, 21, 3);
-		bool is_veneer = kind == 0 && subject == 17;
 		bool is_return = kind == 2 && (subject == PC_ARM64_LR || subject == SP_OR_ZERO);
-		instruction->flow = kind == 1 ? FLOW_CALL : is_veneer || is_return ? FLOW_LEAVE : FLOW_COMPUTED_JUMP;
+		instruction->flow = kind == 1 ? FLOW_CALL : is_return ? FLOW_LEAVE : FLOW_COMPUTED_JUMP;
 	} else if (word >> 24 == 0xd4) { // svc, or a trap
 		instruction->flow = (word & 0x00e0001f) == 1 ? FLOW_NEXT : FLOW_STOP;
 		instruction->clobbered = REGISTER_BIT(0);
@@ -121,6 +120,15 @@ static void describe_vector(uint32_t word, struct instruction *instruction)
 		instruction->clobbered = bit_of(field(word, 0, 5));
 }
 
+// Linkers' stubs load x16 or x17 through x16, and jump there at once or after one more instruction.
+static bool is_end_of_stub(const struct objfile *file, uint64_t rel_addr, uint32_t word)
+{
+	struct cursor before = cursor_of(objfile_bytes_at(file, rel_addr - 8));
+	uint32_t subject = field(word, 5, 5), load = 0xf9400200 | subject, offset = 0x003ffc00;
+	uint32_t first = cursor_u32(&before) & ~offset, second = cursor_u32(&before) & ~offset;
+	return subject >> 1 == 8 && (first == load || second == load);
+}
+
 struct instruction instruction_of_arm64(const struct objfile *file, uint64_t rel_addr)
 {
 	struct cursor code = cursor_of(objfile_bytes_at(file, rel_addr));
@@ -140,6 +148,8 @@ struct instruction instruction_of_arm64(const struct objfile *file, uint64_t rel
 			word >> 24 == 0x04 || word >> 24 == 0x25 ? REGISTER_BIT(field(word, 0, 5)) : 0;
 	else
 		instruction.flow = FLOW_STOP;
+	if (instruction.flow == FLOW_COMPUTED_JUMP && is_end_of_stub(file, rel_addr, word))
+		instruction.flow = FLOW_LEAVE;
 	// The first PLT entry pushes x16 and x30 for the resolver, which takes them.
 	if (instruction.flow == FLOW_LEAVE && CODE_IS(file, rel_addr - 16, "\xf0\x7b\xbf\xa9"))
 		instruction_add(&instruction, EFFECT_ADD, PC_ARM64_SP, PC_ARM64_SP, 16);

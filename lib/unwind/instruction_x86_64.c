@@ -107,7 +107,7 @@ struct fields {
 	int64_t displacement, immediate;
 };
 
-static unsigned dwarf_number(unsigned encoded)
+unsigned x86_64_dwarf_number(unsigned encoded)
 {
 	static const uint8_t first[] = {RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI};
 	return encoded < COUNT_OF(first) ? first[encoded] : encoded;
@@ -225,7 +225,7 @@ static void read_fields(struct cursor *code, struct fields *fields)
 
 static uint32_t bit_of(unsigned encoded)
 {
-	return REGISTER_BIT(dwarf_number(encoded));
+	return REGISTER_BIT(x86_64_dwarf_number(encoded));
 }
 
 // Without a REX prefix, the byte registers 4 to 7 are the second bytes of 0 to 3.
@@ -313,7 +313,8 @@ static void add_pop(struct instruction *instruction, unsigned subject)
 // The 64-bit moves and sums that prologues and epilogues are made of.
 static void describe_move(const struct fields *fields, struct instruction *instruction)
 {
-	unsigned reg = dwarf_number(fields->reg), rm = dwarf_number(fields->rm), member = fields->reg & 7;
+	unsigned reg = x86_64_dwarf_number(fields->reg), rm = x86_64_dwarf_number(fields->rm),
+			 member = fields->reg & 7;
 	unsigned opcode = fields->opcode;
 	if (opcode == 0x89 && fields->is_register)
 		instruction_add(instruction, EFFECT_ADD, rm, reg, 0);
@@ -341,7 +342,7 @@ static void describe_group_5(const struct fields *fields, struct instruction *in
 
 static void describe(const struct fields *fields, struct instruction *instruction)
 {
-	unsigned in_opcode = dwarf_number(fields->rm | (fields->opcode & 7));
+	unsigned in_opcode = x86_64_dwarf_number(fields->rm | (fields->opcode & 7));
 	switch (fields->is_vector ? 0 : fields->map << 8 | fields->opcode) {
 	case 0x50 ... 0x57:
 		add_push(instruction, in_opcode);

@@ -76,7 +76,7 @@ static inline bool place_is(struct place place, enum place_kind kind, unsigned b
 enum rule_flags {
 	RULE_ROOT = 1 << 0,           // a thread's first frame
 	RULE_ROOT_IF_LAST = 1 << 1,   // the same, if what it gives is no return address
-	RULE_ROOT_IF_ZERO = 1 << 2,   // the same, if what it gives is zero
+	RULE_ROOT_IF_ZERO = 1 << 2,   // the same, if what it gives, or the frame pointer it needs, is zero
 	RULE_INTERRUPTS = 1 << 3,     // the caller was interrupted, and made no call
 	RULE_NOT_CALLED = 1 << 4,     // a trampoline, which is returned to without having made a call
 	RULE_NEEDS_PROOF = 1 << 5,    // not from a table: holds only if a call precedes the result
@@ -90,6 +90,14 @@ struct rule {
 	uint32_t changed; // the registers whose place is not PLACE_SAME; see rule_finish
 	struct place cfa, return_address;
 	struct place registers[PC_REGISTER_COUNT];
+};
+
+// An address that a rule is wanted for.
+struct site {
+	uint64_t rel_addr;
+	uint64_t inside; // for a return address, a byte of the call, as the function may end with it
+	bool is_return;
+	bool lacks_fp; // the frame pointer's value is not known, so a rule that needs it is of no use
 };
 
 // The rule at a function's first instruction.

@@ -1,7 +1,8 @@
 // One module's rules, each worked out on first use from the best source that has it, and then kept.
 #pragma once
 
-#include "unwind/landmarks.h"
+#include "unwind/rule.h"
+#include <profcore/host.h>
 
 // What is asked about an address.
 enum question {
@@ -16,7 +17,7 @@ struct tables;
 struct tables *tables_create(const pc_host *host, const pc_module *module);
 void tables_destroy(struct tables *tables);
 
-// NULL when there is no sound rule. A rule lasts as long as the tables.
+// NULL when the module cannot be read. A rule lasts as long as the tables.
 const struct rule *tables_rule(struct tables *tables, uint64_t rel_addr, unsigned question);
 
 // Whether a function with no table of its own could have been called from just before `rel_addr`.

@@ -210,6 +210,9 @@ static uint32_t take_step(struct journey *journey)
 		rule = find_rule(journey, ASK_WITHOUT_FP);
 	if (!rule)
 		return PC_WALK_STUCK;
+	if ((rule->flags & RULE_ROOT_IF_ZERO) && rule->cfa.base == cpu->fp &&
+	    machine_knows(&journey->frame, cpu->fp) && !journey->frame.registers[cpu->fp])
+		return PC_WALK_COMPLETE;
 
 	struct machine caller;
 	if (step_over_python_stub(journey, &caller))

@@ -1,6 +1,7 @@
 #include "calltree/measure.h"
 
 #include "base/text.h"
+#include <errno.h>
 #include <math.h>
 
 const pc_value_column *measure_find(const pc_profile *profile, const char *name)
@@ -25,6 +26,17 @@ const pc_value_column *measure_choose(const pc_host *host, const pc_profile *pro
 	return measure;
 }
 
+bool measure_is_proportional(const pc_profile *profile, const pc_value_column *a, const pc_value_column *b)
+{
+	double ratio = (double)a->total / (double)b->total;
+	for (uint32_t i = 0; i < profile->sample_count; i++) {
+		double expected = ratio * (double)b->amounts[i];
+		if (fabs((double)a->amounts[i] - expected) > 0.001 * fabs(expected))
+			return false;
+	}
+	return true;
+}
+
 const char *measure_label(const pc_value_column *measure)
 {
 	if (text_equal(measure->name, PC_VALUE_CPU))
@@ -41,6 +53,23 @@ void thread_add_label(struct buffer *out, const pc_profile *profile, uint32_t th
 	if (profile->process_count > 1 && (row->tid != process->pid || !text_equal(row->name, process->name)))
 		buffer_format(out, "%s (%" PRIu64 ") / ", process->name, process->pid);
 	buffer_format(out, "%s (%" PRIu64 ")", row->name, row->tid);
+}
+
+char *folded_name(struct arena *arena, const char *name)
+{
+	SCOPED(buffer) text = {0};
+	text_add_printable(&text, name);
+	char *copy = arena_text(arena, buffer_text(&text));
+	for (char *at = copy; (at = strchr(at, ';'));)
+		*at = ':';
+	return copy;
+}
+
+bool report_print(const struct buffer *text, pc_error *error)
+{
+	if (fwrite(buffer_text(text), 1, text->size, stdout) == text->size && fflush(stdout) == 0)
+		return true;
+	return errno == EPIPE || fail(error, "cannot write to standard output: %s", strerror(errno));
 }
 
 static void add_size(struct buffer *out, double bytes)

@@ -1,4 +1,4 @@
-// What a report counts, and how amounts of it read.
+// What a report counts, and how its amounts and names read.
 #pragma once
 
 #include "base/buffer.h"
@@ -15,10 +15,16 @@
 const pc_value_column *measure_find(const pc_profile *profile, const char *name);
 // The value that MEASURE_OPTION names, or else the profile's default.
 const pc_value_column *measure_choose(const pc_host *host, const pc_profile *profile, pc_error *error);
+// Whether each sample has the same ratio of the two, as when all periods are equal. b's total is not 0.
+bool measure_is_proportional(const pc_profile *profile, const pc_value_column *a, const pc_value_column *b);
 // For people: "CPU time".
 const char *measure_label(const pc_value_column *measure);
 // "thread (tid)", after its process when the profile has several.
 void thread_add_label(struct buffer *out, const pc_profile *profile, uint32_t thread);
+// As folded stacks spell it. They have no escape for their separator, and by custom a colon stands in.
+char *folded_name(struct arena *arena, const char *name);
+// To standard output. A reader that has stopped reading, as head does, is no failure.
+bool report_print(const struct buffer *text, pc_error *error);
 
 struct amount_text {
 	char text[32];

@@ -12,24 +12,13 @@ struct counter {
 	double carried; // what rounding has left over, so that each subtree's sum is right to within one
 };
 
-static bool is_proportional(const pc_profile *profile, const pc_value_column *a, const pc_value_column *b)
-{
-	double ratio = (double)a->total / (double)b->total;
-	for (uint32_t i = 0; i < profile->sample_count; i++) {
-		double expected = ratio * (double)b->amounts[i];
-		if (fabs((double)a->amounts[i] - expected) > 0.001 * fabs(expected))
-			return false;
-	}
-	return true;
-}
-
 // Readers expect sample counts. Where periods differ, a count stands for the mean period.
 static void prefer_samples(struct counter *counter, const pc_profile *profile)
 {
 	const pc_value_column *samples = measure_find(profile, PC_VALUE_SAMPLES);
 	if (!samples || samples->total <= 0 || counter->measure->total <= 0)
 		return;
-	if (is_proportional(profile, counter->measure, samples))
+	if (measure_is_proportional(profile, counter->measure, samples))
 		counter->measure = samples;
 	else
 		counter->scale = (double)samples->total / (double)counter->measure->total;
@@ -46,17 +35,6 @@ static void add_count(struct buffer *line, struct counter *counter, int64_t amou
 	counter->carried -= count;
 	if (count != 0)
 		buffer_format(line, " %.0f\n", count);
-}
-
-// The format has no escape for its separator, and by custom a colon takes its place.
-static const char *frame_name(struct arena *arena, const char *name)
-{
-	SCOPED(buffer) text = {0};
-	text_add_printable(&text, name);
-	char *copy = arena_text(arena, buffer_text(&text));
-	for (char *at = copy; (at = strchr(at, ';'));)
-		*at = ':';
-	return copy;
 }
 
 struct folding {
@@ -118,7 +96,7 @@ static void write_lines(struct folding *folding, const pc_profile *profile, bool
 	for (uint32_t i = 0; by_thread && i < profile->thread_count; i++) {
 		SCOPED(buffer) label = {0};
 		thread_add_label(&label, profile, i);
-		roots[i] = frame_name(&folding->names, buffer_text(&label));
+		roots[i] = folded_name(&folding->names, buffer_text(&label));
 	}
 
 	VEC(struct leaf) leaves = {0};
@@ -157,7 +135,7 @@ static bool write_folded(void *self, const pc_profile *profile, pc_writer *write
 
 	AUTO_FREE const char **names = NEW_ARRAY(const char *, profile->function_count);
 	for (uint32_t i = 0; i < profile->function_count; i++)
-		names[i] = frame_name(&folding.names, profile->functions[i].name);
+		names[i] = folded_name(&folding.names, profile->functions[i].name);
 	calltree_add(&folding.tree, profile, names, &folding.mapping);
 	calltree_sort(&folding.tree, NULL);
 	folding.path = NEW_ARRAY(uint32_t, folding.tree.nodes.count);

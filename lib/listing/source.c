@@ -1,0 +1,111 @@
+#include "listing/source.h"
+
+#include "os/file.h"
+#include <ctype.h>
+
+// No scripts and no data: those hold passwords, and no compiler's line table has a reason to name them.
+static const char source_extensions[] =
+	" c h i cc cp cpp cxx c++ hh hpp hxx h++ ii inc inl ipp tcc tpp txx def ixx cppm cu cuh ispc m mm s sx "
+    "asm"
+	" rs go zig swift d di nim odin cr v vala f for ftn f77 f90 f95 f03 f08 adb ads pas pp ml mli hs cmm"
+	" cob cbl kt jl pyx pxd l ll y yy rl gperf pd ";
+
+static bool is_separator(char character)
+{
+	return character == '/' || (PATH_LIST_SEPARATOR == ';' && character == '\\');
+}
+
+char *path_resolve_within(const char *folder, const char *name)
+{
+	AUTO_FREE char *root = path_resolve(folder);
+	AUTO_FREE char *joined = path_join(folder, name);
+	AUTO_FREE char *path = path_resolve(joined);
+	const char *rest = root && path ? text_after(path, root) : NULL;
+	bool is_within = rest && (is_separator(rest[0]) || is_separator(rest[-1]));
+	return is_within && file_is_regular(path) ? text_copy(path) : NULL;
+}
+
+static bool looks_like_source(const char *path)
+{
+	const char *extension = strrchr(text_file_name(path), '.');
+	if (!extension) // the headers of the C++ library
+		return text_matches(path, "*?include?c++?*") || text_matches(path, "*MSVC*?include?*");
+	AUTO_FREE char *word = text_format(" %s ", extension + 1);
+	for (char *at = word; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return !strchr(extension, ' ') && strstr(source_extensions, word);
+}
+
+struct file_search {
+	const char *file;
+	bool is_named;
+};
+
+static void search_answer(void *context, size_t index, const pc_location *location)
+{
+	struct file_search *search = context;
+	for (uint32_t i = 0; i < location->symbol_count; i++)
+		search->is_named |= text_equal(location->symbols[i].file, search->file);
+}
+
+static bool is_named_by_module(const pc_host *host, const struct source_request *request)
+{
+	struct file_search search = {request->file};
+	if (request->module)
+		host->symbolize(host, request->module, &request->rel_addr, 1, search_answer, &search);
+	return search.is_named;
+}
+
+// Even to look for \\host\share would make Windows log in to that host.
+static bool is_remote(const char *path)
+{
+	return PATH_LIST_SEPARATOR == ';' && is_separator(path[0]) && (is_separator(path[1]) || path[1] == '?');
+}
+
+// Refusals do not tell whether the file exists.
+static char *choose_path(const pc_host *host, const struct source_request *request, pc_error *error)
+{
+	if (is_remote(request->file)) {
+		error_set(error, "%s is on another machine; copy it here and use --source-map", request->file);
+		return NULL;
+	}
+	bool is_named = is_named_by_module(host, request);
+	const char *folder;
+	for (size_t i = 0;
+	     (is_named || request->is_in_profile) && (folder = host->option_text(host, "source_dir", i)); i++) {
+		char *path = path_resolve_within(folder, request->file);
+		if (path)
+			return path;
+	}
+	if (!is_named) {
+		error_set(error,
+		          "no debug information on this machine names %s; find the binary with --symbol-dir, "
+		          "or vouch for the file's folder with --source-dir",
+		          request->file);
+		return NULL;
+	}
+	AUTO_FREE char *path = path_resolve(request->file);
+	if (path && looks_like_source(path))
+		return text_copy(path);
+	error_set(error,
+	          "%s is missing, or is not named like source code; use --source-map if it has moved, or "
+	          "vouch for its folder with --source-dir",
+	          request->file);
+	return NULL;
+}
+
+bool source_read(const pc_host *host, const struct source_request *request, struct buffer *text,
+                 pc_error *error)
+{
+	AUTO_FREE char *path = choose_path(host, request, error);
+	SCOPED(mapped_file) file = {0};
+	if (!path || !mapped_file_init(&file, path, error))
+		return false;
+	if (file.bytes.size > SOURCE_MAX_SIZE)
+		return fail(error, "%s is larger than %u MiB; open it in an editor", request->file,
+		            SOURCE_MAX_SIZE >> 20);
+	if (file.bytes.size && memchr(file.bytes.data, 0, file.bytes.size))
+		return fail(error, "%s is not text; save it as UTF-8", request->file);
+	buffer_add(text, file.bytes.data, file.bytes.size);
+	return true;
+}

@@ -1,0 +1,158 @@
+#include "comparison.h"
+
+#include "base/text.h"
+#include <math.h>
+
+// The chance that sampling alone makes any function of a comparison look changed.
+#define FALSE_ALARM_RISK 0.05
+// With fewer samples than this on both sides together, no split of them can stand out.
+#define FEWEST_TESTABLE 8
+
+static bool use_value(struct comparison *comparison, const char *name)
+{
+	const pc_value_column *before = measure_find(comparison->before.profile, name);
+	const pc_value_column *after = measure_find(comparison->after.profile, name);
+	comparison->before.measure = before;
+	comparison->after.measure = after;
+	return before && after && text_equal(before->unit, after->unit);
+}
+
+static const char *default_name(const struct side *side)
+{
+	return side->profile->values[side->profile->default_value].name;
+}
+
+static bool choose_value(struct comparison *comparison, const char *asked, pc_error *error)
+{
+	const struct side *before = &comparison->before, *after = &comparison->after;
+	if (asked)
+		return use_value(comparison, asked) ||
+		       fail(error, "the two profiles do not both have %s in one unit; choose another --value", asked);
+	if (use_value(comparison, default_name(after)) || use_value(comparison, default_name(before)) ||
+	    use_value(comparison, PC_VALUE_SAMPLES))
+		return true;
+	return fail(error, "%s holds %s and %s holds %s; record both in the same way", before->path,
+	            default_name(before), after->path, default_name(after));
+}
+
+// What one sample adds to the variance for each unit of weight: its own weight, if all are equal.
+static double sample_unit(const struct side *side)
+{
+	const pc_profile *profile = side->profile;
+	const pc_value_column *counts = measure_find(profile, PC_VALUE_SAMPLES);
+	double squares = 0, sum = 0;
+	for (uint32_t i = 0; counts && i < profile->sample_count; i++) {
+		double amount = fabs((double)side->measure->amounts[i]);
+		if (counts->amounts[i] > 0) {
+			squares += amount * amount / (double)counts->amounts[i];
+			sum += amount;
+		}
+	}
+	if (sum > 0)
+		return squares / sum;
+	if (text_equal(side->measure->unit, "nanoseconds"))
+		return (double)profile->interval_ns;
+	return text_equal(side->measure->unit, "count") ? 1 : 0;
+}
+
+static void add_side(struct comparison *comparison, struct side *side, const struct side *other)
+{
+	AUTO_FREE const char **names = NEW_ARRAY(const char *, side->profile->function_count);
+	for (uint32_t i = 0; i < side->profile->function_count; i++)
+		names[i] = name_for_matching(&comparison->names, side->profile, i, other->profile);
+	calltree_add(&comparison->tree, side->profile, names, &side->mapping);
+}
+
+static double amount_of(const struct side *side, enum extent extent, size_t function)
+{
+	const int64_t *amounts =
+		extent == EXTENT_SELF ? side->weights.function_self : side->weights.function_total;
+	return (double)amounts[function] * side->scale;
+}
+
+// Counts the overall total, and each function's self and, where that differs, its total.
+static size_t count_tests(const struct comparison *comparison)
+{
+	double least = FEWEST_TESTABLE * MIN(comparison->noise.before_unit, comparison->noise.after_unit);
+	size_t count = 1;
+	for (size_t i = 0; i < comparison->tree.functions.count; i++) {
+		double self =
+			amount_of(&comparison->before, EXTENT_SELF, i) + amount_of(&comparison->after, EXTENT_SELF, i);
+		double total =
+			amount_of(&comparison->before, EXTENT_TOTAL, i) + amount_of(&comparison->after, EXTENT_TOTAL, i);
+		count += (size_t)(self >= least) + (total >= least && total != self);
+	}
+	return count;
+}
+
+bool comparison_weigh(struct comparison *comparison, const char *value, bool by_share, pc_error *error)
+{
+	struct side *before = &comparison->before, *after = &comparison->after;
+	if (!choose_value(comparison, value, error))
+		return false;
+	// An empty profile is a failed recording, and must not pass a gate as a great improvement.
+	const struct side *empty = before->measure->total <= 0  ? before
+	                           : after->measure->total <= 0 ? after
+	                                                        : NULL;
+	if (empty)
+		return fail(error, "%s has no %s to compare; record for longer", empty->path, empty->measure->name);
+
+	add_side(comparison, before, after);
+	add_side(comparison, after, before);
+	call_weights_init(&before->weights, &comparison->tree, &before->mapping, before->measure->amounts);
+	call_weights_init(&after->weights, &comparison->tree, &after->mapping, after->measure->amounts);
+	before->scale = by_share ? (double)after->measure->total / (double)before->measure->total : 1;
+	after->scale = 1;
+	comparison->noise = (struct noise){sample_unit(before) * before->scale, sample_unit(after)};
+	comparison->noise.threshold = noise_threshold(FALSE_ALARM_RISK, count_tests(comparison));
+	return true;
+}
+
+void comparison_deinit(struct comparison *comparison)
+{
+	call_mapping_deinit(&comparison->before.mapping);
+	call_mapping_deinit(&comparison->after.mapping);
+	call_weights_deinit(&comparison->before.weights);
+	call_weights_deinit(&comparison->after.weights);
+	calltree_deinit(&comparison->tree);
+	arena_deinit(&comparison->names);
+}
+
+static struct change change_of(const struct comparison *comparison, const char *name, double before,
+                               double after)
+{
+	return (struct change){name, before, after, noise_is_exceeded(&comparison->noise, before, after)};
+}
+
+struct change comparison_overall(const struct comparison *comparison)
+{
+	return change_of(comparison, "the whole profile",
+	                 (double)comparison->before.weights.sum * comparison->before.scale,
+	                 (double)comparison->after.weights.sum);
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+	if (a->is_real != b->is_real)
+		return COMPARE(b->is_real, a->is_real);
+	int order = COMPARE(fabs(b->after - b->before), fabs(a->after - a->before));
+	return order ? order : strcmp(a->name, b->name);
+}
+
+void changes_init(struct changes *changes, const struct comparison *comparison, enum extent extent)
+{
+	*changes = (struct changes){0};
+	for (size_t i = 0; i < comparison->tree.functions.count; i++) {
+		double before = amount_of(&comparison->before, extent, i),
+			   after = amount_of(&comparison->after, extent, i);
+		if (before != 0 || after != 0)
+			vec_push(changes, change_of(comparison, comparison->tree.functions.items[i].name, before, after));
+	}
+	vec_sort(changes, compare_changes);
+}
+
+void changes_deinit(struct changes *changes)
+{
+	vec_deinit(changes);
+}

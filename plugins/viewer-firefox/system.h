@@ -1,0 +1,34 @@
+// What differs between systems: posix.c and windows.c.
+#pragma once
+
+#include "base/error.h"
+
+#ifdef _WIN32
+#include <winsock2.h>
+#include <ws2tcpip.h>
+#else
+#include <arpa/inet.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#endif
+#include <microhttpd.h>
+
+enum listen_result {
+	LISTEN_DONE,
+	LISTEN_BUSY,
+	LISTEN_FAILED
+};
+
+// The error is set unless it is done.
+enum listen_result socket_listen(const struct sockaddr *address, socklen_t size, MHD_socket *listener,
+                                 pc_error *error);
+// Ends the traffic both ways, and leaves the closing to its owner.
+void socket_hang_up(MHD_socket connection);
+
+// Whether the system's opener would show a window to whoever typed the command.
+bool desktop_is_present(void);
+// Whether a program that we start would have rights that its user only lent to us.
+bool desktop_is_off_limits(void);
+bool desktop_open(const char *url, pc_error *error);
+// Starts a command apart from our terminal, so that Ctrl+C spares it. Does not wait.
+bool desktop_start(const char *const *arguments, pc_error *error);

@@ -25,7 +25,7 @@ char *path_resolve_within(const char *folder, const char *name)
 	return is_within && file_is_regular(path) ? text_copy(path) : NULL;
 }
 
-static bool looks_like_source(const char *path)
+bool path_looks_like_source(const char *path)
 {
 	const char *extension = strrchr(text_file_name(path), '.');
 	if (!extension) // the headers of the C++ library
@@ -85,7 +85,7 @@ static char *choose_path(const pc_host *host, const struct source_request *reque
 		return NULL;
 	}
 	AUTO_FREE char *path = path_resolve(request->file);
-	if (path && looks_like_source(path))
+	if (path && path_looks_like_source(path))
 		return text_copy(path);
 	error_set(error,
 	          "%s is missing, or is not named like source code; use --source-map if it has moved, or "

@@ -32,3 +32,5 @@ bool source_read(const pc_host *host, const struct source_request *request, stru
 // `name` in `folder` with links followed, or NULL unless that is a regular file inside the folder. The
 // caller frees it.
 char *path_resolve_within(const char *folder, const char *name);
+// Judges by the name alone, so resolve links first.
+bool path_looks_like_source(const char *path);

@@ -1,0 +1,105 @@
+#include "cpu_time.h"
+
+enum {
+	// Brief threads get samples of their own once they add up to this many periods, and this percentage.
+	MIN_BRIEF_PERIODS = 20,
+	MIN_BRIEF_PERCENT = 5,
+};
+
+static bool is_accounted(const struct cpu_time *time)
+{
+	const struct plan *plan = time->emitter->plan;
+	return plan->is_timed && plan->target != PC_TARGET_MACHINE && !time->is_paused;
+}
+
+static void emit_time(struct cpu_time *time, const struct task *task, int64_t cpu_ns, const char *name,
+                      uint32_t category)
+{
+	pc_frame frame = pc_named_frame(time->emitter->sink, name, category);
+	pc_sample_event event = {PC_EVENT(pc_sample_event, PC_EVENT_SAMPLE, time->emitter->time_ns),
+	                         .pid = task->process->pid,
+	                         .tid = task->tid,
+	                         .cpu_ns = cpu_ns,
+	                         .frames = &frame,
+	                         .frame_count = 1};
+	emitter_emit(time->emitter, &event.header);
+}
+
+static void add_unsampled(struct cpu_time *time, struct task *task, int64_t amount_ns)
+{
+	task->cpu.unsampled_ns += amount_ns;
+	time->unsampled_ns += amount_ns;
+}
+
+static void add_run(struct cpu_time *time, struct task *task)
+{
+	struct cpu_account *account = &task->cpu;
+	if (account->epoch != time->epoch) {
+		account->epoch = time->epoch;
+		account->unsampled_ns = 0;
+	} else if (task->activity == ACTIVITY_RUNNING && is_accounted(time)) {
+		int64_t run_ns = (int64_t)(time->emitter->time_ns - account->settled_ns);
+		time->total_ns += run_ns;
+		add_unsampled(time, task, run_ns);
+	}
+	account->settled_ns = time->emitter->time_ns;
+}
+
+// Where the kernel is sampled too, the excess is time that a hypervisor took.
+static void take_excess(struct cpu_time *time, struct task *task)
+{
+	const struct plan *plan = time->emitter->plan;
+	int64_t period_ns = (int64_t)plan->period;
+	int64_t excess_ns = task->cpu.unsampled_ns - period_ns * MAX(__builtin_popcountll(task->cpu.cpus), 1);
+	excess_ns = MIN(excess_ns, time->unsampled_ns);
+	if (!is_accounted(time) || excess_ns < period_ns)
+		return;
+	excess_ns -= excess_ns % period_ns;
+	add_unsampled(time, task, -excess_ns);
+	if (plan->sees_kernel)
+		return;
+	time->kernel_ns += excess_ns;
+	emit_time(time, task, excess_ns, "[kernel]", PC_CATEGORY_KERNEL);
+}
+
+void cpu_time_settle(struct cpu_time *time, struct task *task)
+{
+	add_run(time, task);
+	take_excess(time, task);
+}
+
+void cpu_time_start_run(struct cpu_time *time, struct task *task, uint32_t cpu)
+{
+	if (task->cpu.epoch != time->epoch)
+		task->cpu = (struct cpu_account){.epoch = time->epoch, .cpus = task->cpu.cpus};
+	task->cpu.settled_ns = time->emitter->time_ns;
+	task->cpu.cpus |= UINT64_C(1) << cpu % 64;
+}
+
+void cpu_time_add_sample(struct cpu_time *time, struct task *task, uint32_t cpu)
+{
+	if (!is_accounted(time))
+		return;
+	task->cpu.cpus |= UINT64_C(1) << cpu % 64;
+	add_unsampled(time, task, -(int64_t)time->emitter->plan->period);
+	cpu_time_settle(time, task);
+}
+
+void cpu_time_end_thread(struct cpu_time *time, struct task *task)
+{
+	cpu_time_settle(time, task);
+	time->brief_ns += task->cpu.unsampled_ns;
+	time->shows_brief |= time->brief_ns > (int64_t)time->emitter->plan->period * MIN_BRIEF_PERIODS &&
+	                     time->brief_ns > time->total_ns / 100 * MIN_BRIEF_PERCENT;
+	int64_t shown_ns = MIN(task->cpu.unsampled_ns, time->unsampled_ns);
+	if (!time->shows_brief || shown_ns <= 0 || !is_accounted(time))
+		return;
+	add_unsampled(time, task, -shown_ns);
+	emit_time(time, task, shown_ns, "[too brief to sample]", PC_CATEGORY_OTHER);
+}
+
+void cpu_time_forget(struct cpu_time *time)
+{
+	time->epoch++;
+	time->unsampled_ns = 0;
+}

@@ -1,0 +1,21 @@
+// The layout of the running kernel's structs, from its BTF (Documentation/bpf/btf.rst).
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/vec.h"
+
+struct kernel_types {
+	struct span mapped; // since Linux 6.16
+	struct buffer read; // before that
+	struct span names;
+	struct cursor unindexed;
+	VEC(uint32_t) offsets; // of the types so far; the first has id 1
+};
+
+bool kernel_types_init(struct kernel_types *types);
+// Takes {0} too.
+void kernel_types_deinit(struct kernel_types *types);
+// In bytes. `path` is a member's name, or several with dots between.
+bool kernel_types_offset(struct kernel_types *types, const char *struct_name, const char *path,
+                         uint32_t *offset);

@@ -1,0 +1,174 @@
+#include "recorder.h"
+
+#include "os/file.h"
+
+#define MIN_JUDGED_RUN_NS (250 * NS_PER_MS)
+
+static void emit_metadata(struct recorder *recorder, const char *key, const char *value)
+{
+	pc_metadata_event event = {PC_EVENT(pc_metadata_event, PC_EVENT_METADATA, recorder->emitter.time_ns), key,
+	                           value};
+	emitter_emit(&recorder->emitter, &event.header);
+}
+
+static void emit_method(struct recorder *recorder)
+{
+	const struct plan *plan = &recorder->plan;
+	SCOPED(buffer) method = {0};
+	buffer_format(&method, "perf events (%s), ", plan->event->name);
+	if (recorder->live_stacks)
+		buffer_add_text(&method, "live stacks copied by BPF");
+	else if (plan->small_stack_copy)
+		buffer_format(&method, "stack copies of %u or %u KB", plan->small_stack_copy / 1024,
+		              plan->stack_copy / 1024);
+	else
+		buffer_format(&method, "stack copies of %u KB", plan->stack_copy / 1024);
+	emit_metadata(recorder, PC_META_METHOD, buffer_text(&method));
+}
+
+// Only the first CPU's entry is read: the whole file is slow to make on a large machine.
+static void emit_cpu_model(struct recorder *recorder)
+{
+	SCOPED(file_reader) reader = {0};
+	char text[1024];
+	size_t count = 0;
+	pc_error ignored;
+	if (!file_reader_init(&reader, "/proc/cpuinfo", &ignored) ||
+	    !file_reader_read(&reader, text, sizeof text - 1, &count, &ignored))
+		return;
+	text[count] = 0;
+	char *line = strstr(text, "model name"), *model = line ? strstr(line, ": ") : NULL;
+	if (!model)
+		return;
+	model[strcspn(model, "\n")] = 0;
+	emit_metadata(recorder, PC_META_CPU, model + 2);
+}
+
+void notes_at_start(struct recorder *recorder)
+{
+	const struct plan *plan = &recorder->plan;
+	const pc_host *host = recorder->host;
+	emit_method(recorder);
+	emit_cpu_model(recorder);
+	pc_run_event run = {PC_EVENT(pc_run_event, PC_EVENT_RUN, recorder->emitter.time_ns),
+	                    .interval_ns = NS_PER_SECOND / plan->rate_hz,
+	                    .default_value = plan->is_timed ? NULL : plan->event->name};
+	emitter_emit(&recorder->emitter, &run.header);
+	if (plan->rate_hz < recorder->recording->rate_hz)
+		emitter_note(&recorder->emitter,
+		             "Sampled at %" PRIu64 " Hz, the most that kernel.perf_event_max_sample_rate and the CPU "
+		             "clock allow.",
+		             plan->rate_hz);
+	if (!recorder->live_stacks)
+		host->log(host, PC_LOG_DETAIL, "copying stacks of fixed size: %s", recorder->bpf_error.message);
+	host->log(host, PC_LOG_DETAIL, "perf buffers of %zu KB on each of %zu CPUs",
+	          recorder->rings.cpus.items[0].samples.size / 1024, plan->cpus.count);
+}
+
+static void note_truncation(struct recorder *recorder)
+{
+	struct emitter *emitter = &recorder->emitter;
+	struct walk_counts counts = emitter_counts(emitter);
+	enum cut worst = 0;
+	for (enum cut cut = 0; cut < CUT_COUNT; cut++)
+		if (counts.cuts[cut] > counts.cuts[worst])
+			worst = cut;
+	if (counts.cuts[worst] < 2 || counts.cuts[worst] < counts.walks / 200)
+		return;
+	static const char lead[] = "Most truncated stacks";
+	if (worst == CUT_BY_COPY)
+		emitter_note(
+			emitter,
+			"%s outgrew the kernel's copy of at most %u KB. Build with -fno-omit-frame-pointer, or let "
+			"BPF copy whole stacks (%s).",
+			lead, recorder->plan.stack_copy / 1024, recorder->bpf_error.message);
+	else if (worst == CUT_BY_LIMIT)
+		emitter_note(emitter, "%s are larger than %" PRId64 " KB or %d frames. Raise --stack-limit.", lead,
+		             recorder->host->option_number(recorder->host, "stack_limit") / 1024, PC_MAX_FRAMES);
+	else if (worst == CUT_BY_ROOM)
+		emitter_note(
+			emitter,
+			"%s found the buffer for stacks full. Lower --rate, or raise --stack-limit, which sizes it.",
+			lead);
+	else if (worst == CUT_UNREADABLE)
+		emitter_note(emitter,
+		             "%s go on in memory that was swapped out, or on another stack. Build with "
+		             "-fno-omit-frame-pointer, or try --backend ptrace.",
+		             lead);
+	else
+		emitter_note(emitter,
+		             "%s stop in %s, which has no unwind tables or frame pointers there. Build it with "
+		             "-fasynchronous-unwind-tables, or have it keep frame pointers.",
+		             lead, emitter_worst_code(emitter));
+}
+
+static int percent(uint64_t part, uint64_t whole)
+{
+	return whole ? (int)(100.0 * (double)part / (double)whole + 0.5) : 0;
+}
+
+static void note_cpu_time(struct recorder *recorder)
+{
+	const struct cpu_time *time = &recorder->cpu_time;
+	const pc_host *host = recorder->host;
+	uint64_t run_ns = recorder->emitter.time_ns - recorder->start_ns;
+	if (time->shows_brief)
+		emitter_note(
+			&recorder->emitter,
+			"%d%% of the CPU time is in threads too brief to sample. Raise --rate, or record the whole "
+			"machine with -a.",
+			percent((uint64_t)time->brief_ns, (uint64_t)time->total_ns));
+	if (!recorder->plan.off_cpu && recorder->plan.is_timed && recorder->plan.target != PC_TARGET_MACHINE &&
+	    !recorder->has_paused && !recorder->lost_samples && !recorder->lost_switch_records &&
+	    run_ns > MIN_JUDGED_RUN_NS && (uint64_t)(time->total_ns + time->preempted_ns) < run_ns / 2)
+		emitter_note(
+			&recorder->emitter,
+			"The program mostly waited: it used a CPU for %d%% of the time. Add --off-cpu to see where.",
+			percent((uint64_t)time->total_ns, run_ns));
+	if (!recorder->plan.sees_kernel && host->option_number(host, "kernel"))
+		host->log(host, PC_LOG_INFO,
+		          "as root, profcore would add the kernel's stacks, and whole stacks of any depth");
+}
+
+static void note_waits(struct recorder *recorder)
+{
+	const struct waits *waits = &recorder->waits;
+	int too_short = percent(waits->too_short_ns, waits->blocked_ns);
+	int unreadable = percent(waits->unreadable_ns, waits->blocked_ns);
+	if (recorder->gears.has_thinned)
+		emitter_note(
+			&recorder->emitter,
+			"Threads switched so often that at times one wait in %d gave its stack. Each thread's total is "
+			"exact; its split between stacks is an estimate.",
+			WAIT_THINNING);
+	if (too_short >= 5 && !recorder->plan.uses[ROLE_WAITS])
+		emitter_note(
+			&recorder->emitter,
+			"%d%% of the blocked time is in waits too short to catch a stack. As root, each has one.",
+			too_short);
+	if (unreadable >= 5 && !recorder->plan.uses[ROLE_WAITS])
+		emitter_note(
+			&recorder->emitter,
+			"%d%% of the blocked time is in threads whose stacks we may not read. Run as root, or `sudo "
+			"sysctl kernel.yama.ptrace_scope=0`.",
+			unreadable);
+}
+
+void notes_at_end(struct recorder *recorder)
+{
+	note_truncation(recorder);
+	note_cpu_time(recorder);
+	note_waits(recorder);
+	if (recorder->lost_task_records)
+		emitter_note(&recorder->emitter,
+		             "The kernel lost %" PRIu64
+		             " records of threads and mappings, so code that had ended by then may "
+		             "lack names. Raise ulimit -l, or run as root.",
+		             recorder->lost_task_records);
+	if (recorder->lost_switch_records && (recorder->plan.off_cpu || !recorder->plan.sees_kernel))
+		emitter_note(&recorder->emitter,
+		             "The kernel lost %" PRIu64
+		             " context-switch records, so time in waits and in the kernel is "
+		             "inexact. Raise ulimit -l or backend-perf.buffer_size.",
+		             recorder->lost_switch_records);
+}

@@ -1,0 +1,304 @@
+#include "recorder.h"
+
+#include "os/system.h"
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define ROUND_NS (25 * NS_PER_MS)
+#define TASKS_REST_NS NS_PER_MS // so that a stream of new mappings does not wake us for each
+#define TICK_NS (100 * NS_PER_MS)
+#define SWEEP_NS (2 * NS_PER_SECOND)
+#define WAIT_PIECE_NS NS_PER_SECOND
+
+enum {
+	MIN_RING_SIZE = 512 * 1024,
+	MAX_RING_SIZE = 8 << 20,
+	MAX_TOTAL_RING_SIZE = 256 << 20,
+	LIVE_SAMPLE_SIZE = 512,     // roughly, without its stack
+	SAMPLES_PER_READER = 50000, // each second
+	MAX_READERS = 16,
+	PIECES_PER_WINDOW = 20,
+};
+
+// Sleepers' stacks are read from /proc: all of them without privilege, and else those that thinning missed.
+struct sleeper_pace {
+	uint64_t round_ns, min_age_ns, budget_ns;
+};
+
+static struct sleeper_pace sleeper_pace(const struct plan *plan)
+{
+	if (plan->uses[ROLE_WAITS])
+		return (struct sleeper_pace){10 * NS_PER_MS, 5 * NS_PER_MS, 2 * NS_PER_MS};
+	return (struct sleeper_pace){2 * NS_PER_MS, 200 * NS_PER_US, 500 * NS_PER_US};
+}
+
+static void load_bpf(void *context)
+{
+	struct recorder *recorder = context;
+	recorder->live_stacks = live_stacks_create(
+		(uint64_t)recorder->host->option_number(recorder->host, "stack_limit"), &recorder->bpf_error);
+}
+
+// The first perf event in a while waits for an RCU grace period, in which the BPF program can load.
+static bool make_plan(struct recorder *recorder, pc_error *error)
+{
+	const char *method = recorder->host->option_text(recorder->host, "stacks", 0);
+	struct thread loader;
+	bool is_loading = !text_equal(method, "copy") &&
+	                  thread_start(&loader, "load-bpf", load_bpf, recorder, &recorder->bpf_error);
+	bool has_plan = plan_init(&recorder->plan, recorder->host, recorder->recording, error);
+	if (is_loading)
+		thread_join(&loader);
+	if (text_equal(method, "copy"))
+		error_set(&recorder->bpf_error, "backend-perf.stacks is set to copy; set it to auto");
+	return has_plan;
+}
+
+// Room for a tenth of a second, and for a program that switches all the time.
+static size_t wanted_ring_size(const struct recorder *recorder)
+{
+	const struct plan *plan = &recorder->plan;
+	uint64_t wanted = (uint64_t)recorder->host->option_number(recorder->host, "buffer_size");
+	if (!wanted) {
+		wanted = plan->rate_hz * (recorder->live_stacks ? LIVE_SAMPLE_SIZE : MAX_STACK_COPY) / 16;
+		wanted = MAX(wanted, plan->off_cpu || !plan->is_timed ? 4 * MIN_RING_SIZE : MIN_RING_SIZE);
+		wanted = MIN(wanted, MIN(MAX_RING_SIZE, MAX_TOTAL_RING_SIZE / plan->cpus.count));
+	}
+	size_t size = (size_t)sysconf(_SC_PAGESIZE);
+	while (size < wanted)
+		size *= 2;
+	return size;
+}
+
+static size_t reader_count(const struct recorder *recorder)
+{
+	size_t count = (size_t)recorder->host->option_number(recorder->host, "readers");
+	uint64_t most_samples = recorder->plan.cpus.count * recorder->plan.rate_hz;
+	return count
+	           ? count
+	           : MIN(1 + most_samples / SAMPLES_PER_READER, MIN(recorder->plan.cpus.count / 4, MAX_READERS));
+}
+
+static void watch_rings(struct recorder *recorder)
+{
+	if (recorder->live_stacks)
+		vec_push(&recorder->watched, (struct pollfd){live_stacks_doorbell(recorder->live_stacks), POLLIN});
+	vec_each (cpu, &recorder->rings.cpus)
+		vec_push(&recorder->watched, (struct pollfd){cpu->samples.descriptor, POLLIN});
+}
+
+bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_recording *recording,
+                    pc_error *error)
+{
+	struct plan *plan = &recorder->plan;
+	*recorder = (struct recorder){host, recording};
+	system_allow_many_files();
+	if (!make_plan(recorder, error) || !rings_init(&recorder->rings, plan, wanted_ring_size(recorder), error))
+		return false;
+	size_t ring_size = recorder->rings.cpus.items[0].samples.size;
+	uint64_t stack_copy = MIN((uint64_t)host->option_number(host, "stack_limit"), MAX_STACK_COPY);
+	plan_assign_roles(plan, recorder->live_stacks ? 0 : (uint32_t)stack_copy, ring_size);
+	gears_init(&recorder->gears, plan, ring_size);
+	recorder->streams = (struct streams){
+		plan, &recorder->rings, recorder->live_stacks ? live_stacks_program(recorder->live_stacks) : -1};
+	gears_choose_roles(&recorder->gears, false, recorder->streams.wanted);
+	if (plan->target == PC_TARGET_MACHINE && !targets_open_machine(recorder, error))
+		return false;
+
+	emitter_init(&recorder->emitter, recording->sink, plan, reader_count(recorder));
+	tasks_init(&recorder->tasks, &recorder->emitter, records_end_thread, recorder);
+	recorder->cpu_time.emitter = &recorder->emitter;
+	recorder->waits.tasks = &recorder->tasks;
+	recorder->start_ns = recorder->emitter.time_ns;
+	recorder->next_sweep_ns = recorder->start_ns + SWEEP_NS;
+	uint64_t window_ns = (uint64_t)host->option_number(host, "record.every");
+	recorder->piece_ns = window_ns ? MIN(window_ns / PIECES_PER_WINDOW, WAIT_PIECE_NS) : WAIT_PIECE_NS;
+	watch_rings(recorder);
+	if (plan->target == PC_TARGET_MACHINE)
+		streams_sync(&recorder->streams, false);
+	notes_at_start(recorder);
+	return true;
+}
+
+// The reader does little, but must do it promptly however busy the machine is. Anyone may ask for a short
+// time slice, which wakes sooner since Linux 6.12. A program that is launched later inherits neither that
+// nor the priority, and a niceness that the user chose is left alone.
+static void set_urgent(struct recorder *recorder, bool is_urgent)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t slice_ns, deadline_ns, period_ns;
+	} attr = {0};
+	const uint64_t reset_on_fork = 1;
+	if (recorder->is_urgent == is_urgent)
+		return;
+	recorder->is_urgent = is_urgent;
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) != 0 || attr.policy != SCHED_OTHER ||
+	    (is_urgent ? attr.nice != 0 : !(attr.flags & reset_on_fork)))
+		return;
+	attr.flags = reset_on_fork;
+	attr.slice_ns = is_urgent ? 500 * NS_PER_US : 0;
+	attr.nice = is_urgent ? PRIO_MIN : 0;
+	if (syscall(SYS_sched_setattr, 0, &attr, 0) != 0) {
+		attr.nice = 0;
+		syscall(SYS_sched_setattr, 0, &attr, 0);
+	}
+}
+
+static void apply_roles(struct recorder *recorder)
+{
+	gears_choose_roles(&recorder->gears, recorder->is_paused, recorder->streams.wanted);
+	streams_sync(&recorder->streams, false);
+	recorder->needs_sync = true;
+}
+
+static void settle_cpu(void *context, struct task *task)
+{
+	cpu_time_settle(&((struct recorder *)context)->cpu_time, task);
+}
+
+static void settle_wait(void *context, struct task *task)
+{
+	waits_settle(&((struct recorder *)context)->waits, task, false);
+}
+
+static bool is_due(uint64_t *next_ns, uint64_t now_ns, uint64_t interval_ns)
+{
+	if (now_ns < *next_ns)
+		return false;
+	*next_ns = now_ns + interval_ns;
+	return true;
+}
+
+static void run_round(struct recorder *recorder)
+{
+	records_read(recorder);
+	uint64_t now_ns = recorder->emitter.time_ns;
+	if (is_due(&recorder->next_tick_ns, now_ns, TICK_NS)) {
+		if (!recorder->plan.sees_kernel)
+			tasks_each(&recorder->tasks, settle_cpu, recorder);
+		if (recorder->needs_sync)
+			streams_sync(&recorder->streams, true);
+		recorder->needs_sync = false;
+	}
+	if (recorder->plan.off_cpu && !recorder->is_paused) {
+		if (is_due(&recorder->next_piece_ns, now_ns, recorder->piece_ns))
+			tasks_each(&recorder->tasks, settle_wait, recorder);
+		struct sleeper_pace pace = sleeper_pace(&recorder->plan);
+		waits_read_sleepers(&recorder->waits, pace.min_age_ns, pace.budget_ns);
+	}
+	if (is_due(&recorder->next_sweep_ns, now_ns, SWEEP_NS))
+		tasks_sweep(&recorder->tasks);
+	struct gear_readings readings = {now_ns, recorder->switch_count, recorder->lost_samples,
+	                                 emitter_counts(&recorder->emitter)};
+	if (gears_shift(&recorder->gears, &readings))
+		apply_roles(recorder);
+}
+
+// Returns whether a target has ended.
+static bool close_ended_pidfds(struct recorder *recorder)
+{
+	size_t before = recorder->pidfd_count;
+	struct pollfd *watched = recorder->watched.items;
+	for (size_t i = before; i-- > 0;) {
+		if (!watched[i].revents)
+			continue;
+		close(watched[i].fd);
+		watched[i] = watched[--recorder->pidfd_count];
+		watched[recorder->pidfd_count] = watched[--recorder->watched.count];
+	}
+	return recorder->pidfd_count < before;
+}
+
+// Returns false when a signal came, or a target ended.
+static bool wait_for_records(struct recorder *recorder, uint64_t timeout_ns)
+{
+	size_t count = recorder->watched.count;
+	timeout_ns = MIN(timeout_ns, recorder->plan.off_cpu ? sleeper_pace(&recorder->plan).round_ns : ROUND_NS);
+	if (recorder->saw_tasks)
+		timeout_ns = MIN(timeout_ns, TASKS_REST_NS);
+	vec_each (cpu, &recorder->rings.cpus)
+		if (cpu->tasks.size && !recorder->saw_tasks)
+			vec_push(&recorder->watched, (struct pollfd){cpu->tasks.descriptor, POLLIN});
+	struct timespec timeout = {.tv_nsec = (long)timeout_ns};
+	int ready = ppoll(recorder->watched.items, recorder->watched.count, &timeout, NULL);
+	recorder->watched.count = count;
+	return ready >= 0 && !close_ended_pidfds(recorder);
+}
+
+uint32_t recorder_poll(struct recorder *recorder, uint64_t timeout_ns)
+{
+	uint64_t deadline_ns = clock_now_ns() + MIN(timeout_ns, NS_PER_SECOND);
+	set_urgent(recorder, true);
+	if (recorder->has_new_targets) {
+		recorder->has_new_targets = false;
+		streams_sync(&recorder->streams, false);
+		recorder->needs_sync = recorder->plan.target == PC_TARGET_PROCESSES;
+		records_read(recorder);
+		if (recorder->plan.off_cpu)
+			targets_find_sleepers(recorder);
+	}
+	for (bool goes_on = true; goes_on;) {
+		uint64_t now_ns = MIN(clock_now_ns(), deadline_ns);
+		goes_on = wait_for_records(recorder, deadline_ns - now_ns);
+		run_round(recorder);
+		goes_on &= recorder->emitter.time_ns < deadline_ns;
+	}
+	bool is_done = recorder->plan.target == PC_TARGET_PROCESSES && !recorder->pidfd_count &&
+	               streams_have_ended(&recorder->streams);
+	return is_done ? PC_POLL_DONE : PC_POLL_MORE;
+}
+
+static void restart_wait(void *context, struct task *task)
+{
+	task->wait.settled_ns = ((struct recorder *)context)->emitter.time_ns;
+	memset(task->wait.stackless_ns, 0, sizeof task->wait.stackless_ns);
+}
+
+void recorder_set_paused(struct recorder *recorder, bool is_paused)
+{
+	if (recorder->is_paused == is_paused)
+		return;
+	records_read(recorder);
+	if (recorder->plan.off_cpu)
+		tasks_each(&recorder->tasks, is_paused ? settle_wait : restart_wait, recorder);
+	recorder->is_paused = recorder->cpu_time.is_paused = is_paused;
+	recorder->has_paused = true;
+	cpu_time_forget(&recorder->cpu_time);
+	apply_roles(recorder);
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+	if (recorder->plan.off_cpu) {
+		records_read(recorder);
+		waits_read_sleepers(&recorder->waits, 0, TICK_NS);
+	}
+	recorder->suspects_loss = true;
+	records_read(recorder);
+	tasks_each(&recorder->tasks, records_end_thread, recorder);
+	notes_at_end(recorder);
+	emitter_flush(&recorder->emitter);
+	set_urgent(recorder, false);
+}
+
+void recorder_deinit(struct recorder *recorder)
+{
+	streams_deinit(&recorder->streams);
+	rings_deinit(&recorder->rings);
+	live_stacks_destroy(recorder->live_stacks);
+	for (size_t i = 0; i < recorder->pidfd_count; i++)
+		close(recorder->watched.items[i].fd);
+	vec_deinit(&recorder->watched);
+	map_deinit(&recorder->throttled_ns);
+	waits_deinit(&recorder->waits);
+	tasks_deinit(&recorder->tasks);
+	emitter_deinit(&recorder->emitter);
+	plan_deinit(&recorder->plan);
+	*recorder = (struct recorder){0};
+}

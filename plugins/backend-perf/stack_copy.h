@@ -1,0 +1,49 @@
+// What live_stack.bpf.c and its reader share.
+//
+// Each CPU has a ring in one value of an array that the reader maps. Unlike BPF's own ring buffer, it
+// takes records whose size is known only at run time without a second copy, and no lock that CPUs share.
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+	COPY_PAGE_SIZE = 4096,
+	COPY_MAX_SIZE = 8 << 20,
+	COPY_MAX_PARTS = 2, // a signal stack, and the stack that the signal interrupted
+	COPY_HOLE_WORDS = COPY_MAX_SIZE / COPY_PAGE_SIZE / 64 + 1,
+};
+
+// Leads each ring. The offsets count from its end.
+struct copy_ring {
+	__u32 head; // where the next stack_copy goes; there is always room for one
+	__u32 apart[15];
+	__u32 tail; // the oldest stack_copy that the reader still needs
+	__u32 rest[15];
+};
+
+enum copy_flags {
+	COPY_NO_ROOM = 1 << 0,
+	COPY_CUT = 1 << 1, // at the limit
+	COPY_HAS_HOLES = 1 << 2,
+};
+
+struct copy_part {
+	__u64 abs_addr;
+	__u32 offset, length;
+};
+
+struct stack_copy {
+	__u64 start_ns, end_ns;
+	__u64 sp, pc;
+	__u32 next; // the offset of the following stack_copy
+	__u32 flags;
+	struct copy_part parts[COPY_MAX_PARTS];
+	// With COPY_HAS_HOLES, a bit for each page that could not be read, counting through the parts.
+	__u64 holes[COPY_HOLE_WORDS];
+};
+
+// The loader fills this in. The first five are offsets into the running kernel's structs.
+struct copy_settings {
+	__u32 task_mm, task_thread_pointer, task_signal_stack, task_signal_stack_size, mm_start_stack;
+	__u32 ring_size, limit;
+};

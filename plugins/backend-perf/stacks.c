@@ -1,0 +1,216 @@
+#include "stacks.h"
+
+#include "linux/proc.h"
+#include <sys/uio.h>
+
+enum {
+	MAX_STUCK_NAMES = 256,
+	SLEEPER_BLOCK_SIZE = 16 * 1024,
+};
+
+void walker_init(struct walker *walker, pc_sink *sink, const struct plan *plan)
+{
+	*walker = (struct walker){sink, plan, mem_resize(NULL, PC_MAX_FRAMES, sizeof(pc_frame))};
+}
+
+void walker_deinit(struct walker *walker)
+{
+	free(walker->frames);
+	vec_deinit(&walker->memory);
+	text_table_deinit(&walker->stuck_names);
+	vec_deinit(&walker->stuck_counts);
+}
+
+bool sample_user_position(const struct perfrec_sample *sample, uint64_t *sp, uint64_t *pc)
+{
+	// The places among the registers of perfrec_unwind_registers.
+	size_t sp_index = HOST_ARCH == PC_ARCH_ARM64 ? 31 : HOST_ARCH == PC_ARCH_ARM ? 13 : 7;
+	struct cursor registers = sample->registers;
+	cursor_skip(&registers, sp_index * sizeof *sp);
+	*sp = cursor_u64(&registers);
+	cursor_skip(&registers, HOST_ARCH == PC_ARCH_ARM ? sizeof *sp : 0);
+	*pc = cursor_u64(&registers);
+	return !registers.failed;
+}
+
+static void take_chain(struct cursor chain, pc_walk *walk)
+{
+	unsigned mode = 0;
+	for (struct cursor part; perfrec_next_chain_part(&chain, &mode, &part);) {
+		if (mode == PERFREC_MODE_USER) {
+			walk->chain = (const uint64_t *)(const void *)part.data + 1;
+			walk->chain_count = part.size / sizeof(uint64_t) - 1;
+		}
+		while (mode == PERFREC_MODE_KERNEL && cursor_left(&part)) {
+			uint64_t kind = walk->frame_count ? PC_FRAME_RETURN : PC_FRAME_INSTRUCTION;
+			walk->frames[walk->frame_count++] = (pc_frame){kind, {cursor_u64(&part)}};
+		}
+	}
+}
+
+static void add_memory(struct walker *walker, pc_memory memory)
+{
+	pc_memory *last = walker->memory.count ? vec_last(&walker->memory) : NULL;
+	if (last && last->abs_addr + last->length == memory.abs_addr &&
+	    last->bytes + last->length == memory.bytes)
+		last->length += memory.length;
+	else if (memory.length)
+		vec_push(&walker->memory, memory);
+}
+
+static void add_live_stack(struct walker *walker, struct live_stack live)
+{
+	const struct stack_copy *copy = live.copy;
+	size_t page = 0;
+	for (const struct copy_part *part = copy->parts; part < copy->parts + COPY_MAX_PARTS; part++) {
+		if (!(copy->flags & COPY_HAS_HOLES)) {
+			add_memory(walker, (pc_memory){part->abs_addr, part->length, live.ring + part->offset});
+			continue;
+		}
+		for (uint64_t done = 0, length; done < part->length; done += length, page++) {
+			length = MIN(COPY_PAGE_SIZE - (part->abs_addr + done) % COPY_PAGE_SIZE, part->length - done);
+			if (!(copy->holes[page / 64] >> page % 64 & 1))
+				add_memory(walker,
+				           (pc_memory){part->abs_addr + done, length, live.ring + part->offset + done});
+		}
+	}
+}
+
+static void count_stuck(struct walker *walker, const pc_walk *walk)
+{
+	const pc_mapping *mapping = walker->sink->find_mapping(walker->sink, walk->pid, walk->pc);
+	const pc_module *module = mapping ? mapping->module : NULL;
+	const char *name = "unmapped memory";
+	if (module && module->kind == PC_MODULE_JIT)
+		name = "generated code";
+	else if (module && module->path && walker->stuck_counts.count < MAX_STUCK_NAMES)
+		name = text_file_name(module->path);
+	else if (mapping)
+		name = "other code";
+	uint32_t row = text_table_add(&walker->stuck_names, name);
+	vec_resize(&walker->stuck_counts, walker->stuck_names.texts.count);
+	walker->stuck_counts.items[row]++;
+}
+
+static enum cut cause_of(const struct walker *walker, const struct raw_stack *stack, uint32_t result)
+{
+	const struct stack_copy *copy = stack->live.copy;
+	if (result != PC_WALK_NO_MEMORY)
+		return result == PC_WALK_FULL ? CUT_BY_LIMIT : CUT_IN_CODE;
+	if (walker->plan->stack_copy)
+		return CUT_BY_COPY;
+	if (!copy || copy->flags & COPY_NO_ROOM)
+		return CUT_BY_ROOM;
+	return copy->flags & COPY_CUT ? CUT_BY_LIMIT : CUT_UNREADABLE;
+}
+
+static pc_walk new_walk(const struct walker *walker)
+{
+	// One frame is left over for the leaf that a wait may get.
+	return (pc_walk){.size = sizeof(pc_walk), .frames = walker->frames, .frame_capacity = PC_MAX_FRAMES - 1};
+}
+
+static void finish(const pc_walk *walk, uint32_t result, pc_sample_event *event)
+{
+	event->frames = walk->frames;
+	event->frame_count = walk->frame_count;
+	event->flags |= result == PC_WALK_COMPLETE ? 0 : PC_SAMPLE_TRUNCATED;
+}
+
+void walker_walk(struct walker *walker, const struct raw_stack *stack, pc_sample_event *event)
+{
+	const struct perfrec_sample *sample = &stack->sample;
+	pc_walk walk = new_walk(walker);
+	take_chain(sample->chain, &walk);
+	walker->counts.walks++;
+	if (stack->kernel_only || !perfrec_start_walk(sample, stack->layout, HOST_ARCH, &walk)) {
+		finish(&walk, PC_WALK_COMPLETE, event);
+		return;
+	}
+	unsigned sp = perfrec_stack_register(walk.arch);
+	uint64_t first_sp = walk.registers[sp];
+	walker->memory.count = 0;
+	add_memory(walker, (pc_memory){first_sp, sample->stack.size, sample->stack.data});
+	if (stack->live.copy)
+		add_live_stack(walker, stack->live);
+	walk.memory = walker->memory.items;
+	walk.memory_count = walker->memory.count;
+	uint32_t result = walker->sink->unwind(walker->sink, &walk);
+	finish(&walk, result, event);
+
+	if (result == PC_WALK_COMPLETE) {
+		walker->counts.large += walk.registers[sp] - first_sp > walker->plan->small_stack_copy;
+		return;
+	}
+	enum cut cause = cause_of(walker, stack, result);
+	walker->counts.cuts[cause]++;
+	if (cause == CUT_IN_CODE)
+		count_stuck(walker, &walk);
+}
+
+struct sleeper {
+	uint32_t tid;
+	uint64_t abs_addr;
+	size_t length;
+	uint8_t block[SLEEPER_BLOCK_SIZE];
+};
+
+static void load_block(struct sleeper *sleeper, uint64_t abs_addr)
+{
+	struct iovec ours = {sleeper->block, sizeof sleeper->block};
+	struct iovec theirs = {(void *)(uintptr_t)abs_addr, sizeof sleeper->block}; // NOLINT: not our address
+	ssize_t length = process_vm_readv((pid_t)sleeper->tid, &ours, 1, &theirs, 1, 0);
+	sleeper->abs_addr = abs_addr;
+	sleeper->length = length > 0 ? (size_t)length : 0;
+}
+
+static bool read_sleeper(void *context, uint64_t abs_addr, void *bytes, size_t length)
+{
+	struct sleeper *sleeper = context;
+	struct span part =
+		span_slice((struct span){sleeper->block, sleeper->length}, abs_addr - sleeper->abs_addr, length);
+	if (!part.data) {
+		load_block(sleeper, abs_addr);
+		part = span_slice((struct span){sleeper->block, sleeper->length}, 0, length);
+	}
+	copy_bytes(bytes, part.data, part.size);
+	return part.data;
+}
+
+// The file ends in the stack pointer and the pc, unless it says "running".
+static bool read_sleeper_position(uint32_t pid, uint32_t tid, uint64_t *sp, uint64_t *pc)
+{
+	SCOPED(buffer) line = {0};
+	proc_read(&line, "/proc/%u/task/%u/syscall", pid, tid);
+	*sp = *pc = 0;
+	for (const char *at = buffer_text(&line); (at = strchr(at, ' '));) {
+		*sp = *pc;
+		at++;
+		text_read_number(&at, 16, pc);
+	}
+	return *sp && *pc;
+}
+
+bool walker_walk_sleeper(struct walker *walker, uint32_t pid, uint32_t tid, pc_sample_event *event)
+{
+	pc_walk walk = new_walk(walker);
+	uint64_t sp;
+	if (!read_sleeper_position(pid, tid, &sp, &walk.pc))
+		return false;
+	walk.arch = HOST_ARCH;
+	const pc_mapping *mapping = walker->sink->find_mapping(walker->sink, pid, walk.pc);
+	if (mapping && mapping->module && text_equal(mapping->module->arch, "x86"))
+		walk.arch = PC_ARCH_X86;
+	if (mapping && mapping->module && text_equal(mapping->module->arch, "arm"))
+		walk.arch = PC_ARCH_ARM;
+	struct sleeper sleeper;
+	sleeper.tid = tid;
+	load_block(&sleeper, sp);
+	walk.pid = pid;
+	walk.registers[perfrec_stack_register(walk.arch)] = sp;
+	walk.known = UINT64_C(1) << perfrec_stack_register(walk.arch);
+	walk.read = read_sleeper;
+	walk.read_context = &sleeper;
+	finish(&walk, walker->sink->unwind(walker->sink, &walk), event);
+	return true;
+}

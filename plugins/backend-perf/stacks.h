@@ -1,0 +1,49 @@
+// From a perf sample to frames: the kernel's own, then the user's through the unwinder.
+#pragma once
+
+#include "base/hash.h"
+#include "live_stack.h"
+
+// Points into the rings.
+struct raw_stack {
+	struct perfrec_sample sample;
+	const struct perfrec_attr *layout;
+	struct live_stack live;
+	bool kernel_only; // there is no user stack, as in the middle of exec
+};
+
+// Why a stack stops short.
+enum cut {
+	CUT_BY_COPY,    // the kernel's copy of fixed size
+	CUT_BY_LIMIT,   // BPF's limit, or PC_MAX_FRAMES
+	CUT_BY_ROOM,    // BPF's ring was full
+	CUT_UNREADABLE, // it goes on in memory that was not copied
+	CUT_IN_CODE,    // the unwinder found no way
+	CUT_COUNT,
+};
+
+struct walk_counts {
+	uint64_t walks, cuts[CUT_COUNT];
+	uint64_t large; // whole stacks that a small copy would have cut
+};
+
+// For one thread at a time.
+struct walker {
+	pc_sink *sink;
+	const struct plan *plan;
+	pc_frame *frames;
+	VEC(pc_memory) memory;
+	struct walk_counts counts;
+	struct text_table stuck_names; // of the modules where walks got stuck
+	VEC(uint64_t) stuck_counts;
+};
+
+void walker_init(struct walker *walker, pc_sink *sink, const struct plan *plan);
+void walker_deinit(struct walker *walker);
+// These set the event's frames, which last until the next walk, and PC_SAMPLE_TRUNCATED.
+void walker_walk(struct walker *walker, const struct raw_stack *stack, pc_sample_event *event);
+// For a thread that is asleep, from /proc. False when it is running, or is not ours to read.
+bool walker_walk_sleeper(struct walker *walker, uint32_t pid, uint32_t tid, pc_sample_event *event);
+
+// Finds the user's stack pointer and pc. False for a sample without them.
+bool sample_user_position(const struct perfrec_sample *sample, uint64_t *sp, uint64_t *pc);

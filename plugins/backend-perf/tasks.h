@@ -1,0 +1,92 @@
+// The processes and threads being recorded. Those that were there before us, or whose records were
+// lost, are read from /proc when first met.
+#pragma once
+
+#include "emitter.h"
+#include "linux/proc.h"
+
+// Stands for tasks that have no id to show: those in their last steps, or outside our PID namespace.
+#define OTHER_TASKS 0
+
+enum {
+	TASK_NAME_SIZE = 16
+};
+
+enum activity {
+	ACTIVITY_BLOCKED,
+	ACTIVITY_PREEMPTED,
+	ACTIVITY_RUNNING,
+	ACTIVITY_UNKNOWN,
+};
+
+// See cpu_time.h.
+struct cpu_account {
+	int64_t unsampled_ns;
+	uint64_t cpus; // a bit for each that it has run on, modulo 64
+	uint64_t settled_ns;
+	uint32_t epoch;
+};
+
+// See waits.h.
+struct wait_account {
+	VEC(pc_frame) frames; // of the present wait, after a slot for one more leaf; empty without a stack
+	uint32_t flags;       // pc_sample_flags
+	uint64_t read_ns;     // the stack is true only if the wait lasts until then
+	uint64_t settled_ns;
+	uint64_t stackless_ns[2]; // by activity
+	bool is_thinned, has_claimed, is_listed, is_unreadable;
+};
+
+struct process {
+	uint32_t pid, thread_count;
+	bool needs_arguments;
+	bool is_in_exec; // the user's registers may still be the old program's
+	bool is_stale;   // its records may have been lost
+};
+
+struct task {
+	struct process *process;
+	uint32_t tid;
+	// A thread that is born during an attach can inherit events and get its own too. Only the records of
+	// those that were opened on this thread count; 0 accepts all.
+	uint32_t stream_tid;
+	char name[TASK_NAME_SIZE];
+	bool was_missing; // at the last sweep
+	enum activity activity;
+	uint64_t since_ns;
+	struct cpu_account cpu;
+	struct wait_account wait;
+};
+
+typedef void task_fn(void *context, struct task *task);
+
+struct tasks {
+	struct emitter *emitter;
+	struct code_files *files;
+	struct map processes, threads;
+	struct map ended[2]; // the tids since the last sweep, and before that
+	task_fn *on_end;
+	void *context;
+};
+
+void tasks_init(struct tasks *tasks, struct emitter *emitter, task_fn *on_end, void *context);
+// Takes {0} too.
+void tasks_deinit(struct tasks *tasks);
+
+// A process that is held before its exec.
+void tasks_add_launched(struct tasks *tasks, uint32_t pid);
+// The thread, which is looked up in /proc if it is new. NULL for one that has ended, or has no id.
+struct task *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid);
+// Names OTHER_TASKS, the first time.
+void tasks_add_other(struct tasks *tasks);
+// For a sample in user code: by then the program's arguments are in place.
+void tasks_see_running(struct tasks *tasks, struct task *task);
+// FORK, EXIT, COMM and MMAP2.
+void tasks_handle(struct tasks *tasks, const struct perfrec *record, uint64_t time_ns);
+
+// After a loss of records: each process is read from /proc again when it is next met.
+void tasks_distrust(struct tasks *tasks);
+// Now and then: forgets the threads whose end was missed.
+void tasks_sweep(struct tasks *tasks);
+// `visit` must not add or end a thread.
+void tasks_each(struct tasks *tasks, task_fn *visit, void *context);

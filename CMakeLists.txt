@@ -18,6 +18,7 @@ include(Targets)
 profcore_add_folders(lib)
 add_subdirectory(core)
 profcore_add_folders(plugins)
+profcore_mark_absent_plugins()
 
 if(PROFCORE_TESTS)
   enable_testing()

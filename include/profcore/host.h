@@ -39,7 +39,8 @@ struct pc_host {
 	/* Asks the locators in turn, and offers `accept` each of their candidates that exists. */
 	bool (*locate)(const pc_host *host, const pc_file_query *query, pc_accept_fn *accept, void *context);
 	/* Asks the symbolizers about addresses in any order, and answers each in that order. The
-	 * answers come from the module's own files, never from an imported profile. */
+	 * answers come from the module's own files, never from an imported profile. `answer` must not
+	 * ask about the same module. */
 	void (*symbolize)(const pc_host *host, const pc_module *module, const uint64_t *rel_addrs, size_t count,
 	                  pc_answer_fn *answer, void *context);
 	/* Copies a module's machine code, and returns how many bytes there were. */

@@ -39,6 +39,10 @@ enum pc_file_kind {
 	PC_FILE_RELATED,  /* a file that its debug information names: .dwo, .dwp, dwz, an object file */
 };
 
+enum pc_query_flags {
+	PC_QUERY_LOCAL = 1 << 0, /* the asker cannot wait: offer only what is on this machine already */
+};
+
 typedef struct pc_file_query {
 	uint32_t size;
 	uint32_t kind; /* pc_file_kind */
@@ -46,6 +50,7 @@ typedef struct pc_file_query {
 	const char *name;    /* optional: an ELF debug link, or a RELATED file's path as recorded */
 	const char *beside;  /* optional: the file that named it, where a relative name starts */
 	const char *code_id; /* optional: a RELATED file's own build id */
+	uint64_t flags;      /* pc_query_flags */
 } pc_file_query;
 
 /* Opens a candidate and checks its identity. Returns true to end the search, or else says why not. */

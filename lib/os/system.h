@@ -22,10 +22,11 @@ void system_allow_many_files(void);
 
 // What the user or the system has asked of this process.
 struct requests {
-	unsigned stop_count; // Ctrl+C, SIGTERM or a closed terminal, so far
-	int stop_signal;     // the latest of them
-	bool from_terminal;  // the terminal sent it, and so a launched program got it too
-	bool paused;         // SIGUSR1 came, and no SIGUSR2 since
+	unsigned stop_count;  // Ctrl+C, SIGTERM or a closed terminal, so far
+	int stop_signal;      // the latest of them
+	bool from_terminal;   // the terminal sent it, and so a launched program got it too
+	unsigned pause_count; // SIGUSR1 and SIGUSR2, so far
+	bool paused;          // SIGUSR1 came, and no SIGUSR2 since
 };
 
 // From here on those requests, and a child's end, only cut the main thread's sleep short, and a closed

@@ -27,7 +27,7 @@ static struct {
 	struct rlimit files;
 	bool has_actions, has_files;
 } original;
-static _Atomic unsigned stop_count;
+static _Atomic unsigned stop_count, pause_count;
 static _Atomic int stop_signal;
 static _Atomic bool from_terminal, paused;
 
@@ -103,12 +103,13 @@ static void note_signal(int signal_number, siginfo_t *info, void *context)
 {
 	if (signal_number == SIGUSR1 || signal_number == SIGUSR2) {
 		paused = signal_number == SIGUSR1;
+		pause_count++;
 	} else if (signal_number != SIGCHLD && signal_number != SIGPIPE && signal_number != SIGXFSZ) {
 		stop_signal = signal_number;
 #ifdef SI_KERNEL
-		from_terminal = info->si_code == SI_KERNEL;
+		from_terminal = info->si_code == SI_KERNEL && signal_number != SIGHUP;
 #else
-		from_terminal = info->si_pid == 0;
+		from_terminal = info->si_pid == 0 && signal_number != SIGHUP;
 #endif
 		stop_count++;
 	}
@@ -131,7 +132,7 @@ void requests_catch(void)
 
 struct requests requests_get(void)
 {
-	return (struct requests){stop_count, stop_signal, from_terminal, paused};
+	return (struct requests){stop_count, stop_signal, from_terminal, pause_count, paused};
 }
 
 void system_restore_for_child(void)

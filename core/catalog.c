@@ -1,0 +1,107 @@
+#include "catalog.h"
+
+#include "option.h"
+#include "os/file.h"
+#include "os/system.h"
+
+// The build leaves such an empty file for each bundled plugin that this system does not get.
+#define ELSEWHERE_SUFFIX ".elsewhere"
+
+struct visit {
+	struct catalog *catalog;
+	const char *folder;
+};
+
+static void visit_file(void *context, const char *name)
+{
+	struct visit *visit = context;
+	bool is_elsewhere = text_ends_with(name, ELSEWHERE_SUFFIX);
+	if (name[0] == '.' || (!is_elsewhere && !text_ends_with(name, PROFCORE_PLUGIN_SUFFIX)))
+		return;
+	AUTO_FREE char *path = path_join(visit->folder, name);
+	struct plugin *plugin = plugin_create(path);
+	plugin->is_elsewhere = is_elsewhere;
+	if (is_elsewhere)
+		plugin->problem =
+			arena_format(&plugin->arena, "%s was not built for this system", plugin->about.name);
+	else if (!file_is_regular(path))
+		plugin->problem = arena_format(&plugin->arena, "cannot load %s: it is not a regular file", path);
+	else if (!manifest_read(plugin))
+		plugin_load(plugin);
+	vec_each (known, &visit->catalog->plugins) {
+		if (names_match((*known)->about.name, plugin->about.name)) {
+			// Flags that were read already may point into the loser.
+			vec_push(&visit->catalog->replaced, is_elsewhere ? plugin : *known);
+			*known = is_elsewhere ? *known : plugin;
+			return;
+		}
+	}
+	vec_push(&visit->catalog->plugins, plugin);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp((*(struct plugin *const *)a)->about.name, (*(struct plugin *const *)b)->about.name);
+}
+
+bool catalog_add_folder(struct catalog *catalog, const char *folder, pc_error *error)
+{
+	AUTO_FREE char *resolved = path_resolve(folder);
+	vec_each (known, &catalog->folders)
+		if (text_equal(*known, resolved))
+			return true;
+	if (!resolved || !folder_list(resolved, visit_file, &(struct visit){catalog, resolved}))
+		return fail(error, "cannot read the plugin folder %s; check that it exists", folder);
+	vec_push(&catalog->folders, arena_text(&catalog->arena, resolved));
+	vec_sort(&catalog->plugins, compare_names);
+	return true;
+}
+
+void catalog_init(struct catalog *catalog)
+{
+	*catalog = (struct catalog){0};
+	pc_error ignored; // a missing folder shows as a missing plugin
+	AUTO_FREE char *program = system_executable_path();
+	if (program) {
+		AUTO_FREE char *bin = path_folder(program);
+		AUTO_FREE char *bundled = path_join(bin, "../" PROFCORE_PLUGIN_DIR);
+		catalog_add_folder(catalog, bundled, &ignored);
+	}
+	// From the end, so that the first folder wins, as on PATH.
+	AUTO_FREE char *search_path = text_copy(system_variable("PROFCORE_PLUGIN_PATH"));
+	for (char *separator = search_path; separator;) {
+		separator = strrchr(search_path, PATH_LIST_SEPARATOR);
+		const char *folder = separator ? separator + 1 : search_path;
+		if (*folder)
+			catalog_add_folder(catalog, folder, &ignored);
+		if (separator)
+			*separator = '\0';
+	}
+}
+
+void catalog_deinit(struct catalog *catalog)
+{
+	vec_each (plugin, &catalog->plugins)
+		plugin_destroy(*plugin);
+	vec_each (plugin, &catalog->replaced)
+		plugin_destroy(*plugin);
+	vec_deinit(&catalog->plugins);
+	vec_deinit(&catalog->replaced);
+	vec_deinit(&catalog->folders);
+	arena_deinit(&catalog->arena);
+}
+
+struct plugin *catalog_find(const struct catalog *catalog, const char *name)
+{
+	vec_each (plugin, &catalog->plugins)
+		if (names_match((*plugin)->about.name, name))
+			return *plugin;
+	return NULL;
+}
+
+struct plugin *catalog_find_kind(const struct catalog *catalog, const char *kind, const char *name)
+{
+	AUTO_FREE char *full_name = text_format("%s-%s", kind, name);
+	struct plugin *plugin = catalog_find(catalog, full_name);
+	return plugin ? plugin : catalog_find(catalog, name);
+}

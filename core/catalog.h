@@ -1,0 +1,20 @@
+// The plugins that are installed, by name. None is looked for in the working directory unasked.
+#pragma once
+
+#include "plugin.h"
+
+struct catalog {
+	VEC(struct plugin *) plugins; // sorted by name
+	VEC(struct plugin *) replaced;
+	VEC(const char *) folders;
+	struct arena arena;
+};
+
+// Finds the bundled plugins, and those on PROFCORE_PLUGIN_PATH.
+void catalog_init(struct catalog *catalog);
+void catalog_deinit(struct catalog *catalog);
+// Its plugins replace earlier ones of the same name.
+bool catalog_add_folder(struct catalog *catalog, const char *folder, pc_error *error);
+struct plugin *catalog_find(const struct catalog *catalog, const char *name);
+// The plugin named `name`, or KIND-`name`.
+struct plugin *catalog_find_kind(const struct catalog *catalog, const char *kind, const char *name);

@@ -1,0 +1,242 @@
+#include "describe.h"
+
+#include "option.h"
+
+void print_safely(const char *text)
+{
+	SCOPED(buffer) safe = {0};
+	text_add_printable(&safe, text);
+	fputs(buffer_text(&safe), stdout);
+}
+
+static void print_row(const char *term, int term_width, const char *meaning)
+{
+	fputs("  ", stdout);
+	print_safely(term);
+	int room = term_width - (int)strlen(term);
+	printf("%s%*s", room < 1 ? "\n" : "", room < 1 ? term_width + 2 : room, "");
+	print_safely(meaning);
+	putchar('\n');
+}
+
+// "-r, --rate N"
+static char *flags_of(const pc_option *option)
+{
+	struct buffer flags = {0};
+	for (struct word word = {option->flag}; word_next(&word);)
+		buffer_format(&flags, "%s%.*s", flags.size ? ", " : "", (int)word.length, word.text);
+	if (flags.size && *option_placeholder(option))
+		buffer_format(&flags, option->flags & OPTION_VALUE_OPTIONAL ? "[=%s]" : " %s",
+		              option_placeholder(option));
+	return buffer_take(&flags);
+}
+
+static char *meaning_of(const pc_option *option, bool with_default)
+{
+	struct buffer text = {0};
+	buffer_add_text(&text, option->help ? option->help : "");
+	buffer_cut(&text, text.size - text_ends_with(buffer_text(&text), "."));
+	if (option->choices)
+		buffer_format(&text, ". One of: %s", option->choices);
+	if (option->flags & PC_OPTION_LIST)
+		buffer_add_text(&text, ". Repeatable");
+	if (option->environment)
+		buffer_format(&text, ". Also %s", option->environment);
+	if (with_default && option->default_value && *option->default_value &&
+	    !text_equal(option->default_value, "no"))
+		buffer_format(&text, ". Default: %s", option->default_value);
+	return buffer_take(&text);
+}
+
+static void print_flags(const struct section *section, const char *heading)
+{
+	vec_each (setting, &section->settings) {
+		if (!setting->option->flag)
+			continue;
+		if (heading) {
+			putchar('\n');
+			print_safely(heading);
+			puts(":");
+		}
+		heading = NULL;
+		AUTO_FREE char *flags = flags_of(setting->option);
+		AUTO_FREE char *meaning = meaning_of(setting->option, true);
+		print_row(flags, 28, meaning);
+	}
+}
+
+static void print_command(const struct plugin *plugin)
+{
+	const char *summary = plugin->about.summary, *colon = strstr(summary, ": ");
+	const char *name = text_after(plugin->about.name, "command-");
+	AUTO_FREE char *usage = text_format("profcore %s %.*s", name ? name : plugin->about.name,
+	                                    colon ? (int)(colon - summary) : 0, summary);
+	print_row(usage, 42, colon ? colon + 2 : summary);
+}
+
+// Whether this is the plugin's first section, and not a further instance.
+static bool is_base(const struct app *app, const struct section *section)
+{
+	return !section->plugin || app_find_instance(app, section->plugin)->section == section;
+}
+
+void describe_usage(const struct app *app, const struct plugin *command)
+{
+	puts("Usage:");
+	if (command) {
+		print_command(command);
+		print_flags(app_find_instance(app, command)->section, "Options");
+		puts("\n`profcore --help` lists the general options and the filters.");
+		return;
+	}
+	puts("  profcore [record] [OPTION...] [--] [VAR=value...] COMMAND [ARG...]\n"
+	     "  profcore [record] [OPTION...] -p PID[,PID...] | -a");
+	print_row("profcore import [OPTION...] FILE...", 42,
+	          "convert or show any supported profile; also `load`");
+	vec_each (plugin, &app->catalog.plugins)
+		if ((*plugin)->offers[INTERFACE_COMMAND])
+			print_command(*plugin);
+	print_row("profcore plugins [NAME | --check FILE]", 42,
+	          "list the plugins, show one's options, or test one");
+	print_row("profcore config [-c FILE]", 42, "print the effective settings as an INI");
+	print_row("profcore doctor [BINARY]", 42, "say what works on this machine, and how to get the rest");
+	puts("\nSettings:");
+	print_row("-c, --config FILE", 28, "An INI. Defaults apply first, then the INI, then the command line");
+	print_row("--set SECTION.KEY=VALUE", 28, "Any INI setting");
+	print_row("-h, --help, --version", 28, "");
+	vec_each (section, &app->settings.sections) {
+		const struct plugin *plugin = (*section)->plugin;
+		if (is_base(app, *section) && !(plugin && plugin->offers[INTERFACE_COMMAND]))
+			print_flags(*section, plugin ? (*section)->name : (*section)->summary);
+	}
+	puts("\nOutputs, by the extension given to -o:");
+	vec_each (plugin, &app->catalog.plugins)
+		if (plugin_writes_files(*plugin))
+			print_row((*plugin)->about.extensions, 28, (*plugin)->about.summary);
+}
+
+void describe_plugins(const struct app *app)
+{
+	vec_each (plugin, &app->catalog.plugins)
+		if (!(*plugin)->is_elsewhere)
+			print_row((*plugin)->about.name, 22,
+			          (*plugin)->problem ? (*plugin)->problem : (*plugin)->about.summary);
+	puts("\nFrom:");
+	vec_each (folder, &app->catalog.folders)
+		print_row(*folder, (int)strlen(*folder) + 1, "");
+}
+
+bool describe_plugin(const struct app *app, const char *name, pc_error *error)
+{
+	const struct plugin *plugin = catalog_find(&app->catalog, name);
+	if (!plugin) {
+		struct nearest nearest = {name};
+		vec_each (other, &app->catalog.plugins)
+			nearest_consider(&nearest, (*other)->about.name, strlen((*other)->about.name));
+		return fail(error, "there is no plugin %.200s; did you mean %s?", name, nearest.name);
+	}
+	if (plugin->problem)
+		return fail(error, "%s", plugin->problem);
+	print_safely(plugin->about.name);
+	fputs(": ", stdout);
+	print_safely(plugin->about.summary);
+	puts("\n");
+	print_row("file", 22, plugin->path);
+	for (enum interface i = 0; i < INTERFACE_COUNT; i++)
+		if (plugin->offers[i])
+			print_row("interface", 22, interface_id(i));
+	if (plugin->about.extensions)
+		print_row("extensions", 22, plugin->about.extensions);
+	puts("\nOptions:");
+	vec_each (option, &plugin->options) {
+		AUTO_FREE char *key = text_format(
+			"%s = %s", option->name, *option_placeholder(option) ? option_placeholder(option) : "yes|no");
+		AUTO_FREE char *meaning = meaning_of(option, true);
+		AUTO_FREE char *both =
+			text_format("%s%s%s", meaning, option->flag ? ". Flag: " : "", option->flag ? option->flag : "");
+		print_row(key, 22, both);
+	}
+	return true;
+}
+
+static void print_value(const char *prefix, const char *key, const char *value)
+{
+	bool is_plain = !strpbrk(value, ";#\"'") && value[0] != ' ' && !text_ends_with(value, " ");
+	const char *quote = is_plain ? "" : strchr(value, '"') ? "'" : "\"";
+	printf("%s%s =%s%s", prefix, key, *value ? " " : "", quote);
+	print_safely(value);
+	printf("%s\n", quote);
+}
+
+static void print_setting(const struct setting *setting, bool is_active)
+{
+	const pc_option *option = setting->option;
+	AUTO_FREE char *meaning = meaning_of(option, false);
+	fputs("; ", stdout);
+	print_safely(meaning);
+	putchar('\n');
+	if (!setting->texts.count)
+		print_value("; ", option->name, "");
+	else if (option->flags & PC_OPTION_SECRET)
+		print_value("; ", option->name, "(set, and not shown)");
+	else
+		vec_each (text, &setting->texts)
+			print_value(is_active ? "" : "; ", option->name, *text);
+}
+
+void describe_config(const struct app *app)
+{
+	puts("; profcore's settings. Naming a plugin's section puts it to use, so those left at their defaults\n"
+	     "; are comments here.");
+	vec_each (entry, &app->settings.sections) {
+		const struct section *section = *entry;
+		const struct plugin *plugin = section->plugin;
+		if (plugin && plugin->problem && !section->rank_in_ini)
+			continue;
+		bool is_active = !plugin || section->rank_in_ini || section_has_source(section, SOURCE_COMMAND_LINE);
+		fputs("\n;;; ", stdout);
+		print_safely(plugin && plugin->problem ? plugin->problem : section->summary);
+		printf("\n%s[", is_active ? "" : "; ");
+		print_safely(section->name);
+		puts("]");
+		vec_each (setting, &section->settings)
+			if (setting->source != SOURCE_DEFAULT || !text_equal(setting->option->name, "enabled"))
+				print_setting(setting, is_active);
+	}
+}
+
+static void print_cell(const char *text, bool is_code)
+{
+	fputs(is_code && *text ? " `" : " ", stdout);
+	for (const char *at = text; *at; at++)
+		printf("%s%c", *at == '|' || (!is_code && strchr("*<", *at)) ? "\\" : "", *at);
+	fputs(is_code && *text ? "` |" : " |", stdout);
+}
+
+void describe_markdown(const struct app *app)
+{
+	puts("# Options\n\nEvery section of the INI, with its keys and their flags. Each plugin also has the key "
+	     "`enabled`.\n"
+	     "`profcore plugins --markdown` prints this page.");
+	vec_each (entry, &app->settings.sections) {
+		const struct section *section = *entry;
+		if (section->plugin && section->plugin->problem)
+			continue;
+		printf("\n## [%s]\n\n%s.\n", section->name, section->summary);
+		if (section->settings.count > 1)
+			puts("\n| Key | Flag | Default | Meaning |\n|---|---|---|---|");
+		vec_each (setting, &section->settings) {
+			const pc_option *option = setting->option;
+			if (text_equal(option->name, "enabled"))
+				continue;
+			AUTO_FREE char *flags = flags_of(option);
+			AUTO_FREE char *meaning = meaning_of(option, false);
+			putchar('|');
+			print_cell(option->name, true);
+			print_cell(flags, true);
+			print_cell(option->default_value ? option->default_value : "", true);
+			print_cell(meaning, false);
+			putchar('\n');
+		}
+	}
+}

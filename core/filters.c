@@ -1,0 +1,134 @@
+#include "profile.h"
+
+bool filter_matches(const struct setting *filter, const char *name, const uint64_t *id)
+{
+	vec_each (pattern, &filter->texts) {
+		uint64_t number;
+		if (text_matches(name, *pattern) || (id && text_to_number(*pattern, 10, &number) && number == *id))
+			return true;
+	}
+	return false;
+}
+
+void window_drop_samples(struct window *window)
+{
+	size_t kept_count = 0;
+	for (size_t row = 0; row < window->samples.count; row++) {
+		if (window->samples.items[row].thread == PC_NONE)
+			continue;
+		if (kept_count < row) {
+			window->samples.items[kept_count] = window->samples.items[row];
+			vec_each (column, &window->columns)
+				if (column->is_present)
+					column->amounts.items[kept_count] = column->amounts.items[row];
+		}
+		kept_count++;
+	}
+	window->samples.count = kept_count;
+	vec_each (column, &window->columns)
+		column->amounts.count = MIN(column->amounts.count, kept_count);
+}
+
+static void keep_time_range(struct profile *profile)
+{
+	struct window *window = profile->window;
+	uint64_t from_ns = (uint64_t)settings_number(&window->app->settings, "filter.from");
+	uint64_t to_ns = (uint64_t)settings_number(&window->app->settings, "filter.to");
+	if (!from_ns && !to_ns)
+		return;
+	if (!window->has_timeline) {
+		window_add_note(window, "--from and --to were not applied: these samples have no times");
+		return;
+	}
+	to_ns = to_ns ? to_ns : UINT64_MAX;
+	struct column *waits = &window->columns.items[COLUMN_OFF_CPU];
+	for (size_t row = 0; row < window->samples.count; row++) {
+		// A wait ends at its sample's time, and keeps the part that lies in the range.
+		pc_sample_row *sample = &window->samples.items[row];
+		uint64_t wait_ns = waits->is_present ? (uint64_t)MAX(waits->amounts.items[row], 0) : 0;
+		uint64_t start_ns = MAX(time_since(sample->time_ns, wait_ns), from_ns),
+				 end_ns = MIN(sample->time_ns, to_ns);
+		if (wait_ns ? start_ns >= end_ns : sample->time_ns < from_ns || sample->time_ns >= to_ns) {
+			sample->thread = PC_NONE;
+		} else if (wait_ns) {
+			sample->time_ns = end_ns;
+			waits->amounts.items[row] = (int64_t)(end_ns - start_ns);
+		}
+	}
+	size_t kept_count = 0;
+	vec_each (marker, &window->markers)
+		if (marker->end_ns >= from_ns && marker->start_ns < to_ns)
+			window->markers.items[kept_count++] = *marker;
+	window->markers.count = kept_count;
+}
+
+// "parse" also matches "parse(char const*)".
+static bool frame_matches(const struct setting *filter, const pc_location *location)
+{
+	for (size_t i = 0; i < location->symbol_count; i++) {
+		const char *name = location->symbols[i].name, *parameters = strchr(name + 1, '(');
+		AUTO_FREE char *bare = parameters ? text_copy_n(name, (size_t)(parameters - name)) : NULL;
+		if (filter_matches(filter, name, NULL) || (bare && filter_matches(filter, bare, NULL)))
+			return true;
+	}
+	return false;
+}
+
+static void keep_by_function(struct profile *profile, const char *filter_name, bool keeps_matches)
+{
+	struct window *window = profile->window;
+	const struct setting *filter = settings_find(&window->app->settings, filter_name);
+	if (!filter->texts.count)
+		return;
+	const struct stacks *stacks = &window->stacks;
+	AUTO_FREE bool *frames = NEW_ARRAY(bool, stacks->frames.count);
+	AUTO_FREE bool *nodes = NEW_ARRAY(bool, stacks->nodes.count);
+	for (size_t row = 0; row < stacks->frames.count; row++)
+		frames[row] = frame_matches(filter, &profile->named[row].location);
+	for (size_t row = 0; row < stacks->nodes.count; row++) {
+		pc_stack_row node = stacks->nodes.items[row];
+		nodes[row] = frames[node.frame] || (node.parent != PC_NONE && nodes[node.parent]);
+	}
+	vec_each (sample, &window->samples)
+		if (nodes[sample->stack] != keeps_matches)
+			sample->thread = PC_NONE;
+}
+
+static const char *real_function(const struct profile *profile, uint32_t frame)
+{
+	const pc_location *location = &profile->named[frame].location;
+	return location->symbol_count ? location->symbols[location->symbol_count - 1].name : NULL;
+}
+
+// A recursion that the stack copy cut has a different depth in each sample. Folded, they add up.
+static void fold_recursive_prefix(struct profile *profile)
+{
+	struct stacks *stacks = &profile->window->stacks;
+	size_t count = stacks->nodes.count;
+	AUTO_FREE uint32_t *folded = NEW_ARRAY(uint32_t, count);
+	for (size_t row = 0; row < count; row++) {
+		pc_stack_row node = stacks->nodes.items[row];
+		uint32_t parent = node.parent == PC_NONE ? PC_NONE : folded[node.parent];
+		if (parent != PC_NONE) {
+			pc_stack_row caller = stacks->nodes.items[parent];
+			bool is_base =
+				caller.parent == PC_NONE ||
+				text_equal(real_function(profile, stacks->nodes.items[caller.parent].frame), PC_TRUNCATED);
+			if (is_base && real_function(profile, caller.frame) == real_function(profile, node.frame))
+				parent = caller.parent;
+		}
+		folded[row] = stacks_node(stacks, parent, node.frame);
+	}
+	vec_each (sample, &profile->window->samples)
+		sample->stack = folded[sample->stack];
+}
+
+void profile_filter(struct profile *profile)
+{
+	keep_time_range(profile);
+	keep_by_function(profile, "filter.focus", true);
+	keep_by_function(profile, "filter.ignore", false);
+	window_drop_samples(profile->window);
+	if (settings_number(&profile->window->app->settings, "filter.fold_recursive_prefix"))
+		fold_recursive_prefix(profile);
+}

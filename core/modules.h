@@ -1,0 +1,48 @@
+// Every module of a run, once. A module lives while a mapping, a ring record, a location or a window
+// holds it, so memory stays flat however many programs come and go. Any thread may call.
+#pragma once
+
+#include "base/hash.h"
+#include "os/file.h"
+#include "os/thread.h"
+#include <profcore/module.h>
+
+struct module {
+	pc_module about;
+	struct modules *registry;
+	struct module *same_hash;
+	uint64_t hash;
+	size_t holders;
+	struct arena arena;
+	struct mapped_file pinned;
+	struct span contents;
+	struct mutex symbols_mutex; // guards `symbols`, and is held while symbolizers work on this module
+	struct module_symbols *symbols;
+};
+
+struct modules {
+	struct mutex mutex;
+	struct map by_hash, by_id;
+	uint64_t last_id;
+	void (*close_symbols)(struct module *module);
+};
+
+void modules_init(struct modules *modules, void (*close_symbols)(struct module *module));
+void modules_deinit(struct modules *modules);
+// The module that a plugin describes, or that the core described to it. The caller releases it.
+struct module *modules_intern(struct modules *modules, const pc_module *description);
+// Holds each module in turn for `visit`.
+void modules_visit(struct modules *modules, void (*visit)(struct module *module, void *context),
+                   void *context);
+
+// Both take NULL too.
+struct module *module_hold(struct module *module);
+void module_release(struct module *module);
+// See pc_host.module_contents.
+struct span module_contents(struct module *module);
+
+// For the descriptions that mappings and locations point to.
+static inline struct module *module_of(const pc_module *about)
+{
+	return (struct module *)about;
+}

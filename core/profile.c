@@ -1,0 +1,248 @@
+// Runs the steps, and copies what the remaining samples use into the ABI's tables.
+#include "profile.h"
+
+#include "option.h"
+
+struct builder {
+	struct profile *profile;
+	struct map module_rows; // by id, plus one
+	struct row_index function_index;
+	uint32_t *frame_rows; // plus one
+};
+
+bool *window_used_nodes(const struct window *window)
+{
+	bool *used = NEW_ARRAY(bool, window->stacks.nodes.count);
+	vec_each (sample, &window->samples)
+		for (uint32_t node = sample->stack; node != PC_NONE && !used[node];
+		     node = window->stacks.nodes.items[node].parent)
+			used[node] = true;
+	return used;
+}
+
+static uint32_t module_row(struct builder *builder, const pc_module *about)
+{
+	if (!about)
+		return PC_NONE;
+	struct map_slot *slot = map_insert(&builder->module_rows, about->id);
+	if (!slot->number) {
+		struct window *window = builder->profile->window;
+		pc_module *copy = arena_copy(&window->arena, about, sizeof *about);
+		const char **texts[] = {&copy->path,       &copy->name,     &copy->format,
+		                        &copy->arch,       &copy->code_id,  &copy->debug_id,
+		                        &copy->debug_path, &copy->file_key, &copy->root};
+		for (size_t i = 0; i < COUNT_OF(texts); i++)
+			*texts[i] = window_text(window, *texts[i]);
+		vec_push(&builder->profile->modules, copy);
+		slot->number = builder->profile->modules.count;
+	}
+	return (uint32_t)slot->number - 1;
+}
+
+static uint32_t function_row(struct builder *builder, const pc_symbol *symbol, uint32_t module)
+{
+	struct profile *profile = builder->profile;
+	uint64_t hash = hash_mix(hash_mix(module, (uintptr_t)symbol->name), (uintptr_t)symbol->file);
+	struct row_search search = row_index_search(&builder->function_index, hash);
+	uint32_t row;
+	while (row_index_next(&builder->function_index, &search, &row)) {
+		const pc_function_row *known = &profile->functions.items[row];
+		if (known->name == symbol->name && known->file == symbol->file && known->module == module)
+			return row;
+	}
+	row = (uint32_t)profile->functions.count;
+	vec_push(&profile->functions, (pc_function_row){symbol->name, symbol->linkage_name, symbol->file,
+	                                                symbol->function_line, module});
+	row_index_add(&builder->function_index, hash, row);
+	return row;
+}
+
+static uint32_t frame_row(struct builder *builder, uint32_t frame)
+{
+	struct profile *profile = builder->profile;
+	if (builder->frame_rows[frame])
+		return builder->frame_rows[frame] - 1;
+	const struct named_frame *named = &profile->named[frame];
+	const pc_location *location = &named->location;
+	pc_frame_row row = {
+		.address = location->rel_addr,
+		.function_start = location->function_size ? location->function_start : 0,
+		.function_size = location->function_size,
+		.module = module_row(builder, location->module),
+		.first_line = (uint32_t)profile->lines.count,
+		.line_count = location->symbol_count,
+		.category = (uint16_t)location->category,
+		.flags = (location->flags & PC_LOCATION_HAS_ADDRESS ? PC_FRAME_HAS_ADDRESS : 0) |
+	             (named->is_unnamed ? PC_FRAME_UNNAMED : 0),
+	};
+	for (size_t i = location->symbol_count; i--;)
+		vec_push(&profile->lines, (pc_line_row){function_row(builder, &location->symbols[i], row.module),
+		                                        location->symbols[i].line});
+	vec_push(&profile->frames, row);
+	builder->frame_rows[frame] = (uint32_t)profile->frames.count;
+	return builder->frame_rows[frame] - 1;
+}
+
+// The module that is named like a process, the first such; a thread's name may be cut short.
+static const pc_module *main_module(const struct profile *profile, const bool *used)
+{
+	const struct stacks *stacks = &profile->window->stacks;
+	for (size_t i = 0; i < MIN(profile->processes.count, 8); i++) {
+		AUTO_FREE char *name =
+			text_copy_n(profile->processes.items[i].name, strcspn(profile->processes.items[i].name, " "));
+		for (size_t node = 0; node < stacks->nodes.count; node++) {
+			const pc_module *module =
+				used[node] ? profile->named[stacks->nodes.items[node].frame].location.module : NULL;
+			if (module && *name && text_starts_with(module->name, name))
+				return module;
+		}
+	}
+	return NULL;
+}
+
+static void add_stacks(struct profile *profile)
+{
+	struct window *window = profile->window;
+	const struct stacks *stacks = &window->stacks;
+	struct builder builder = {profile, .frame_rows = NEW_ARRAY(uint32_t, stacks->frames.count)};
+	AUTO_FREE bool *used = window_used_nodes(window);
+	AUTO_FREE uint32_t *rows = NEW_ARRAY(uint32_t, stacks->nodes.count);
+	module_row(&builder, main_module(profile, used));
+	for (size_t node = 0; node < stacks->nodes.count; node++) {
+		pc_stack_row old = stacks->nodes.items[node];
+		rows[node] = (uint32_t)profile->stacks.count;
+		if (used[node])
+			vec_push(&profile->stacks, (pc_stack_row){old.parent == PC_NONE ? PC_NONE : rows[old.parent],
+			                                          frame_row(&builder, old.frame)});
+	}
+	vec_each (sample, &window->samples)
+		sample->stack = rows[sample->stack];
+	map_deinit(&builder.module_rows);
+	row_index_deinit(&builder.function_index);
+	free(builder.frame_rows);
+}
+
+static void add_values(struct profile *profile)
+{
+	struct window *window = profile->window;
+	struct column *columns = window->columns.items;
+	bool is_empty = true;
+	vec_each (column, &window->columns)
+		is_empty &= !column->is_present;
+	columns[COLUMN_SAMPLES].is_present |= is_empty || window->app->is_recording;
+	columns[COLUMN_CPU].is_present |=
+		is_empty || (window->app->is_recording && window->columns.count == COLUMN_OFF_CPU + 1);
+	columns[COLUMN_OFF_CPU].is_present |=
+		window->app->is_recording && settings_number(&window->app->settings, "record.off_cpu");
+	vec_each (column, &window->columns) {
+		if (!column->is_present)
+			continue;
+		vec_resize(&column->amounts, window->samples.count);
+		int64_t total = 0;
+		vec_each (amount, &column->amounts)
+			total = add_saturating(total, *amount);
+		vec_push(&profile->values,
+		         (pc_value_column){column->name, column->unit, column->amounts.items, total});
+	}
+}
+
+static uint32_t find_value(const struct profile *profile, const char *name)
+{
+	for (uint32_t i = 0; name && i < profile->values.count; i++)
+		if (names_match(profile->values.items[i].name, name))
+			return i;
+	return PC_NONE;
+}
+
+static uint32_t default_value(struct profile *profile)
+{
+	struct window *window = profile->window;
+	const char *chosen = settings_text(&window->app->settings, "profcore.value", 0);
+	const char *other =
+		window->columns.count > COLUMN_OFF_CPU + 1 ? window->columns.items[COLUMN_OFF_CPU + 1].name : NULL;
+	const char *preferred[] = {chosen, window->facts.default_value, PC_VALUE_CPU, other};
+	uint32_t column = PC_NONE;
+	for (size_t i = 0; i < COUNT_OF(preferred) && column == PC_NONE; i++)
+		column = find_value(profile, preferred[i]);
+	column = column == PC_NONE ? 0 : column;
+	if (chosen && find_value(profile, chosen) == PC_NONE)
+		window_add_note(window, "there is no value named %s, so %s is shown", chosen,
+		                profile->values.items[column].name);
+	return column;
+}
+
+static const char *title_of(struct profile *profile)
+{
+	const char *chosen = settings_text(&profile->window->app->settings, "profcore.profile_name", 0);
+	if (chosen || profile->window->facts.title)
+		return chosen ? window_text(profile->window, chosen) : profile->window->facts.title;
+	return profile->processes.count ? profile->processes.items[0].name : "profile";
+}
+
+#define SET_TABLE(table, rows, count_field, vec) \
+	((table)->rows = (vec).items, (table)->count_field = (uint32_t)(vec).count)
+
+static void fill_table(struct profile *profile)
+{
+	struct window *window = profile->window;
+	pc_profile *table = &profile->table;
+	*table = (pc_profile){
+		.size = sizeof *table,
+		.flags = window->has_timeline ? PC_PROFILE_TIMELINE : 0,
+		.title = title_of(profile),
+		.unix_time_ns = window->facts.unix_time_ns,
+		.duration_ns = window->facts.duration_ns,
+		.interval_ns = window->facts.interval_ns,
+		.default_value = default_value(profile),
+	};
+	vec_each (loss, &window->losses)
+		table->lost_count += loss->count;
+	SET_TABLE(table, modules, module_count, profile->modules);
+	SET_TABLE(table, functions, function_count, profile->functions);
+	SET_TABLE(table, lines, line_count, profile->lines);
+	SET_TABLE(table, frames, frame_count, profile->frames);
+	SET_TABLE(table, stacks, stack_count, profile->stacks);
+	SET_TABLE(table, processes, process_count, profile->processes);
+	SET_TABLE(table, threads, thread_count, profile->threads);
+	SET_TABLE(table, values, value_count, profile->values);
+	SET_TABLE(table, counters, counter_count, profile->counters);
+	SET_TABLE(table, label_sets, label_set_count, window->label_sets);
+	SET_TABLE(table, samples, sample_count, window->samples);
+	SET_TABLE(table, markers, marker_count, window->markers);
+	SET_TABLE(table, metadata, metadata_count, window->facts.metadata);
+}
+
+struct profile *profile_create(struct app *app, struct window *window)
+{
+	struct profile *profile = NEW(struct profile);
+	profile->window = window;
+	bool had_samples = window->samples.count;
+	profile_place_jit(window);
+	profile_add_threads(profile);
+	profile_name_frames(profile);
+	profile_filter(profile);
+	profile->was_emptied = had_samples && !window->samples.count;
+	add_stacks(profile);
+	add_values(profile);
+	fill_table(profile);
+	profile_add_notes(profile);
+	SET_TABLE(&profile->table, notes, note_count, window->notes);
+	log_clear_progress(&app->log);
+	return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+	free(profile->named);
+	vec_deinit(&profile->processes);
+	vec_deinit(&profile->threads);
+	vec_deinit(&profile->modules);
+	vec_deinit(&profile->functions);
+	vec_deinit(&profile->lines);
+	vec_deinit(&profile->frames);
+	vec_deinit(&profile->stacks);
+	vec_deinit(&profile->values);
+	vec_deinit(&profile->counters);
+	window_destroy(profile->window);
+	free(profile);
+}

@@ -1,0 +1,49 @@
+// From a sealed window to a pc_profile. Each step has a file of its own, and they run in this order.
+#pragma once
+
+#include "window.h"
+
+// A window's frame once it has been looked up.
+struct named_frame {
+	pc_location location; // with at least one symbol; its texts are the window's
+	bool is_unnamed;
+};
+
+struct profile {
+	pc_profile table;
+	struct window *window;     // keeps the samples, markers and texts
+	struct named_frame *named; // for each of the window's frames that a sample uses
+	VEC(pc_process_row) processes;
+	VEC(pc_thread_row) threads;
+	VEC(const pc_module *) modules;
+	VEC(pc_function_row) functions;
+	VEC(pc_line_row) lines;
+	VEC(pc_frame_row) frames;
+	VEC(pc_stack_row) stacks;
+	VEC(pc_value_column) values;
+	VEC(pc_counter_row) counters;
+	bool was_emptied; // the filters left no sample
+};
+
+// Takes over the window.
+struct profile *profile_create(struct app *app, struct window *window);
+void profile_destroy(struct profile *profile);
+
+// jit.c: gives generated code the addresses that it had when each sample was taken.
+void profile_place_jit(struct window *window);
+// threads.c: makes the process and thread rows that pass the filters. Samples, markers and counters
+// then name those rows, and count time from the start.
+void profile_add_threads(struct profile *profile);
+// names.c: fills `named`.
+void profile_name_frames(struct profile *profile);
+// filters.c: the time range, focus, ignore and folding.
+void profile_filter(struct profile *profile);
+// notes.c: says what lowers trust in the finished tables.
+void profile_add_notes(struct profile *profile);
+
+// For the steps: drops the samples whose thread has been set to PC_NONE.
+void window_drop_samples(struct window *window);
+// For each node, whether a sample's stack passes through it. The caller frees the result.
+bool *window_used_nodes(const struct window *window);
+// Whether a name, or an id in decimal, matches one of a filter's patterns.
+bool filter_matches(const struct setting *filter, const char *name, const uint64_t *id);

@@ -1,0 +1,93 @@
+#include "totals.h"
+
+#include "base/mem.h"
+
+struct node {
+	double self, total;
+	uint32_t first_child, next_sibling; // plus one
+	uint32_t last_group;
+};
+
+struct walk {
+	const pc_profile *profile;
+	const uint32_t *groups;
+	bool skips_ungrouped;
+	struct node *nodes;
+	struct total *totals;
+	uint32_t *depths; // how often each group stands on the path
+};
+
+static void enter(struct walk *walk, uint32_t row)
+{
+	pc_stack_row stack = walk->profile->stacks[row];
+	const pc_frame_row *frame = &walk->profile->frames[stack.frame];
+	struct node *node = &walk->nodes[row];
+	node->last_group = stack.parent == PC_NONE ? PC_NONE : walk->nodes[stack.parent].last_group;
+	for (uint32_t line = frame->first_line; line < frame->first_line + frame->line_count; line++) {
+		uint32_t group = walk->groups[line];
+		if (group != PC_NONE && !walk->depths[group]++)
+			walk->totals[group].total += node->total;
+		if (group != PC_NONE || !walk->skips_ungrouped)
+			node->last_group = group;
+	}
+	if (node->last_group != PC_NONE)
+		walk->totals[node->last_group].self += node->self;
+}
+
+static void leave(struct walk *walk, uint32_t row)
+{
+	const pc_frame_row *frame = &walk->profile->frames[walk->profile->stacks[row].frame];
+	for (uint32_t line = frame->first_line; line < frame->first_line + frame->line_count; line++)
+		if (walk->groups[line] != PC_NONE)
+			walk->depths[walk->groups[line]]--;
+}
+
+// Depth first, without recursion, since stacks can be very deep.
+static void visit_tree(struct walk *walk, uint32_t root)
+{
+	for (uint32_t row = root;;) {
+		enter(walk, row);
+		uint32_t next = walk->nodes[row].first_child;
+		for (; !next; row = walk->profile->stacks[row].parent) {
+			leave(walk, row);
+			if (row == root)
+				return;
+			next = walk->nodes[row].next_sibling;
+		}
+		row = next - 1;
+	}
+}
+
+static int compare_totals(const void *a, const void *b)
+{
+	const struct total *x = a, *y = b;
+	return x->self != y->self     ? COMPARE(y->self, x->self)
+	       : x->total != y->total ? COMPARE(y->total, x->total)
+	                              : COMPARE(x->group, y->group);
+}
+
+struct total *totals_create(const pc_profile *profile, const pc_value_column *value, const uint32_t *groups,
+                            uint32_t group_count, bool skips_ungrouped)
+{
+	AUTO_FREE struct node *nodes = NEW_ARRAY(struct node, profile->stack_count);
+	AUTO_FREE uint32_t *depths = NEW_ARRAY(uint32_t, group_count);
+	struct walk walk = {profile, groups, skips_ungrouped, nodes, NEW_ARRAY(struct total, group_count),
+	                    depths};
+	for (size_t i = 0; i < profile->sample_count; i++)
+		nodes[profile->samples[i].stack].self += (double)value->amounts[i];
+	for (uint32_t row = profile->stack_count; row--;) {
+		uint32_t parent = profile->stacks[row].parent;
+		nodes[row].total += nodes[row].self;
+		if (parent == PC_NONE) {
+			visit_tree(&walk, row);
+			continue;
+		}
+		nodes[parent].total += nodes[row].total;
+		nodes[row].next_sibling = nodes[parent].first_child;
+		nodes[parent].first_child = row + 1;
+	}
+	for (uint32_t group = 0; group < group_count; group++)
+		walk.totals[group].group = group;
+	qsort(walk.totals, group_count, sizeof *walk.totals, compare_totals);
+	return walk.totals;
+}

@@ -1,0 +1,99 @@
+// The events of one span of a run, before they have names. The drain thread fills a window, seals it,
+// and hands it to whoever makes the profile.
+#pragma once
+
+#include "app.h"
+#include "stacks.h"
+#include "tasks.h"
+
+enum {
+	COLUMN_SAMPLES,
+	COLUMN_CPU,
+	COLUMN_OFF_CPU,
+	MOST_COLUMNS = 64
+};
+
+struct column {
+	const char *name, *unit;
+	VEC(int64_t) amounts; // empty until some sample has this value
+	bool is_present;
+};
+
+struct counter {
+	const char *name, *unit;
+	uint32_t process;
+	VEC(pc_counter_point) points;
+};
+
+// What holds for a whole run.
+struct facts {
+	uint64_t unix_time_ns, duration_ns, interval_ns;
+	const char *title, *default_value;
+	VEC(pc_metadata_row) metadata;
+	bool lacks_timeline;
+};
+
+// A task as it stood when the window was sealed. Times count from the start.
+struct task_copy {
+	uint32_t serial;
+	uint32_t process; // a thread's process's serial; PC_NONE in a process
+	uint64_t id, start_ns, end_ns, origin_ns;
+	const char *name, *arguments;
+	bool is_optional; // it was replaced by exec or ended earlier, so it shows only if it has samples
+};
+
+// Samples, markers and counters name their task by serial, and keep their source's clock. All texts
+// are valid UTF-8, and equal ones have equal pointers.
+struct window {
+	struct app *app;
+	uint64_t number; // from 1
+	uint64_t start_ns, end_ns;
+	bool has_timeline;
+	struct text_table texts;
+	struct arena arena;
+	struct buffer scratch;
+	struct stacks stacks;
+	VEC(pc_sample_row) samples;
+	struct row_index sample_index; // for summing equal ones
+	VEC(struct column) columns;
+	VEC(pc_label_set_row) label_sets;
+	struct row_index label_index;
+	VEC(pc_marker_row) markers;
+	VEC(struct counter) counters;
+	struct row_index counter_index;
+	VEC(struct loss {
+		const char *reason;
+		uint64_t count;
+	}) losses;
+	VEC(const char *) notes;
+	// Set when it is sealed:
+	struct facts facts;
+	VEC(struct task_copy) tasks;
+	const char *fallback_name; // for a process that has neither a name nor a pid
+};
+
+// Without a timeline, equal samples are summed on arrival.
+struct window *window_create(struct app *app, uint64_t start_ns, uint64_t end_ns, bool has_timeline);
+void window_destroy(struct window *window);
+// A valid, interned copy. NULL gives NULL.
+const char *window_text(struct window *window, const char *text);
+
+void window_add_sample(struct window *window, const pc_sample_event *sample, uint32_t thread,
+                       const struct spaces *spaces);
+void window_add_marker(struct window *window, const pc_marker_event *marker, uint32_t thread);
+void window_add_counter(struct window *window, const pc_counter_event *counter, uint32_t process);
+void window_add_loss(struct window *window, const pc_lost_event *lost);
+PRINTF_LIKE(2, 3) void window_add_note(struct window *window, const char *format, ...);
+void window_seal(struct window *window, const struct facts *facts, const struct tasks *tasks);
+
+static inline int64_t add_saturating(int64_t a, int64_t b)
+{
+	int64_t sum;
+	return __builtin_add_overflow(a, b, &sum) ? (b < 0 ? INT64_MIN : INT64_MAX) : sum;
+}
+
+// The time since `origin_ns`, or 0 for an earlier one. PC_NO_TIME stays.
+static inline uint64_t time_since(uint64_t time_ns, uint64_t origin_ns)
+{
+	return time_ns == PC_NO_TIME ? time_ns : time_ns - MIN(time_ns, origin_ns);
+}

@@ -10,6 +10,7 @@ enum {
 	MOST_WAITING = 1024,
 	LONGEST_STARTUP = 64, // instructions
 	LONGEST_STUB = 8,
+	BASE_LOST_SP = PC_REGISTER_COUNT, // no place can have it as a base
 };
 
 // A `struct place` without an expression, as paths are copied at every branch.
@@ -29,8 +30,8 @@ struct path {
 	// Code that aligns its stack keeps the old pointer in memory. Once sp is loaded from there, that
 	// word is the anchor, and is called BASE_CFA.
 	struct value anchor;
-	bool has_called;
-	struct value sp_at_call;
+	bool has_lost_sp, has_called;
+	struct value sp_at_call; // the highest
 };
 
 struct tracer {
@@ -121,7 +122,10 @@ static void path_store(struct path *path, const struct cpu *cpu, const struct ef
 	}
 	bool is_stack = effect->base == cpu->sp || address.base == path->registers[cpu->sp].base;
 	bool is_push = effect->base == cpu->sp && effect->offset < 0;
-	if (is_stack && (is_push || contents.kind == PLACE_VALUE) && path->slot_count < MOST_SLOTS)
+	bool is_callers =
+		effect->subject == cpu->link || (cpu->preserved >> effect->subject % PC_REGISTER_COUNT & 1);
+	bool matters = is_push || (is_callers ? contents.kind != PLACE_UNKNOWN : contents.kind == PLACE_VALUE);
+	if (is_stack && matters && path->slot_count < MOST_SLOTS)
 		path->slots[path->slot_count++] = (struct slot){address, contents};
 }
 
@@ -133,9 +137,20 @@ static void path_clobber(struct path *path, uint32_t registers)
 
 static void path_note_call(struct path *path, const struct cpu *cpu)
 {
+	struct value sp = path->registers[cpu->sp];
+	if (!path->has_called || (sp.base == path->sp_at_call.base && sp.offset > path->sp_at_call.offset))
+		path->sp_at_call = sp;
 	path->has_called = true;
-	path->sp_at_call = path->registers[cpu->sp];
 	path_clobber(path, ~(cpu->preserved | REGISTER_BIT(cpu->sp)));
+}
+
+// Aligning the stack makes its address unknown, but what is stored there afterwards can still be followed.
+// Only the first such stack gets a name.
+static void path_lose_sp(struct path *path, const struct cpu *cpu)
+{
+	if (!path->has_lost_sp)
+		path->registers[cpu->sp] = original(BASE_LOST_SP);
+	path->has_lost_sp = true;
 }
 
 static void path_execute(struct path *path, const struct cpu *cpu, const struct instruction *instruction)
@@ -154,6 +169,8 @@ static void path_execute(struct path *path, const struct cpu *cpu, const struct 
 		}
 	}
 	path_clobber(path, instruction->clobbered);
+	if (sp->kind == PLACE_UNKNOWN)
+		path_lose_sp(path, cpu);
 	if (instruction->flow == FLOW_CALL)
 		path_note_call(path, cpu);
 	path->rel_addr =
@@ -206,7 +223,7 @@ static bool rule_at_exit(const struct cpu *cpu, const struct path *path, unsigne
 	    (sp.base == cpu->sp && sp.offset < 0))
 		return false;
 	// A function that calls has a frame to take down. With none, the path has run into the next function.
-	if (path->has_called && value_equal(sp, path->sp_at_call))
+	if (path->has_called && sp.base == path->sp_at_call.base && sp.offset <= path->sp_at_call.offset)
 		return false;
 	sp = value_plus(sp, (is_pushed ? cpu->word_size : 0) + popped_bytes);
 
@@ -226,7 +243,7 @@ static bool rule_at_exit(const struct cpu *cpu, const struct path *path, unsigne
 	}
 	if (is_anchored)
 		rule->registers[cpu->sp] = place_of_value(sp);
-	return true;
+	return rule->cfa.kind != PLACE_UNKNOWN;
 }
 
 static bool rules_agree(const struct rule *a, const struct rule *b)

@@ -7,6 +7,7 @@
 enum {
 	HEADER_SIZE = 12, // of .eh_frame_hdr, before its table
 	TABLE_ENTRY_SIZE = 8,
+	CACHED_ADDRESSES = 2048,
 };
 
 // Exported for remote unwinders such as this, but declared in no header.
@@ -156,5 +157,6 @@ unw_addr_space_t target_create_address_space(void)
 	if (!space)
 		mem_exhausted();
 	unw_set_caching_policy(space, UNW_CACHE_GLOBAL);
+	unw_set_cache_size(space, CACHED_ADDRESSES, 0);
 	return space;
 }

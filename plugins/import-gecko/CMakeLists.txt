@@ -1,1 +1,1 @@
-profcore_plugin(import-gecko LINK json)
+profcore_plugin(import-gecko LINK importing json)

@@ -1,4 +1,5 @@
 // Replays a Firefox profile as events, one process after another.
+#include "importing/importing.h"
 #include "roundtrip/roundtrip.h"
 #include "stacks.h"
 
@@ -360,11 +361,9 @@ static void emit_run(struct replay *replay)
 	}
 	sink->emit(sink, &run.header);
 	vec_each (row, &document->metadata)
-		sink->emit(sink, &(pc_metadata_event){PC_EVENT(pc_metadata_event, PC_EVENT_METADATA, 0), row->key,
-		                                      row->value}
-		                      .header);
+		emit_metadata(sink, row->key, row->value);
 	vec_each (text, &document->notes)
-		sink->emit(sink, &(pc_note_event){PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), *text}.header);
+		emit_note(sink, "%s", *text);
 }
 
 static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
@@ -401,16 +400,5 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 	return PC_CONFIDENCE_NONE;
 }
 
-const pc_plugin *pc_plugin_entry(void)
-{
-	static const pc_importer importer = {sizeof importer, .probe = probe, .import = import};
-	static const pc_interface interfaces[] = {{PC_IMPORTER, &importer}, {0}};
-	static const pc_plugin plugin = {
-		PC_PLUGIN_INIT,
-		.name = "import-gecko",
-		.summary = "Reads Firefox Profiler files: profcore's, samply's and the viewer's own",
-		.interfaces = interfaces,
-		.priority = 50,
-	};
-	return &plugin;
-}
+DEFINE_IMPORTER(probe, import, .name = "import-gecko",
+                .summary = "Reads Firefox Profiler files: profcore's, samply's and the viewer's own")

@@ -1,1 +1,1 @@
-profcore_plugin(import-pprof LINK objfile)
+profcore_plugin(import-pprof LINK importing objfile)

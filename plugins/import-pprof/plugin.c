@@ -1,5 +1,6 @@
 // Reads pprof's protobuf. Its fields come in any order, so they are indexed first and decoded on use.
 #include "base/hash.h"
+#include "importing/importing.h"
 #include "objfile/objfile.h"
 #include "protobuf.h"
 #include "roundtrip/roundtrip.h"
@@ -211,13 +212,11 @@ static void emit_comment(struct reader *reader, const char *comment, pc_run_even
 	} else if (colon && text_starts_with(comment, PPROF_COMMENT_TITLE)) {
 		run->title = colon + 2;
 	} else if (colon && note) {
-		sink->emit(sink, &(pc_note_event){PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), note}.header);
+		emit_note(sink, "%s", note);
 	} else {
 		AUTO_FREE char *key = colon ? text_copy_n(comment, (size_t)(colon - comment))
 		                            : text_format("comment %zu", ++reader->plain_comment_count);
-		sink->emit(sink, &(pc_metadata_event){PC_EVENT(pc_metadata_event, PC_EVENT_METADATA, 0), key,
-		                                      colon ? colon + 2 : comment}
-		                      .header);
+		emit_metadata(sink, key, colon ? colon + 2 : comment);
 	}
 }
 
@@ -372,7 +371,7 @@ static void read_sample(struct reader *reader, struct sample *sample, bool whole
 	require(reader, !message.failed, "a sample is malformed");
 }
 
-static void emit_sample(struct reader *reader, struct sample *sample)
+static void replay_sample(struct reader *reader, struct sample *sample)
 {
 	read_sample(reader, sample, true);
 	if (!require(reader, reader->amounts.count == reader->value_types.count,
@@ -434,7 +433,7 @@ static void emit_samples(struct reader *reader)
 			sink->emit(sink, &(pc_thread_event){PC_EVENT(pc_thread_event, PC_EVENT_THREAD, 0),
 			                                    PC_CHANGE_START, owner->pid, owner->tid, owner->thread_name}
 			                      .header);
-		emit_sample(reader, sample);
+		replay_sample(reader, sample);
 	}
 }
 
@@ -482,13 +481,4 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 	return message_count >= 3 && may_be_cut ? PC_CONFIDENCE_LIKELY : PC_CONFIDENCE_NONE;
 }
 
-const pc_plugin *pc_plugin_entry(void)
-{
-	static const pc_importer importer = {sizeof importer, .probe = probe, .import = import};
-	static const pc_interface interfaces[] = {{PC_IMPORTER, &importer}, {0}};
-	static const pc_plugin plugin = {
-		PC_PLUGIN_INIT,           .name = "import-pprof", .summary = "Reads pprof profiles",
-		.interfaces = interfaces, .priority = 50,
-	};
-	return &plugin;
-}
+DEFINE_IMPORTER(probe, import, .name = "import-pprof", .summary = "Reads pprof profiles")

@@ -1,1 +1,1 @@
-profcore_plugin(output-gecko LINK json)
+profcore_plugin(output-gecko LINK json listing)

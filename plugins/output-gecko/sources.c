@@ -1,6 +1,8 @@
 // Embeds source files. An imported profile may name any path, so a file is read only if the debug
-// information of one of the profile's modules, as found on this machine, names it too.
+// information of one of the profile's modules, as found on this machine, names it too. As
+// the module may be a stranger's as well, the file must also be the source of a compiled language.
 #include "gecko.h"
+#include "listing/source.h"
 #include "os/file.h"
 
 enum {
@@ -31,11 +33,13 @@ static void collect_named_files(const struct gecko *gecko, struct text_table *na
 	vec_deinit(&rel_addrs);
 }
 
-static bool read_source(const char *path, size_t limit, struct buffer *text)
+static bool read_source(const char *name, size_t limit, struct buffer *text)
 {
+	AUTO_FREE char *path = path_resolve(name);
 	struct file_info info;
 	pc_error ignored;
-	return file_info_get(path, &info) && info.kind == FILE_KIND_REGULAR && info.size && info.size <= limit &&
+	return path && path_looks_like_source(path) && file_info_get(path, &info) &&
+	       info.kind == FILE_KIND_REGULAR && info.size && info.size <= limit &&
 	       file_read_all(path, text, &ignored) && strlen(buffer_text(text)) == text->size;
 }
 

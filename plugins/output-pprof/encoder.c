@@ -113,7 +113,8 @@ static void write_header(struct encoder *encoder)
 	const pc_value_column *shown = &profile->values[profile->default_value];
 	add_string(encoder, &encoder->out, PROFILE_DEFAULT_SAMPLE_TYPE, shown->name);
 	// pprof cannot merge or compare files without a period type.
-	write_value_type(encoder, PROFILE_PERIOD_TYPE, PC_VALUE_CPU, "nanoseconds");
+	bool is_one_time = profile->value_count == 1 && text_equal(shown->unit, "nanoseconds");
+	write_value_type(encoder, PROFILE_PERIOD_TYPE, is_one_time ? shown->name : PC_VALUE_CPU, "nanoseconds");
 	add_number(&encoder->out, PROFILE_PERIOD, profile->interval_ns);
 	add_number(&encoder->out, PROFILE_TIME_NANOS, profile->unix_time_ns);
 	add_number(&encoder->out, PROFILE_DURATION_NANOS, profile->duration_ns);

@@ -1,0 +1,1 @@
+profcore_library(journal LINK base dep::zstd dep::zlib)

@@ -1,0 +1,5 @@
+profcore_find(curl curl/curl.h curl OPTIONAL)
+if(NOT TARGET dep::curl)
+  return()
+endif()
+profcore_plugin(output-pyroscope LINK dep::curl dep::zlib)

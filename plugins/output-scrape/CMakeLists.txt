@@ -1,0 +1,5 @@
+profcore_find(microhttpd microhttpd.h microhttpd OPTIONAL)
+if(NOT TARGET dep::microhttpd)
+  return()
+endif()
+profcore_plugin(output-scrape LINK dep::microhttpd $<$<PLATFORM_ID:Windows>:ws2_32>)

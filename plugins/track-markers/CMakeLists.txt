@@ -1,0 +1,1 @@
+profcore_plugin(track-markers LINK importing)

@@ -1,0 +1,5 @@
+string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
+if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${system}.c)
+  return()
+endif()
+profcore_plugin(track-memory SOURCES plugin.c ${system}.c)

@@ -1,0 +1,1 @@
+profcore_library(sampler LINK os base)

@@ -122,60 +122,60 @@ static bool call_holds(const struct call_tree *tree, const struct call *call, ui
 	return false;
 }
 
-// Adds the frames outermost first. Each one's line is that of the call to the next.
-static void add_frames(struct dwarf *dwarf, struct unit *unit, uint64_t address)
+static uint32_t innermost_call(const struct call_tree *tree, uint64_t address)
+{
+	uint32_t found = 0;
+	for (uint32_t i = 1; i < tree->calls.items[found].next;) {
+		const struct call *call = &tree->calls.items[i];
+		bool is_near = address >= call->extent.start && address < call->extent.end;
+		if (is_near && call_holds(tree, call, address))
+			found = i;
+		i = is_near ? i + 1 : call->next;
+	}
+	return found;
+}
+
+// `frame` has the address's own line. Each caller's line is that of the call.
+static void add_frames(struct dwarf *dwarf, struct unit *unit, uint64_t address, struct dwarf_frame frame)
 {
 	const struct call_tree *tree = &dwarf->tree;
-	for (size_t i = 0, end = tree->calls.count; i < end;) {
-		const struct call *call = &tree->calls.items[i];
-		if (i && !call_holds(tree, call, address)) {
-			i = call->next;
-			continue;
-		}
-		if (i) {
-			vec_last(&dwarf->frames)->file = unit_file_path(unit->skeleton, call->file);
-			vec_last(&dwarf->frames)->line = call->line;
-		}
+	for (uint32_t row = innermost_call(tree, address);;) {
+		const struct call *call = &tree->calls.items[row];
 		const struct function_name *names = function_name_of(unit, call->entry);
-		vec_push(&dwarf->frames,
-		         (struct dwarf_frame){names->linkage_name, names->name, .function_line = names->line});
-		end = call->next;
-		i++;
+		frame.linkage_name = names->linkage_name;
+		frame.name = names->name;
+		frame.function_line = names->line;
+		vec_push(&dwarf->frames, frame);
+		if (!row)
+			return;
+		frame = (struct dwarf_frame){.file = unit_file_path(unit->skeleton, call->file), .line = call->line};
+		row = call->parent;
 	}
 }
 
-static bool lookup_in_unit(struct dwarf *dwarf, struct unit *skeleton, uint64_t address,
-                           struct dwarf_place *place)
+static bool lookup_in_unit(struct dwarf *dwarf, struct unit *skeleton, uint64_t address, struct dwarf_place *place)
 {
+	*place = (struct dwarf_place){0};
+	dwarf->frames.count = 0;
+	struct dwarf_frame frame = {0};
+	uint32_t file;
+	bool has_line = unit_find_line(skeleton, address, &file, &frame.line);
+	frame.file = has_line ? unit_file_path(skeleton, file) : NULL;
+
 	struct unit *unit = unit_with_functions(skeleton);
 	unit_scan(unit);
-	dwarf->frames.count = 0;
 	const struct range *function = range_index_find(&unit->functions, address);
-	if (function) {
-		call_tree_read(&dwarf->tree, unit, function->row);
-		add_frames(dwarf, unit, address);
+	if (function && call_tree_read(&dwarf->tree, unit, function->row)) {
+		add_frames(dwarf, unit, address, frame);
+		place->part_start = function->start;
+		place->part_size = function->size;
+		place->entry = dwarf->tree.ranges.list.items[0].start;
+	} else if (has_line) {
+		vec_push(&dwarf->frames, frame);
 	}
-	*place = (struct dwarf_place){0};
-	if (dwarf->frames.count && dwarf->tree.ranges.list.count)
-		*place = (struct dwarf_place){NULL, 0, function->start, function->size,
-		                              dwarf->tree.ranges.list.items[0].start};
-	uint32_t file, line;
-	if (unit_find_line(skeleton, address, &file, &line)) {
-		if (!dwarf->frames.count)
-			vec_push(&dwarf->frames, (struct dwarf_frame){0});
-		vec_last(&dwarf->frames)->file = unit_file_path(skeleton, file);
-		vec_last(&dwarf->frames)->line = line;
-	}
-	struct dwarf_frame *frames = dwarf->frames.items;
-	size_t count = dwarf->frames.count;
-	for (size_t i = 0; i < count / 2; i++) {
-		struct dwarf_frame outer = frames[i];
-		frames[i] = frames[count - 1 - i];
-		frames[count - 1 - i] = outer;
-	}
-	place->frames = frames;
-	place->frame_count = count;
-	return count > 0;
+	place->frames = dwarf->frames.items;
+	place->frame_count = dwarf->frames.count;
+	return place->frame_count > 0;
 }
 
 static bool lookup_in_index(struct dwarf *dwarf, uint64_t address, struct dwarf_place *place)

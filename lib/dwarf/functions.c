@@ -95,60 +95,72 @@ void unit_scan(struct unit *unit)
 	range_index_sort(&unit->functions);
 }
 
-static void add_call(struct call_tree *tree, struct cursor *cursor, const struct abbrev *abbrev,
-                     uint32_t start)
+static void widen(struct code_range *extent, struct code_range range)
+{
+	*extent = (struct code_range){MIN(extent->start, range.start), MAX(extent->end, range.end)};
+}
+
+static void add_call(struct call_tree *tree, struct cursor *cursor, const struct abbrev *abbrev, struct call call)
 {
 	struct die die;
 	die_finish(tree->unit, cursor, abbrev, &die);
-	uint32_t first_range = (uint32_t)tree->ranges.list.count;
+	call.next = (uint32_t)tree->calls.count + 1;
+	call.first_range = (uint32_t)tree->ranges.list.count;
 	die_add_ranges(tree->unit, &die, &tree->ranges);
-	struct call call = {
-		.entry = start,
-		.next = (uint32_t)tree->calls.count + 1,
-		.first_range = first_range,
-		.range_count = (uint32_t)tree->ranges.list.count - first_range,
-		.file = die.fields[FIELD_CALL_FILE].form ? (uint32_t)die.fields[FIELD_CALL_FILE].number : NO_ROW,
-		.line = (uint32_t)die.fields[FIELD_CALL_LINE].number,
-	};
+	call.range_count = (uint32_t)tree->ranges.list.count - call.first_range;
+	call.file = die.fields[FIELD_CALL_FILE].form ? (uint32_t)die.fields[FIELD_CALL_FILE].number : NO_ROW;
+	call.line = (uint32_t)die.fields[FIELD_CALL_LINE].number;
+	call.extent = (struct code_range){UINT64_MAX, 0};
+	for (size_t i = call.first_range; i < tree->ranges.list.count; i++)
+		widen(&call.extent, tree->ranges.list.items[i]);
 	vec_push(&tree->calls, call);
 	if (tree->ranges.list.count > MAX_RANGES)
 		cursor_fail(cursor);
 }
 
-void call_tree_read(struct call_tree *tree, struct unit *unit, uint32_t entry)
+static bool read_calls(struct call_tree *tree, struct cursor cursor)
 {
-	if (tree->unit == unit && tree->calls.count && tree->calls.items[0].entry == entry)
-		return;
-	tree->unit = unit;
-	tree->calls.count = tree->ranges.list.count = 0;
-	uint32_t open_calls[MAX_DEPTH];
-	size_t depth = 0, nested_depth = SIZE_MAX; // a nested function's calls are its own
-	struct cursor cursor = unit_cursor(unit, entry);
+	// For each open entry, the call that it is or is inside. NO_ROW inside a nested function.
+	uint32_t open[MAX_DEPTH];
+	size_t depth = 0;
 	do {
-		uint32_t start = (uint32_t)cursor.offset, call = NO_ROW;
-		const struct abbrev *abbrev = die_begin(unit, &cursor);
+		uint32_t start = (uint32_t)cursor.offset, row = depth ? open[depth - 1] : NO_ROW;
+		const struct abbrev *abbrev = die_begin(tree->unit, &cursor);
 		if (!abbrev) {
-			if (depth && open_calls[--depth] != NO_ROW)
-				tree->calls.items[open_calls[depth]].next = (uint32_t)tree->calls.count;
-			if (depth == nested_depth)
-				nested_depth = SIZE_MAX;
+			if (row != NO_ROW)
+				tree->calls.items[row].next = (uint32_t)tree->calls.count;
+			depth -= depth > 0;
 			continue;
 		}
-		if (!depth || (abbrev->tag == DW_TAG_inlined_subroutine && nested_depth == SIZE_MAX)) {
-			call = (uint32_t)tree->calls.count;
-			add_call(tree, &cursor, abbrev, start);
+		if (!depth || (abbrev->tag == DW_TAG_inlined_subroutine && row != NO_ROW)) {
+			add_call(tree, &cursor, abbrev, (struct call){start, row});
+			row = (uint32_t)tree->calls.count - 1;
 		} else {
-			die_skip(unit, &cursor, abbrev);
-			if (abbrev->tag == DW_TAG_subprogram && abbrev->has_children)
-				nested_depth = MIN(nested_depth, depth);
+			die_skip(tree->unit, &cursor, abbrev);
+			row = abbrev->tag == DW_TAG_subprogram ? NO_ROW : row;
 		}
 		if (abbrev->has_children && depth == MAX_DEPTH)
-			cursor_fail(&cursor);
-		else if (abbrev->has_children)
-			open_calls[depth++] = call;
-	} while (depth && cursor_left(&cursor));
-	if (cursor.failed) // some calls are missing, so the rest would mislead
-		tree->calls.count = 0;
+			return false;
+		if (abbrev->has_children)
+			open[depth++] = row;
+	} while (depth && !cursor.failed);
+	return !cursor.failed && tree->ranges.list.count;
+}
+
+bool call_tree_read(struct call_tree *tree, struct unit *unit, uint32_t entry)
+{
+	if (tree->unit == unit && tree->calls.items[0].entry == entry)
+		return true;
+	tree->unit = unit;
+	tree->calls.count = tree->ranges.list.count = 0;
+	if (!read_calls(tree, unit_cursor(unit, entry))) {
+		tree->unit = NULL;
+		return false;
+	}
+	struct call *calls = tree->calls.items;
+	for (size_t i = tree->calls.count - 1; i > 0; i--)
+		widen(&calls[calls[i].parent].extent, calls[i].extent);
+	return true;
 }
 
 void call_tree_deinit(struct call_tree *tree)

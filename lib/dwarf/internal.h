@@ -137,9 +137,12 @@ struct function_name {
 // A function's inlined calls in preorder, after the function itself.
 struct call {
 	uint32_t entry; // the offset of its entry in the unit
+	uint32_t parent; // the call that this one is inside
 	uint32_t next;  // the first call that is not inside this one
 	uint32_t first_range, range_count;
 	uint32_t file, line; // of the call
+	// Spans the calls inside it too, which can lie outside its own ranges: DWARF 2 gives it only one.
+	struct code_range extent;
 };
 
 struct call_tree {
@@ -211,7 +214,8 @@ static inline bool dwarf_is_live(const struct dwarf *dwarf, uint64_t address)
 // functions.c
 // Fills in `functions` and `scopes`.
 void unit_scan(struct unit *unit);
-void call_tree_read(struct call_tree *tree, struct unit *unit, uint32_t entry);
+// False if the entries are damaged, as a chain with calls missing would mislead.
+bool call_tree_read(struct call_tree *tree, struct unit *unit, uint32_t entry);
 void call_tree_deinit(struct call_tree *tree);
 
 // names.c

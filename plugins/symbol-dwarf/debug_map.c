@@ -123,7 +123,8 @@ static bool open_object(struct debug_map *map, struct object *object)
 	struct object_search search = {object, .arch = objfile_identity(map->file)->arch};
 	char *bracket = text_ends_with(path, ")") ? strrchr(path, '(') : NULL;
 	if (bracket) {
-		path[strlen(path) - 1] = *bracket = '\0';
+		path[strlen(path) - 1] = '\0';
+		*bracket = '\0';
 		search.member = bracket + 1;
 	}
 	const pc_host *host = map->search.host;

@@ -87,6 +87,12 @@ static void set_bounds(pc_location *location, uint64_t start, uint64_t size)
 	location->function_size = size;
 }
 
+// Go adds a suffix to the names of its assembly code, and glibc a prefix to its internal aliases.
+static bool is_better_than_source(const char *linked_name, const char *source_name)
+{
+	return !text_starts_with(linked_name, "__GI_") && !(strchr(source_name, '.') && text_starts_with(linked_name, source_name));
+}
+
 // The symbol table has the name that callers use, and a mangled one where the DWARF may have none.
 static void name_outermost(struct resolver *resolver, const struct dwarf_place *place, uint64_t image_base,
                            pc_location *location)
@@ -102,7 +108,7 @@ static void name_outermost(struct resolver *resolver, const struct dwarf_place *
 	           function.rel_addr != place->entry - image_base) {
 		return;
 	}
-	if (!function.name || (hint && strchr(hint, '.') && text_starts_with(function.name, hint)))
+	if (!function.name || (hint && !is_better_than_source(function.name, hint)))
 		return;
 	pc_symbol linked = symbol_named(resolver, function.name);
 	outermost->name = linked.name;

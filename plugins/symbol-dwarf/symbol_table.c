@@ -90,6 +90,8 @@ static size_t privacy(const char *name)
 {
 	if (is_vdso_name(name)) // its alias is the name of the C library's function that calls it
 		return 0;
+	if (text_starts_with(name, "__GI_")) // glibc's aliases for its own use
+		return SIZE_MAX;
 	return text_starts_with(name, "_Z") || text_starts_with(name, "_R") ? 1 : 1 + strspn(name, "_");
 }
 

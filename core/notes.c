@@ -50,7 +50,7 @@ static void note_module(struct window *window, const pc_module *about, double pe
 	module_release(module);
 	const char *remedy = about->kind == PC_MODULE_JIT
 	                         ? "have its runtime write a map of the code (docs/languages.md)"
-	                     : about->kind == PC_MODULE_KERNEL
+	                     : about->kind == PC_MODULE_KERNEL && !text_equal(about->format, "pe")
 	                         ? "record as root, on the machine that runs this kernel"
 	                         : "install its debug symbols, or give their folder with --symbol-dir";
 	window_add_note(window, "%.1f%% of %s code of %s that has no symbols%s%s%s; %s", percent, where,

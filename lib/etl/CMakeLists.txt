@@ -1,0 +1,1 @@
+profcore_library(etl LINK base importing)

@@ -1,0 +1,128 @@
+"""Records the workloads on a real arm64 kernel under QEMU. Run by scripts/cross linux-arm64.
+
+The guest's clock counts instructions, so the load on the host cannot change what it measures.
+"""
+import base64
+import io
+import os
+import re
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, ROOT, fold, run, share, tool, weight
+
+SYSROOT = Path(os.environ["PROFCORE_CROSS_PREFIX"])
+BACKENDS = {
+    "bpf": "--backend perf --set backend-perf.bpf=yes",
+    "perf": "--backend perf --set backend-perf.bpf=no",
+    "ptrace": "--backend ptrace",
+}
+WORKLOADS = {
+    "split": "plain/split",
+    "signed": "signed/split",
+    "deep": "signed/deep",
+    "awkward": "signed/awkward",
+    "reload": "plain/reload plain/alpha.so plain/beta.so",
+    "blocked": "--off-cpu signed/blocked",
+}
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+export PATH=/bin
+mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
+record() {{ name=$1; shift; profcore -r 500 -o out/$name.pb "$@" 2>out/$name.log; echo $? >out/$name.status; }}
+for plugin in /lib/profcore/*.so; do profcore plugins --manifest $plugin; done
+{records}
+tar -cz out | base64 | sed 's/^/result:/'
+poweroff -f
+"""
+
+
+def copy_libraries(files, folder):
+    """Copies what the files need from the sysroot, and what that needs."""
+    folder.mkdir(parents=True, exist_ok=True)
+    while files:
+        needed = re.findall(r"\(NEEDED\).*\[(.*)\]", run("aarch64-linux-gnu-readelf", "-d", *files).stdout)
+        files = [shutil.copy(next(SYSROOT.glob(f"**/lib/aarch64-linux-gnu/{name}")), folder)
+                 for name in set(needed) if not (folder / name).exists()]
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """Boots once, and gives the folder of all that the guest recorded."""
+    work = tmp_path_factory.mktemp("arm64")
+    guest = work / "guest"
+    for part in ("bin", "lib/profcore"):
+        shutil.copytree(BUILD / part, guest / part)
+    for name in ("proc", "sys", "dev", "tmp", "out"):
+        (guest / name).mkdir()
+    for name, flags in (("plain", ""), ("signed", "-mbranch-protection=pac-ret+leaf")):
+        run(ROOT / "tests/workloads/build", guest / name, env={"CC": "aarch64-linux-gnu-gcc", "CFLAGS": flags})
+    shutil.copy(next(SYSROOT.glob("**/bin/busybox")), guest / "bin")
+    copy_libraries([guest / "bin/profcore", *guest.glob("lib/profcore/*.so")], guest / "lib")
+    (guest / "init").write_text(INIT.format(records="\n".join(
+        f"record {backend}-{name} {options} {command}"
+        for backend, options in BACKENDS.items() for name, command in WORKLOADS.items())))
+    (guest / "init").chmod(0o755)
+    run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd", cwd=guest)
+
+    console = run(tool("qemu-system-aarch64"), "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off", "-m", "1024",
+                  "-icount", "shift=2,sleep=off", "-nic", "none", "-nographic", "-no-reboot",
+                  "-kernel", SYSROOT / "vmlinuz", "-initrd", work / "initrd",
+                  "-append", "console=ttyAMA0 quiet loglevel=1 panic=-1", timeout=3000).stdout
+    encoded = "".join(re.findall(r"result:(\S+)", console))
+    assert encoded, console
+    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(encoded))) as archive:
+        archive.extractall(work)
+    return work / "out"
+
+
+@pytest.fixture(params=BACKENDS)
+def recorded(request, results):
+    def stacks(workload, value="cpu"):
+        stem = results / f"{request.param}-{workload}"
+        log = stem.with_suffix(".log").read_text()
+        print(log)
+        assert stem.with_suffix(".status").read_text() == "0\n"
+        return fold(stem.with_suffix(".pb"), value)
+
+    stacks.backend = request.param
+    return stacks
+
+
+@pytest.mark.parametrize("workload", ["split", "signed"])
+def test_split(recorded, workload):
+    stacks = recorded(workload)
+    assert share(stacks, "_start", "main", "outer", "inlined_sixty") == pytest.approx(60, abs=3)
+    assert share(stacks, "_start", "main", "thirty") == pytest.approx(30, abs=3)
+    assert share(stacks, "_start", "main", "ten") == pytest.approx(10, abs=3)
+
+
+def test_awkward_frames_reach_main(recorded):
+    stacks = recorded("awkward")
+    for name in ("in_handler", "in_vdso", "in_callback", "in_alloca"):
+        assert share(stacks, "main", name) == pytest.approx(25, abs=3), name
+
+
+def test_deep_stacks_are_whole_or_say_that_they_are_not(recorded):
+    stacks = recorded("deep")
+    assert share(stacks, "via_left", "bottom_right") == share(stacks, "via_right", "bottom_left") == 0
+    assert all(stack[0] in ("_start", "[truncated]") for stack in stacks if "descend" in stack)
+    for side in ("left", "right"):
+        assert share(stacks, f"bottom_{side}") == pytest.approx(50, abs=3)
+        if recorded.backend != "perf":
+            assert share(stacks, "main", f"via_{side}", f"bottom_{side}") == pytest.approx(50, abs=3)
+
+
+def test_libraries_at_one_address_keep_their_names(recorded):
+    stacks = recorded("reload")
+    assert share(stacks, "main", "work_alpha") == pytest.approx(75, abs=4)
+    assert share(stacks, "main", "work_beta") == pytest.approx(25, abs=4)
+
+
+def test_waits(recorded):
+    stacks = recorded("blocked", "off_cpu")
+    for name, ms in (("wait_timer", 300), ("wait_lock", 200), ("wait_pipe", 100)):
+        assert weight(stacks, "worker", name) / 1e6 == pytest.approx(ms, rel=0.2), name

@@ -1,1 +1,1 @@
-profcore_library(importing LINK lines demangle base)
+profcore_library(importing LINK lines demangle objfile base)

@@ -90,3 +90,12 @@ int64_t weight_round(double amount)
 {
 	return amount >= 0x1p63 ? INT64_MAX : amount > 0 ? (int64_t)(amount + 0.5) : 0;
 }
+
+uint32_t texts_find(const struct text_table *table, const char *text)
+{
+	struct row_search search = row_index_search(&table->index, hash_text(0, text));
+	for (uint32_t row; row_index_next(&table->index, &search, &row);)
+		if (text_equal(table->texts.items[row], text))
+			return row;
+	return NO_ROW;
+}

@@ -42,3 +42,6 @@ void emit_sample(pc_sink *sink, pc_sample_event *sample, const struct frame_list
 int64_t weight_add(int64_t a, int64_t b);
 int64_t weight_times(int64_t count, uint64_t each);
 int64_t weight_round(double amount);
+
+// The row of a text that is in the table already, or NO_ROW.
+uint32_t texts_find(const struct text_table *table, const char *text);

@@ -1,0 +1,1 @@
+profcore_plugin(import-perf-data LINK importing perfrec dep::zstd)

@@ -64,8 +64,13 @@ void emitter_init(struct emitter *emitter, pc_sink *sink, const struct plan *pla
 	emitter->shards = NEW_ARRAY(struct shard, emitter->shard_count);
 	for (size_t i = 0; i < emitter->shard_count; i++) {
 		struct shard *shard = &emitter->shards[i];
+		pc_sink *split = sink->split(sink);
+		if (!split) {
+			emitter->shard_count = i;
+			return;
+		}
 		shard->emitter = emitter;
-		walker_init(&shard->walker, sink->split(sink), plan);
+		walker_init(&shard->walker, split, plan);
 		// The main thread serves the first, and any whose thread cannot start.
 		pc_error ignored;
 		shard->has_thread = i > 0 && thread_start(&shard->thread, "unwind", run_shard, shard, &ignored);

@@ -5,17 +5,20 @@
 #include "base/cursor.h"
 #include "base/vec.h"
 
+struct kernel_struct {
+	uint32_t id, name, info, members_offset;
+};
+
 struct kernel_types {
 	struct span mapped; // since Linux 6.16
 	struct buffer read; // before that
-	struct span names;
-	struct cursor unindexed;
-	VEC(uint32_t) offsets; // of the types so far; the first has id 1
+	struct span types, names;
+	VEC(struct kernel_struct) structs; // and unions, by id
 };
 
 bool kernel_types_init(struct kernel_types *types);
 // Takes {0} too.
 void kernel_types_deinit(struct kernel_types *types);
 // In bytes. `path` is a member's name, or several with dots between.
-bool kernel_types_offset(struct kernel_types *types, const char *struct_name, const char *path,
+bool kernel_types_offset(const struct kernel_types *types, const char *struct_name, const char *path,
                          uint32_t *offset);

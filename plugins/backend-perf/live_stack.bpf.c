@@ -36,7 +36,7 @@ enum {
 	UNKNOWN_STACK_COPY = 256 << 10,
 	MAX_SIGNAL_FRAME_SIZE = 32 << 10,
 	SIGNAL_FRAME_ALIGNMENT = 16,
-	MAX_HOLE_PAGES = 512,
+	MAX_HOLE_SIZE = 2 << 20,
 	// Kept free of stacks, so that a full ring can still say which samples it had no room for.
 	RESERVE = 64 << 10,
 };
@@ -54,16 +54,14 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } doorbell SEC(".maps");
 
-struct extent {
-	__u64 start, end;
-	bool is_guess; // so the first page that cannot be read ends it
-};
+// Those functions that are not static take only numbers. The verifier then checks each once, rather than
+// for every path that leads to it, which would take longer than the rest of start-up.
+
+// Set in a stack's top that is only a guess, so that the first page that cannot be read ends the copy.
+#define GUESSED 1ULL
 
 struct copying {
-	__u8 *bytes; // of the ring
-	struct stack_copy *copy;
-	struct extent rest;
-	__u32 offset, page, hole_length;
+	__u64 abs_addr, top, offset, first_page, hole_start;
 };
 
 struct frame_search {
@@ -84,33 +82,38 @@ static __always_inline __u64 user_word(__u64 address)
 	return word;
 }
 
-static __always_inline bool is_just_above(__u64 top, __u64 sp)
+static __always_inline struct copy_ring *own_ring(void)
 {
-	return top - sp < MAX_STACK_SIZE;
+	__u32 cpu = bpf_get_smp_processor_id();
+	return bpf_map_lookup_elem(&rings, &cpu);
 }
 
-// The main stack ends where the kernel put the arguments, a goroutine's where its g says, and a
-// thread's at the control block that the C library puts on top. Anything else is a coroutine's.
-static __always_inline struct extent find_extent(__u64 task, __u64 sp, __u64 goroutine)
+// Go keeps the running goroutine in a register, and its stack's bounds first in that.
+__noinline __u64 find_goroutine_top(__u64 sp, __u64 goroutine)
 {
-	struct extent extent = {sp - RED_ZONE};
-	extent.end = kernel_word(kernel_word(task + settings.task_mm) + settings.mm_start_stack) + 64;
-	if (is_just_above(extent.end, sp))
-		return extent;
-	__u64 bounds[2] = {0};
+	__u64 bounds[2];
 	// In other languages the register holds anything, and a read that faults is slow.
-	if (goroutine >= 1 << 20 && goroutine % 8 == 0 && goroutine >> 47 == 0)
-		bpf_probe_read_user(bounds, sizeof bounds, (const void *)goroutine);
+	if (goroutine < 1 << 20 || goroutine % 8 || goroutine >> 47 ||
+	    bpf_probe_read_user(bounds, sizeof bounds, (const void *)goroutine))
+		return 0;
 	__u64 size = bounds[1] - bounds[0];
-	extent.end = bounds[1];
-	if (sp - bounds[0] < size && size <= 1 << 30 && (size & (size - 1)) == 0 && bounds[0] % 2048 == 0)
-		return extent;
-	extent.end = kernel_word(task + settings.task_thread_pointer);
-	if (is_just_above(extent.end, sp))
-		return extent;
-	extent.end = sp + UNKNOWN_STACK_COPY;
-	extent.is_guess = true;
-	return extent;
+	bool is_stack = sp - bounds[0] < size && size <= 1 << 30 && !(size & (size - 1)) && bounds[0] % 2048 == 0;
+	return is_stack ? bounds[1] : 0;
+}
+
+// The main stack ends where the kernel put the arguments, and a thread's at the control block that the C
+// library puts on top. Anything else is a coroutine's.
+__noinline __u64 find_top(__u64 sp, __u64 goroutine)
+{
+	__u64 task = bpf_get_current_task();
+	__u64 top = kernel_word(kernel_word(task + settings.task_mm) + settings.mm_start_stack) + 64;
+	if (top - sp < MAX_STACK_SIZE)
+		return top & ~GUESSED;
+	top = find_goroutine_top(sp, goroutine);
+	if (top)
+		return top;
+	top = kernel_word(task + settings.task_thread_pointer);
+	return top - sp < MAX_STACK_SIZE ? top & ~GUESSED : (sp + UNKNOWN_STACK_COPY) | GUESSED;
 }
 
 // The first signal frame lies below register state of unknown size, and names its own stack's base.
@@ -123,129 +126,157 @@ static long search_signal_frame(__u32 step, struct frame_search *search)
 	return 1;
 }
 
-static __always_inline void find_extents(__u64 task, __u64 sp, __u64 goroutine, struct extent extents[2])
+__noinline __u64 find_interrupted_sp(__u64 base, __u64 top)
 {
-	__u64 base = kernel_word(task + settings.task_signal_stack);
-	__u64 size = kernel_word(task + settings.task_signal_stack_size);
-	if (sp - base >= size) {
-		extents[0] = find_extent(task, sp, goroutine);
-		return;
-	}
-	extents[0] = (struct extent){sp - RED_ZONE, base + size};
-	struct frame_search search = {base, (base + size) & -SIGNAL_FRAME_ALIGNMENT};
+	struct frame_search search = {base, top & -SIGNAL_FRAME_ALIGNMENT};
 	bpf_loop(MAX_SIGNAL_FRAME_SIZE / SIGNAL_FRAME_ALIGNMENT, search_signal_frame, &search, 0);
-	if (search.interrupted_sp)
-		extents[1] = find_extent(task, search.interrupted_sp, 0);
+	return search.interrupted_sp;
+}
+
+// The copy that is being made. Its ring's head has not moved yet.
+static __always_inline struct stack_copy *copy_at_head(struct copy_ring *ring)
+{
+	__u64 head = ring->head;
+	barrier_var(head);
+	if (head > settings.ring_size - sizeof(struct stack_copy))
+		return NULL;
+	return (struct stack_copy *)((__u8 *)(ring + 1) + head);
 }
 
 // A page that was never touched, or is swapped out, cannot be read from here.
-static __always_inline void mark_hole(struct copying *copying)
+__noinline int mark_hole(__u64 page)
 {
-	struct stack_copy *copy = copying->copy;
-	if (!(copy->flags & COPY_HAS_HOLES))
-		__builtin_memset(copy->holes, 0, sizeof copy->holes);
-	copy->flags |= COPY_HAS_HOLES;
-	__u64 word = copying->page / 64;
+	struct copy_ring *ring = own_ring();
+	struct stack_copy *copy = ring ? copy_at_head(ring) : NULL;
+	__u64 word = page / 64;
 	barrier_var(word);
-	if (word < COPY_HOLE_WORDS)
-		copy->holes[word] |= 1ULL << copying->page % 64;
-}
-
-static long copy_page(__u32 step, struct copying *copying)
-{
-	struct extent *rest = &copying->rest;
-	__u64 length = COPY_PAGE_SIZE - rest->start % COPY_PAGE_SIZE, offset = copying->offset;
-	if (length > rest->end - rest->start)
-		length = rest->end - rest->start;
-	barrier_var(length);
-	barrier_var(offset);
-	if (length == 0 || length > COPY_PAGE_SIZE || offset > settings.ring_size - COPY_PAGE_SIZE)
-		return 1;
-	if (bpf_probe_read_user(copying->bytes + offset, length, (const void *)rest->start) == 0) {
-		copying->hole_length = 0;
-	} else {
-		// The first page may hold only the red zone.
-		if ((rest->is_guess && step > 0) || ++copying->hole_length > MAX_HOLE_PAGES)
-			return 1;
-		mark_hole(copying);
-	}
-	rest->start += length;
-	copying->offset += length;
-	copying->page++;
+	if (!copy || word >= COPY_HOLE_WORDS)
+		return 0;
+	if (!(copy->flags & COPY_HAS_HOLES))
+		bpf_probe_read_kernel(copy->holes, sizeof copy->holes, NULL); // fails, and so clears them
+	copy->flags |= COPY_HAS_HOLES;
+	copy->holes[word] |= 1ULL << page % 64;
 	return 0;
 }
 
-static __always_inline void copy_extent(struct copying *copying, const struct extent *extent,
-                                        struct copy_part *part)
+// Gives the length up to the page's end or the top, negated if that cannot be read.
+__noinline long copy_page(__u64 abs_addr, __u64 top, __u64 offset)
 {
-	part->abs_addr = extent->start;
-	part->offset = copying->offset;
-	copying->rest = *extent;
-	bpf_loop(COPY_MAX_SIZE / COPY_PAGE_SIZE + 1, copy_page, copying, 0);
-	part->length = copying->offset - part->offset;
+	struct copy_ring *ring = own_ring();
+	__u64 length = COPY_PAGE_SIZE - abs_addr % COPY_PAGE_SIZE;
+	if (length > top - abs_addr)
+		length = top - abs_addr;
+	barrier_var(length);
+	if (!ring || length > COPY_PAGE_SIZE || offset > settings.ring_size - COPY_PAGE_SIZE)
+		return 0;
+	return bpf_probe_read_user((__u8 *)(ring + 1) + offset, length, (const void *)abs_addr) ? -length
+	                                                                                        : length;
+}
+
+static long copy_next_page(__u32 step, struct copying *copying)
+{
+	long length = copy_page(copying->abs_addr, copying->top & ~GUESSED, copying->offset);
+	if (length == 0)
+		return 1;
+	if (length > 0) {
+		copying->hole_start = copying->abs_addr + length;
+	} else {
+		// The first page may hold only the red zone.
+		if ((copying->top & GUESSED && step > 0) || copying->abs_addr - copying->hole_start > MAX_HOLE_SIZE)
+			return 1;
+		mark_hole(copying->first_page + step);
+		length = -length;
+	}
+	copying->abs_addr += length;
+	copying->offset += length;
+	return 0;
+}
+
+// Gives how far it got.
+__noinline __u64 copy_part(__u64 abs_addr, __u64 top, __u64 offset, __u64 first_page)
+{
+	struct copying copying = {abs_addr, top, offset, first_page, abs_addr};
+	bpf_loop(COPY_MAX_SIZE / COPY_PAGE_SIZE + 1, copy_next_page, &copying, 0);
+	return copying.abs_addr - abs_addr;
 }
 
 // Where `size` bytes fit, or -1.
-static __always_inline long find_room(__u32 after_head, __u32 tail, __u32 size)
+__noinline long find_room(__u64 after_head, __u64 tail, __u64 size)
 {
 	if (after_head + size < (after_head <= tail ? tail : settings.ring_size))
 		return after_head;
 	return after_head > tail && size < tail ? 0 : -1;
 }
 
-static __always_inline __u32 cut_to(struct extent *extent, __u32 limit, struct stack_copy *copy)
+// Fills in the copy at the head from two ranges, of which the second may be empty, and publishes it.
+__noinline int copy_ranges(__u64 start, __u64 top, __u64 second_start, __u64 second_top)
 {
-	if (extent->end - extent->start > limit) {
-		extent->end = extent->start + limit;
-		copy->flags |= COPY_CUT;
+	struct copy_ring *ring = own_ring();
+	struct stack_copy *copy = ring ? copy_at_head(ring) : NULL;
+	if (!copy)
+		return 0;
+	__u64 after_head = ring->head + sizeof *copy, tail = *(volatile __u32 *)&ring->tail;
+	long offset = find_room(after_head, tail, top - start + second_top - second_start + RESERVE);
+	if (offset >= 0) {
+		__u64 length = copy_part(start, top, offset, 0);
+		__u64 page_count = (start % COPY_PAGE_SIZE + length + COPY_PAGE_SIZE - 1) / COPY_PAGE_SIZE;
+		copy->parts[0] = (struct copy_part){start, offset, length};
+		offset += length;
+		length = second_start ? copy_part(second_start, second_top, offset, page_count) : 0;
+		copy->parts[1] = (struct copy_part){second_start, offset, length};
+		offset = (offset + length + 63) & -64;
+	} else {
+		copy->flags |= COPY_NO_ROOM;
+		__builtin_memset(copy->parts, 0, sizeof copy->parts);
+		offset = find_room(after_head, tail, sizeof *copy);
+		if (offset < 0)
+			return 0;
 	}
-	return extent->end - extent->start;
+	copy->next = offset;
+	copy->end_ns = bpf_ktime_get_ns();
+	__sync_lock_test_and_set(&ring->head, offset); // an exchange, for its barrier
+	if (offset - tail + (offset < tail ? settings.ring_size : 0) > settings.ring_size / 8)
+		bpf_ringbuf_output(&doorbell, &tail, sizeof tail, BPF_RB_FORCE_WAKEUP);
+	return 0;
+}
+
+static __always_inline __u64 cut_to(__u64 start, __u64 top, __u64 limit, struct stack_copy *copy)
+{
+	if ((top & ~GUESSED) - start <= limit)
+		return top;
+	copy->flags |= COPY_CUT;
+	return ((start + limit) & ~GUESSED) | (top & GUESSED);
 }
 
 SEC("perf_event")
 int copy_live_stack(void *context)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct copy_ring *ring = bpf_map_lookup_elem(&rings, &cpu);
+	struct copy_ring *ring = own_ring();
+	struct stack_copy *copy = ring ? copy_at_head(ring) : NULL;
 	__u64 task = bpf_get_current_task();
-	if (!ring || !kernel_word(task + settings.task_mm))
-		return 1;
-	__u64 head = ring->head, tail = *(volatile __u32 *)&ring->tail;
-	barrier_var(head);
-	if (head > settings.ring_size - sizeof(struct stack_copy))
+	if (!copy || !kernel_word(task + settings.task_mm))
 		return 1;
 	// These are the user's registers even when the sample falls in the kernel.
 	__u64 registers = (__u64)bpf_task_pt_regs(bpf_get_current_task_btf());
-	struct copying copying = {(__u8 *)(ring + 1)};
-	struct stack_copy *copy = copying.copy = (struct stack_copy *)(copying.bytes + head);
+	__u64 sp = kernel_word(registers + SP_WORD * 8), start = (sp - RED_ZONE) & ~GUESSED;
 	copy->start_ns = bpf_ktime_get_ns();
-	copy->sp = kernel_word(registers + SP_WORD * 8);
+	copy->sp = sp;
 	copy->pc = kernel_word(registers + PC_WORD * 8);
 	copy->flags = 0;
-	__builtin_memset(copy->parts, 0, sizeof copy->parts);
 
-	struct extent extents[COPY_MAX_PARTS] = {0};
-	find_extents(task, copy->sp, kernel_word(registers + GOROUTINE_WORD * 8), extents);
-	__u32 size = cut_to(&extents[0], settings.limit, copy);
-	size += cut_to(&extents[1], settings.limit - size, copy);
-	long offset = find_room(head + sizeof *copy, tail, size + RESERVE);
-	if (offset >= 0) {
-		copying.offset = offset;
-		copy_extent(&copying, &extents[0], &copy->parts[0]);
-		copy_extent(&copying, &extents[1], &copy->parts[1]);
-		offset = (copying.offset + 63) & -64;
+	__u64 signal_base = kernel_word(task + settings.task_signal_stack);
+	__u64 signal_size = kernel_word(task + settings.task_signal_stack_size);
+	__u64 top, second_start = 0, second_top = 0;
+	if (sp - signal_base >= signal_size) {
+		top = cut_to(start, find_top(sp, kernel_word(registers + GOROUTINE_WORD * 8)), settings.limit, copy);
 	} else {
-		copy->flags |= COPY_NO_ROOM;
-		offset = find_room(head + sizeof *copy, tail, sizeof *copy);
-		if (offset < 0)
-			return 1;
+		top = cut_to(start, (signal_base + signal_size) & ~GUESSED, settings.limit, copy);
+		sp = find_interrupted_sp(signal_base, signal_base + signal_size);
+		if (sp) {
+			second_start = (sp - RED_ZONE) & ~GUESSED;
+			second_top = cut_to(second_start, find_top(sp, 0), settings.limit - (top - start), copy);
+		}
 	}
-	copy->next = offset;
-	copy->end_ns = bpf_ktime_get_ns();
-	__sync_lock_test_and_set(&ring->head, offset); // an exchange, for its barrier
-
-	__u32 used = offset - tail + (offset < tail ? settings.ring_size : 0);
-	if (used > settings.ring_size / 8)
-		bpf_ringbuf_output(&doorbell, &cpu, sizeof cpu, BPF_RB_FORCE_WAKEUP);
+	copy_ranges(start, top, second_start, second_top);
 	return 1;
 }

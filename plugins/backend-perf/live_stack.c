@@ -64,14 +64,9 @@ static int ignore_ring(void *context, void *bytes, size_t size)
 	return 0;
 }
 
-static int print_to_stderr(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-	return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
-}
-
 static bool load(struct live_stacks *stacks, const struct copy_settings *settings)
 {
-	libbpf_set_print(getenv("BPFDEBUG") ? print_to_stderr : NULL);
+	libbpf_set_print(NULL);
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "profcore");
 	size_t size = (uintptr_t)live_stack_object_end - (uintptr_t)live_stack_object;
 	stacks->object = bpf_object__open_mem(live_stack_object, size, &options);

@@ -125,7 +125,7 @@ static void note_cpu_time(struct recorder *recorder)
 			&recorder->emitter,
 			"The program mostly waited: it used a CPU for %d%% of the time. Add --off-cpu to see where.",
 			percent((uint64_t)time->total_ns, run_ns));
-	if (!recorder->plan.sees_kernel && host->option_number(host, "kernel"))
+	if (time->total_ns && !recorder->plan.sees_kernel && host->option_number(host, "kernel"))
 		host->log(host, PC_LOG_INFO,
 		          "as root, profcore would add the kernel's stacks, and whole stacks of any depth");
 }

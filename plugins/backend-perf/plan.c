@@ -208,7 +208,7 @@ static void ask_for_stacks(struct perf_event_attr *attr, const struct plan *plan
 	attr->sample_type |= stack_copy ? PERF_SAMPLE_STACK_USER : 0;
 	attr->sample_regs_user = perfrec_unwind_registers(HOST_ARCH);
 	attr->sample_stack_user = stack_copy;
-	attr->exclude_kernel = !plan->sees_kernel;
+	attr->exclude_kernel = attr->exclude_callchain_kernel = !plan->sees_kernel;
 }
 
 static struct perf_event_attr attr_for(const struct plan *plan, enum role role)

@@ -1,6 +1,5 @@
 #include "recorder.h"
 
-#include "os/system.h"
 #include <errno.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -94,7 +93,6 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 {
 	struct plan *plan = &recorder->plan;
 	*recorder = (struct recorder){host, recording};
-	system_allow_many_files();
 	if (!make_plan(recorder, error) || !rings_init(&recorder->rings, plan, wanted_ring_size(recorder), error))
 		return false;
 	size_t ring_size = recorder->rings.cpus.items[0].samples.size;
@@ -247,7 +245,8 @@ uint32_t recorder_poll(struct recorder *recorder, uint64_t timeout_ns)
 		uint64_t now_ns = MIN(clock_now_ns(), deadline_ns);
 		goes_on = wait_for_records(recorder, deadline_ns - now_ns);
 		run_round(recorder);
-		goes_on &= recorder->emitter.time_ns < deadline_ns;
+		// The core holds the main sink's events until we return, and the shards' wait for those.
+		goes_on &= recorder->emitter.time_ns < deadline_ns && !recorder->emitter.shard_count;
 	}
 	bool is_done = recorder->plan.target == PC_TARGET_PROCESSES && !recorder->pidfd_count &&
 	               streams_have_ended(&recorder->streams);

@@ -151,8 +151,9 @@ static struct rule x86_64_rule(const struct objfile *file, const struct cpu *cpu
 		next.effect_count && next.effects[0].kind == EFFECT_STORE && next.effects[0].subject == cpu->fp;
 	if (depth && !is_saving) {
 		rule.registers[cpu->fp] = place_at(BASE_CFA, -16);
-		rule.flags = site.is_return ? RULE_KEEPS_RECORD : 0;
 	}
+	if (site.is_return)
+		rule.flags = depth ? RULE_KEEPS_RECORD : RULE_CALLERS_RECORD;
 	return rule;
 }
 
@@ -192,8 +193,10 @@ bool go_rule(const struct go_table *table, const struct objfile *file, const str
 	if ((function.flags & FLAG_WRITES_SP) && !is_clone) {
 		// Once the stack is switched, the frame pointer is the only link to the goroutine's.
 		uint64_t size = site.rel_addr - function.start + 1;
-		if (site.is_return || !trace_from_start(file, cpu, function.start, size, site.rel_addr, rule))
+		if (site.is_return || !trace_from_start(file, cpu, function.start, size, site, rule)) {
 			*rule = rule_of_record(cpu);
+			rule->flags |= depth ? 0 : RULE_CALLERS_RECORD;
+		}
 		return true;
 	}
 	bool is_injected = is_named(&function, "asyncPreempt") || is_named(&function, "sigpanic");

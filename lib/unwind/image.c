@@ -71,9 +71,12 @@ static struct cfi *debug_frame_of(struct image *image)
 	// Without an id, nothing here would tell a stale debug file from the right one.
 	if (objfile_format(image->file) == OBJFILE_ELF && image->module->code_id &&
 	    !objfile_has_section(image->file, ".debug_frame")) {
-		pc_file_query query = {sizeof query, PC_FILE_DEBUG, image->module,
+		pc_file_query query = {sizeof query,
+		                       PC_FILE_DEBUG,
+		                       image->module,
 		                       .name = span_text(section_bytes(image->file, ".gnu_debuglink"), 0),
-		                       .beside = objfile_path(image->file)};
+		                       .beside = objfile_path(image->file),
+		                       .flags = PC_QUERY_LOCAL};
 		image->host->locate(image->host, &query, accept_debug_file, image);
 	}
 	cfi_init_debug_frame(&image->debug_frame, image->debug_file ? image->debug_file : image->file);
@@ -125,7 +128,7 @@ static bool trace_function(const struct image *image, struct function_bounds fun
 {
 	// A function that ends with a call has a return address just beyond it.
 	uint64_t size = MAX(function.size, site.rel_addr - function.start + 1);
-	return trace_from_start(image->file, image->cpu, function.start, size, site.rel_addr, rule);
+	return trace_from_start(image->file, image->cpu, function.start, size, site, rule);
 }
 
 static bool rule_from_code(struct image *image, struct site site, struct rule *rule)

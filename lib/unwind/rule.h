@@ -82,6 +82,7 @@ enum rule_flags {
 	RULE_NEEDS_PROOF = 1 << 5,    // not from a table: holds only if a call precedes the result
 	RULE_KEEPS_RECORD = 1 << 6,   // the frame pointer points at the caller's, then the return address
 	RULE_ASSUMES_RECORD = 1 << 7, // nothing is known of this code but that convention
+	RULE_CALLERS_RECORD = 1 << 8, // it has no frame, and the frame pointer is at its caller's record
 };
 
 // The caller's stack pointer is the CFA, unless `registers` says otherwise.

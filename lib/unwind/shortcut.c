@@ -12,6 +12,8 @@ static enum shortcut_kind kind_of_rule(const struct cpu *cpu, const struct rule 
 {
 	if (!rule || (rule->flags & (RULE_INTERRUPTS | RULE_NOT_CALLED | RULE_NEEDS_PROOF | RULE_ASSUMES_RECORD)))
 		return SHORTCUT_NONE;
+	if ((rule->flags & RULE_CALLERS_RECORD) && (rule->flags & RULE_KEEPS_RECORD))
+		return SHORTCUT_NONE;
 	if (rule->flags & RULE_ROOT)
 		return SHORTCUT_ROOT;
 	struct place fp = rule->registers[cpu->fp];

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "unwind/image.h"
+#include "unwind/landmarks.h"
 
 struct tables {
 	struct image image; // {0} when it cannot be read
@@ -84,4 +85,13 @@ bool tables_could_return_to(struct tables *tables, uint64_t rel_addr, bool by_re
 	if (slot->number == CALL_NONE)
 		return tables_rule(tables, rel_addr, ASK_RETURN)->flags & RULE_NOT_CALLED;
 	return slot->number == CALL_OTHER || !by_record;
+}
+
+bool tables_callee(const struct tables *tables, uint64_t rel_addr, uint64_t *callee)
+{
+	struct call_site call;
+	if (!tables->image.file || !landmark_call(tables->image.file, tables->image.cpu, rel_addr, &call))
+		return false;
+	*callee = call.target;
+	return call.is_direct;
 }

@@ -24,4 +24,7 @@ const struct rule *tables_rule(struct tables *tables, uint64_t rel_addr, unsigne
 // `by_record` is stricter: the address came from the frame pointer, which may be some outer function's.
 bool tables_could_return_to(struct tables *tables, uint64_t rel_addr, bool by_record);
 
+// The function that a direct call just before `rel_addr` goes to.
+bool tables_callee(const struct tables *tables, uint64_t rel_addr, uint64_t *callee);
+
 bool tables_are_cpythons(const struct tables *tables);

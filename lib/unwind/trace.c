@@ -30,7 +30,7 @@ struct path {
 	// Code that aligns its stack keeps the old pointer in memory. Once sp is loaded from there, that
 	// word is the anchor, and is called BASE_CFA.
 	struct value anchor;
-	bool has_lost_sp, has_called;
+	bool has_lost_sp, has_called, is_after_call;
 	struct value sp_at_call; // the highest
 };
 
@@ -171,7 +171,8 @@ static void path_execute(struct path *path, const struct cpu *cpu, const struct 
 	path_clobber(path, instruction->clobbered);
 	if (sp->kind == PLACE_UNKNOWN)
 		path_lose_sp(path, cpu);
-	if (instruction->flow == FLOW_CALL)
+	path->is_after_call = instruction->flow == FLOW_CALL;
+	if (path->is_after_call)
 		path_note_call(path, cpu);
 	path->rel_addr =
 		instruction->flow == FLOW_JUMP ? instruction->target : path->rel_addr + instruction->size;
@@ -331,6 +332,7 @@ static void search_deinit(struct search *search)
 static void search_along(struct tracer *tracer, struct search *search, struct path *path)
 {
 	const struct value *sp = &path->registers[tracer->cpu->sp];
+	bool is_straight_from_call = path->is_after_call;
 	while (path->rel_addr - search->start < search->size && visit(tracer, path)) {
 		uint64_t here = path->rel_addr;
 		if (here == search->goal) {
@@ -340,9 +342,7 @@ static void search_along(struct tracer *tracer, struct search *search, struct pa
 		struct instruction instruction = decode(tracer->file, tracer->cpu, here);
 		bool goes_on = advance(tracer, path, &instruction);
 		search->sp_varies |= sp->kind != PLACE_VALUE || sp->base != tracer->cpu->sp;
-		bool jumps = instruction.flow == FLOW_BRANCH || instruction.flow == FLOW_JUMP;
-		struct map_slot *loop = jumps ? map_find(&tracer->visited, instruction.target) : NULL;
-		search->sp_varies |= loop && instruction.target <= here && loop->number != value_bits(*sp);
+		is_straight_from_call &= instruction.is_padding;
 		if (instruction.flow == FLOW_COMPUTED_JUMP && !search->has_switch && sp->offset < 0) {
 			search->at_switch = *path;
 			search->has_switch = true;
@@ -350,8 +350,11 @@ static void search_along(struct tracer *tracer, struct search *search, struct pa
 		if (instruction.flow == FLOW_JUMP || (!goes_on && instruction.flow != FLOW_CALL))
 			vec_push(&search->block_ends, here + instruction.size);
 		if (!goes_on)
-			break;
+			return;
 	}
+	// Two depths at one place mean a loop that pushes, unless one way there is a call that does not return.
+	struct map_slot *join = map_find(&tracer->visited, path->rel_addr);
+	search->sp_varies |= join && join->number != value_bits(*sp) && !is_straight_from_call;
 }
 
 // A jump inside a frame to a computed address is a switch. Its cases are the blocks not reached otherwise.
@@ -372,20 +375,20 @@ static bool take_case(struct tracer *tracer, struct search *search, struct path 
 }
 
 bool trace_from_start(const struct objfile *file, const struct cpu *cpu, uint64_t start, uint64_t size,
-                      uint64_t rel_addr, struct rule *rule)
+                      struct site site, struct rule *rule)
 {
 	if (!can_decode(cpu))
 		return false;
 	SCOPED(tracer) tracer = {file, cpu};
-	SCOPED(search) search = {start, size, rel_addr};
+	SCOPED(search) search = {start, size, site.rel_addr};
 	struct path path = path_at(start);
 	do {
 		search_along(&tracer, &search, &path);
 		if (tracer.visited.count > MOST_STEPS_FROM_START)
 			return false;
 	} while (take_path(&tracer, &path) || take_case(&tracer, &search, &path));
-	return search.is_found && ((!search.sp_varies && rule_since_start(cpu, &search.found, cpu->sp, rule)) ||
-	                           rule_since_start(cpu, &search.found, cpu->fp, rule));
+	return search.is_found && ((!site.lacks_fp && rule_since_start(cpu, &search.found, cpu->fp, rule)) ||
+	                           (!search.sp_varies && rule_since_start(cpu, &search.found, cpu->sp, rule)));
 }
 
 bool trace_is_startup(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr)

@@ -19,10 +19,10 @@ enum trace_result {
 enum trace_result trace_to_return(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr,
                                   bool is_after_call, struct rule *rule);
 
-// Follows a function from its first instruction to `rel_addr`. The rule goes by the stack pointer if the
-// frame has a fixed size, and otherwise by the frame pointer.
+// Follows a function from its first instruction to the site. The rule goes by the frame pointer if it can,
+// and otherwise by the stack pointer, provided that the frame has a fixed size.
 bool trace_from_start(const struct objfile *file, const struct cpu *cpu, uint64_t start, uint64_t size,
-                      uint64_t rel_addr, struct rule *rule);
+                      struct site site, struct rule *rule);
 
 // Whether `rel_addr` is in start-up code: a straight run from the file's entry point with a call in it,
 // which never returns.

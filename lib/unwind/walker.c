@@ -109,11 +109,21 @@ static const struct rule *find_rule(const struct journey *journey, unsigned ques
 	return rule;
 }
 
+// A step by the caller's record gives the caller's caller, which is at `code`. The function between is
+// the one that the call there names. Failing that it gets address zero, to show that a frame is missing.
+static pc_frame frame_passed_over(struct code code, uint64_t return_address)
+{
+	uint64_t callee;
+	bool is_named = code.tables && tables_callee(code.tables, code.rel_addr, &callee);
+	return (pc_frame){PC_FRAME_INSTRUCTION, {is_named ? return_address - code.rel_addr + callee : 0}};
+}
+
 // Appends the caller, if its pc is something that the rule could have given.
 static uint32_t enter_caller(struct journey *journey, const struct rule *rule, struct machine *caller)
 {
 	pc_walk *walk = journey->walk;
 	bool is_return = !(rule->flags & RULE_INTERRUPTS), by_record = rule->flags & RULE_ASSUMES_RECORD;
+	bool is_chained = !caller->known;
 	struct code code;
 	caller->pc &= journey->address_mask;
 	if (!caller->pc && (rule->flags & RULE_ROOT_IF_ZERO))
@@ -127,8 +137,12 @@ static uint32_t enter_caller(struct journey *journey, const struct rule *rule, s
 	if (machine_knows(caller, sp) && machine_knows(&journey->frame, sp) &&
 	    caller->registers[sp] <= journey->frame.registers[sp] && ++journey->hop_count > MOST_HOPS)
 		return PC_WALK_STUCK;
-	if (walk->frame_count == walk->frame_capacity)
+	bool passes_one =
+		(rule->flags & RULE_CALLERS_RECORD) && (is_chained || (rule->flags & RULE_KEEPS_RECORD));
+	if (walk->frame_count + passes_one >= walk->frame_capacity)
 		return PC_WALK_FULL;
+	if (passes_one)
+		walk->frames[walk->frame_count++] = frame_passed_over(code, caller->pc);
 	walk->frames[walk->frame_count++] =
 		(pc_frame){is_return ? PC_FRAME_RETURN : PC_FRAME_INSTRUCTION, {caller->pc}};
 	journey->frame = *caller;
@@ -173,7 +187,8 @@ static uint32_t follow_chain(struct journey *journey, const struct rule *rule)
 	uint64_t position;
 	if (!find_chain_position(journey, &position))
 		return PC_WALK_NO_MEMORY;
-	for (; position < journey->walk->chain_count && rule && (rule->flags & RULE_KEEPS_RECORD); position++) {
+	const uint32_t has_record = RULE_KEEPS_RECORD | RULE_CALLERS_RECORD;
+	for (; position < journey->walk->chain_count && rule && (rule->flags & has_record); position++) {
 		struct machine caller = {.pc = journey->walk->chain[position]};
 		uint32_t result = enter_caller(journey, rule, &caller);
 		if (result != WALK_GOES_ON)
@@ -200,7 +215,26 @@ static bool step_over_python_stub(const struct journey *journey, struct machine 
 	       find_code(journey, caller->pc, true, &code) && code.tables == journey->callee;
 }
 
-static uint32_t take_step(struct journey *journey)
+// A generated stub with no frame at all: the stack is aligned as only a call leaves it, and on top is the
+// address after a call through a pointer, which is how a file's code reaches generated code.
+static uint32_t leave_generated_leaf(struct journey *journey)
+{
+	const struct cpu *cpu = journey->cpu;
+	struct rule rule = rule_at_entry(cpu);
+	struct machine caller;
+	struct code code;
+	uint64_t callee;
+	if (cpu->arch != PC_ARCH_X86_64 || last_frame(journey)->kind != PC_FRAME_INSTRUCTION ||
+	    journey->frame.registers[cpu->sp] % 16 != 8 ||
+	    step_by_rule(cpu, journey->walk, &rule, &journey->frame, &caller) != STEP_DONE ||
+	    !find_code(journey, caller.pc, true, &code) || !code.tables ||
+	    tables_callee(code.tables, code.rel_addr, &callee))
+		return PC_WALK_STUCK;
+	rule.flags = RULE_NEEDS_PROOF;
+	return enter_caller(journey, &rule, &caller);
+}
+
+static uint32_t follow_rules(struct journey *journey)
 {
 	const struct cpu *cpu = journey->cpu;
 	const struct rule *rule = find_rule(journey, 0);
@@ -227,6 +261,12 @@ static uint32_t take_step(struct journey *journey)
 	default:
 		return PC_WALK_STUCK;
 	}
+}
+
+static uint32_t take_step(struct journey *journey)
+{
+	uint32_t result = follow_rules(journey);
+	return result == PC_WALK_STUCK && !journey->code.tables ? leave_generated_leaf(journey) : result;
 }
 
 uint32_t walker_walk(struct walker *walker, const pc_address_space *space, pc_walk *walk)

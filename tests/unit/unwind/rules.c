@@ -40,7 +40,8 @@ static bool find_rule(struct objfile *file, struct cfi *cfi, const char *source,
 	if (!cfi_find(cfi, rel_addr, &fde))
 		return false;
 	return text_equal(source, "cfi") ? cfi_rule(cfi, &fde, cpu, rel_addr, rule)
-	                                 : trace_from_start(file, cpu, fde.start, fde.size, rel_addr, rule);
+	                                 : trace_from_start(file, cpu, fde.start, fde.size,
+	                                                    (struct site){rel_addr, .lacks_fp = true}, rule);
 }
 
 int main(int argc, char **argv)

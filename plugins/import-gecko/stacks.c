@@ -73,7 +73,7 @@ static uint32_t category_of(const struct stacks *stacks, int64_t frame)
 		return PC_CATEGORY_KERNEL;
 	if (name && text_starts_with(name, "JIT"))
 		return PC_CATEGORY_JIT;
-	return stacks->document->own.is_present && text_equal(name, "Other") ? PC_CATEGORY_OTHER
+	return stacks->document->own.is_present && !text_equal(name, "User") ? PC_CATEGORY_OTHER
 	                                                                     : PC_CATEGORY_USER;
 }
 

@@ -209,7 +209,7 @@ static pc_sample_event read_sample(struct decoder *decoder, struct cursor *body)
 	vec_resize(&decoder->values, sample.value_count);
 	vec_each (value, &decoder->values) {
 		value->name = read_text(body);
-		value->unit = read_optional_text(body);
+		value->unit = read_text(body);
 		value->amount = read_signed(body);
 	}
 	sample.label_count = (uint16_t)read_count(body, UINT16_MAX);
@@ -243,7 +243,7 @@ static pc_counter_event read_counter(struct cursor *body)
 	pc_counter_event counter = {PC_EVENT(pc_counter_event, PC_EVENT_COUNTER, 0)};
 	counter.pid = cursor_uleb(body);
 	counter.name = read_text(body);
-	counter.unit = read_optional_text(body);
+	counter.unit = read_text(body);
 	counter.level = read_signed(body);
 	return counter;
 }

@@ -96,16 +96,24 @@ static const char *wait_state(const pc_profile *profile, uint32_t label_set)
 	return NULL;
 }
 
+static bool is_only_frame(const pc_profile *profile, uint32_t stack, const char *name)
+{
+	const pc_frame_row *frame = &profile->frames[profile->stacks[stack].frame];
+	return profile->stacks[stack].parent == PC_NONE && frame->line_count == 1 &&
+	       text_equal(profile->functions[profile->lines[frame->first_line].function].name, name);
+}
+
 // A leaf of its own colours the wait, and keeps it out of the waiting function's self time.
 uint32_t stack_of_wait(struct gecko *gecko, uint32_t sample)
 {
-	const char *state = wait_state(gecko->profile, gecko->profile->samples[sample].label_set);
-	uint32_t parent = stack_of_sample(gecko, sample);
-	if (text_equal(state, "blocked"))
-		return label_node(gecko, parent, "[blocked]", CATEGORY_BLOCKED);
-	if (text_equal(state, "preempted"))
-		return label_node(gecko, parent, "[preempted]", CATEGORY_PREEMPTED);
-	return label_node(gecko, parent, "[waiting]", CATEGORY_WAITING);
+	const pc_sample_row *row = &gecko->profile->samples[sample];
+	const char *state = wait_state(gecko->profile, row->label_set);
+	struct label leaf = text_equal(state, "blocked")     ? (struct label){"[blocked]", CATEGORY_BLOCKED}
+	                    : text_equal(state, "preempted") ? (struct label){"[preempted]", CATEGORY_PREEMPTED}
+	                                                     : (struct label){"[waiting]", CATEGORY_WAITING};
+	uint32_t parent =
+		is_only_frame(gecko->profile, row->stack, leaf.name) ? PC_NONE : stack_of_sample(gecko, sample);
+	return label_node(gecko, parent, leaf.name, leaf.category);
 }
 
 uint32_t stack_on_cpu_track(struct gecko *gecko, uint32_t sample)

@@ -218,7 +218,7 @@ static void add_counter(struct buffer *body, const pc_counter_event *counter)
 static void add_lost(struct buffer *body, const pc_lost_event *lost)
 {
 	add_number(body, lost->count);
-	add_text(body, lost->reason);
+	add_text(body, lost->reason ? lost->reason : "no reason was given");
 }
 
 // Returns the record's type, or 0 for an event that the format does not have.

@@ -1,5 +1,6 @@
 #include "demangle/demangle.h"
 #include "base/text.h"
+#include "demangle/msvc.h"
 #include <setjmp.h>
 
 // Otherwise libiberty declares a basename that clashes with the C library's.
@@ -100,11 +101,13 @@ static bool demangle_unversioned(const char *name, struct buffer *out)
 
 const char *demangle(const char *name, struct buffer *scratch)
 {
-	bool may_be_mangled =
-		(name[0] == '_' && name[1] && strchr("ZRD", name[1])) || text_starts_with(name, "caml");
+	bool may_be_mangled = name[0] == '?' || (name[0] == '_' && name[1] && strchr("ZRD", name[1])) ||
+	                      text_starts_with(name, "caml");
 	if (!may_be_mangled || strlen(name) > MAX_MANGLED_LENGTH)
 		return name;
 	buffer_cut(scratch, 0);
+	if (name[0] == '?')
+		return demangle_msvc(name, scratch) ? buffer_text(scratch) : name;
 	// "@plt" and "@@VERSION" are not part of the mangling.
 	const char *suffix = strchr(name, '@');
 	AUTO_FREE char *stem = suffix ? text_copy_n(name, (size_t)(suffix - name)) : NULL;

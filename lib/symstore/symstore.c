@@ -48,6 +48,19 @@ const char *symstore_debug_name(const pc_module *module)
 	return module->debug_path ? plain_name(module->debug_path) : binary_name(module);
 }
 
+char *symstore_debug_id(const pc_module *module)
+{
+	if (is_id(module->debug_id))
+		return text_copy(module->debug_id);
+	if (!symstore_is_format(module, "elf") || !is_id(module->code_id))
+		return NULL;
+	// The first 16 bytes, read as a little-endian GUID, and an age of 0.
+	AUTO_FREE char *id = text_format("%s%032d", module->code_id, 0);
+	AUTO_FREE char *guid = text_format("%.2s%.2s%.2s%.2s%.2s%.2s%.2s%.2s%.16s0", id + 6, id + 4, id + 2, id,
+	                                   id + 10, id + 8, id + 14, id + 12, id + 16);
+	return id_in_case(guid, MAX_ID_LENGTH);
+}
+
 char *symstore_build_id(const pc_file_query *query)
 {
 	const char *id = query->kind == PC_FILE_RELATED ? query->code_id : query->module->code_id;
@@ -79,12 +92,13 @@ char *symstore_windows_key(const pc_file_query *query)
 char *symstore_breakpad_key(const pc_file_query *query)
 {
 	const char *name = symstore_debug_name(query->module);
-	if (query->kind != PC_FILE_BREAKPAD || !name || !is_id(query->module->debug_id))
+	AUTO_FREE char *id = symstore_debug_id(query->module);
+	if (query->kind != PC_FILE_BREAKPAD || !name || !id)
 		return NULL;
 	size_t stem = strlen(name);
 	if (text_ends_with(name, ".pdb") || text_ends_with(name, ".PDB"))
 		stem -= strlen(".pdb");
-	return text_format("%s/%s/%.*s.sym", name, query->module->debug_id, (int)stem, name);
+	return text_format("%s/%s/%.*s.sym", name, id, (int)stem, name);
 }
 
 char *symstore_debuginfod_cache(void)

@@ -13,6 +13,8 @@ bool symstore_is_format(const pc_module *module, const char *format);
 const char *symstore_debug_name(const pc_module *module);
 
 // The caller frees these. Each is NULL when such a store cannot hold what the query asks for.
+// The module's Breakpad id, which for ELF follows from the build id.
+char *symstore_debug_id(const pc_module *module);
 // The ELF build id of the wanted file, in lower case.
 char *symstore_build_id(const pc_file_query *query);
 // BUILDID/debuginfo or BUILDID/executable.

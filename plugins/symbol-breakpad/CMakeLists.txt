@@ -1,0 +1,1 @@
+profcore_plugin(symbol-breakpad LINK symstore demangle)

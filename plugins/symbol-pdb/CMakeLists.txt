@@ -1,0 +1,1 @@
+profcore_plugin(symbol-pdb LINK objfile demangle)

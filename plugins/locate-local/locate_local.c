@@ -311,6 +311,15 @@ static void add_binary(struct search *search, const char *path)
 		vec_push(&search->binaries, real);
 }
 
+static void add_symbol_dirs(struct search *search, const pc_host *host, const char *option)
+{
+	const char *folder;
+	for (size_t i = 0; (folder = host->option_text(host, option, i)); i++) {
+		vec_push(&search->symbol_dirs, folder);
+		vec_push(&search->debug_folders, folder);
+	}
+}
+
 static void gather_places(struct search *search, const pc_host *host)
 {
 	const pc_file_query *query = search->query;
@@ -328,11 +337,8 @@ static void gather_places(struct search *search, const pc_host *host)
 	if (is_usable_path(module->path))
 		vec_each (root, &search->roots)
 			add_binary(search, arena_format(&search->texts, "%s%s", *root, module->path));
-	const char *folder;
-	for (size_t i = 0; (folder = host->option_text(host, "profcore.symbol_dir", i)); i++) {
-		vec_push(&search->symbol_dirs, folder);
-		vec_push(&search->debug_folders, folder);
-	}
+	add_symbol_dirs(search, host, "profcore.symbol_dir");
+	add_symbol_dirs(search, host, "folder");
 	vec_each (root, &search->roots)
 		vec_push(&search->debug_folders, arena_format(&search->texts, "%s" SYSTEM_DEBUG_FOLDER, *root));
 }
@@ -354,6 +360,10 @@ static bool find(void *self, const pc_file_query *query, pc_accept_fn *accept, v
 
 const pc_plugin *pc_plugin_entry(void)
 {
+	static const pc_option options[] = {
+		{"folder", "another folder to search as --symbol-dir is", PC_OPTION_PATH, PC_OPTION_LIST,
+	     .flag = "--breakpad-symbol-dir --simpleperf-binary-cache"},
+	};
 	static const pc_locator locator = {sizeof locator, .find = find};
 	static const pc_interface interfaces[] = {{PC_LOCATOR, &locator}, {0}};
 	static const pc_plugin plugin = {
@@ -363,6 +373,7 @@ const pc_plugin *pc_plugin_entry(void)
 		.interfaces = interfaces,
 		.flags = PC_PLUGIN_DEFAULT,
 		.priority = 100,
+		PC_OPTIONS(options),
 	};
 	return &plugin;
 }

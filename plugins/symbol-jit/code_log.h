@@ -30,13 +30,6 @@ struct code_log {
 
 void code_log_deinit(struct code_log *log);
 
-struct perf_map_line {
-	uint64_t start, size;
-	struct span name;
-};
-
-// Takes the next line, which need not be sound, from the front of `text`. False if no whole line is left.
-bool perf_map_next_line(struct span *text, struct perf_map_line *line, bool *is_sound);
 void perf_map_read(struct code_log *log, const struct growth *growth, size_t growth_count,
                    struct code_table *table);
 

@@ -6,6 +6,11 @@ enum {
 	TAIL_SIZE = 256
 };
 
+struct perf_map_line {
+	uint64_t start, size;
+	struct span name;
+};
+
 void code_log_deinit(struct code_log *log)
 {
 	arena_deinit(&log->names);
@@ -14,7 +19,8 @@ void code_log_deinit(struct code_log *log)
 	map_deinit(&log->loads_by_index);
 }
 
-bool perf_map_next_line(struct span *text, struct perf_map_line *line, bool *is_sound)
+// Takes the next line, which need not be sound, from the front of `text`. False if no whole line is left.
+static bool next_line(struct span *text, struct perf_map_line *line, bool *is_sound)
 {
 	const uint8_t *newline = text->size ? memchr(text->data, '\n', text->size) : NULL;
 	if (!newline)
@@ -56,7 +62,7 @@ void perf_map_read(struct code_log *log, const struct growth *growth, size_t gro
 	struct span text = span_slice(log->bytes, log->read_size, log->bytes.size - log->read_size);
 	struct perf_map_line line;
 	size_t step = 0;
-	for (bool is_sound; perf_map_next_line(&text, &line, &is_sound);) {
+	for (bool is_sound; next_line(&text, &line, &is_sound);) {
 		log->read_size = log->bytes.size - text.size;
 		log->bad_count += !is_sound;
 		if (!is_sound)

@@ -1,4 +1,4 @@
-// The plugin's three roles, and the instance that they share.
+// The plugin's two roles, and the instance that they share.
 #pragma once
 
 #include "process_code.h"
@@ -14,4 +14,3 @@ struct plugin {
 
 extern const pc_companion jit_companion;
 extern const pc_symbolizer jit_symbolizer;
-extern const pc_unwinder trampoline_unwinder;

@@ -1,7 +1,7 @@
 // The processes that generate code, and the files in which they log it.
 //
 // The companion keeps this up to date while the recording runs, because a process's namespaces, its user
-// and the times at which its files grew cannot be learned later. Symbolizers and unwinders read it from
+// and the times at which its files grew cannot be learned later. Symbolizers read it from
 // other threads. Every function here but `processes_init` and `processes_deinit` needs the mutex held.
 #pragma once
 

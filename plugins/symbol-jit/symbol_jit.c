@@ -31,7 +31,6 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_interface interfaces[] = {
 		{PC_SYMBOLIZER, &jit_symbolizer},
 		{PC_COMPANION, &jit_companion},
-		{PC_UNWINDER, &trampoline_unwinder},
 		{0},
 	};
 	static const pc_plugin plugin = {

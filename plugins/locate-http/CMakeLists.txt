@@ -1,0 +1,5 @@
+profcore_find(curl curl/curl.h curl libcurl OPTIONAL)
+if(NOT TARGET dep::curl)
+  return()
+endif()
+profcore_plugin(locate-http LINK symstore dep::curl dep::zlib)

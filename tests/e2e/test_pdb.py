@@ -1,0 +1,119 @@
+"""symbol-pdb and MSVC's names, against LLVM's readers."""
+import os
+import re
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness import profcore, run
+from symbol_files import WindowsProgram, llvm, put, symbolize
+
+
+@pytest.fixture(scope="module")
+def program(session_folder):
+    return WindowsProgram(session_folder / "pdb-program")
+
+
+def llvm_frames(binary, addresses):
+    output = run(llvm("llvm-symbolizer"), "--relative-address", "--no-demangle", "--output-style=GNU", "-a", "-e", binary,
+                 input="".join(f"{address:#x}\n" for address in addresses)).stdout
+    frames = {}
+    for block in re.split(r"^0x", output, flags=re.MULTILINE)[1:]:
+        address, *lines = block.splitlines()
+        frames[int(address, 16)] = list(zip(lines[::2], lines[1::2]))
+    return frames
+
+
+def disagreements(binary, addresses):
+    """Compares every address that LLVM has a line for. Elsewhere it names padding after a neighbour."""
+    ours, _ = symbolize(binary, addresses)
+    theirs = {address: frames for address, frames in llvm_frames(binary, addresses).items()
+              if not frames[-1][1].startswith("??")}
+    assert len(theirs) > len(addresses) / 2
+    different = []
+    for address, frames in theirs.items():
+        # LLVM prefers a function's mangled name, where there is one, to the name in its procedure record.
+        if frames[-1][0].startswith(("?", "_")) and ours[address][-1][0] != "??":
+            frames[-1] = (ours[address][-1][0], frames[-1][1])
+        if frames != ours[address]:
+            different.append((hex(address), ours[address], frames))
+    return different, ours
+
+
+@pytest.mark.parametrize("target, level", [("x86_64", "-O2"), ("x86_64", "-O0"), ("aarch64", "-O2"), ("i686", "-O2")])
+def test_agrees_with_llvm(folder, target, level):
+    built = WindowsProgram(folder, target, (level, "-g"), pdb_path="app.pdb")
+    put("app.pdb", built.debug)
+    different, ours = disagreements(built.binary, built.code)
+    assert not different
+    chains = {tuple(function for function, _ in frames) for frames in ours.values()}
+    assert ("geometry::square", "geometry::Polygon<int,3>::weigh", "geometry::Polygon<int,3>::total") in chains
+    assert ("geometry::square", "from_another_file", "private_helper") in chains
+    assert ("geometry::Bits::low", "entry") in chains
+
+
+@pytest.mark.skipif("PROFCORE_MSVC_PROGRAM" not in os.environ,
+                    reason="set PROFCORE_MSVC_PROGRAM to a program that MSVC built, with its PDB beside it")
+def test_agrees_with_llvm_on_a_pdb_from_msvc():
+    binary = Path(os.environ["PROFCORE_MSVC_PROGRAM"])
+    size = re.search(r"SizeOfCode: (\d+)", run(llvm("llvm-readobj"), "-h", binary).stdout)[1]
+    addresses = range(0x1000, 0x1000 + int(size))
+    different, _ = disagreements(binary, addresses)
+    assert len(different) <= len(addresses) / 1000, different[:5]
+
+
+def comparable(name):
+    return re.sub(r"\b(class|struct|union|enum|__cdecl)\b| ", "", name)
+
+
+def test_publics_alone_give_demangled_names_and_never_a_neighbours(folder):
+    built = WindowsProgram(folder, flags=("-O2", "-g0"))
+    frames, _ = symbolize(built.binary, [address + 1 for address in built.functions.values()], "--symbol-dir", "out")
+    names = {mangled: frames[address + 1][0][0] for mangled, address in built.functions.items()}
+    assert names.pop("?private_helper@@YAHH@Z") == "??"
+    assert names["??$constant@$MPECH1?sink@@3HC@@YAXXZ"] == "constant<&sink>"
+    compared = 0
+    for mangled, name in names.items():
+        reference = run(llvm("llvm-undname"), mangled, status=None).stdout.splitlines()[1:2]
+        if reference and reference[0] and "lambda" not in mangled:
+            assert comparable(name) + "(" in comparable(reference[0])
+            compared += 1
+    assert compared >= 10
+
+
+def test_a_pdb_of_another_build_is_refused(folder, program):
+    other = WindowsProgram(folder / "other", flags=("-O1", "-g"))
+    assert program.name("-v", "--symbol-dir", other.debug.parent) != "entry"
+    assert "another build" in program.messages and other.debug_id in program.messages
+    assert program.name("--symbol-dir", other.debug.parent, "--symbol-dir", program.debug.parent) == "entry"
+
+
+def stream_offset(pdb, index):
+    """Where a stream starts, in a PDB whose directory fits one block."""
+    block_size, _, _, _, _, list_block = struct.unpack_from("<6I", pdb, 32)
+    directory = struct.unpack_from("<I", pdb, list_block * block_size)[0] * block_size
+    count, = struct.unpack_from("<I", pdb, directory)
+    sizes = struct.unpack_from(f"<{count}I", pdb, directory + 4)
+    before = sum(-(-size // block_size) for size in sizes[:index])
+    return struct.unpack_from("<I", pdb, directory + 4 * (1 + count + before))[0] * block_size
+
+
+@pytest.mark.parametrize("stream, matches", [(1, True), (3, False)])
+def test_the_age_is_that_of_the_dbi_stream(program, stream, matches):
+    pdb = bytearray(program.debug.read_bytes())
+    struct.pack_into("<I", pdb, stream_offset(pdb, stream) + 8, 2)
+    put("app.pdb", bytes(pdb))
+    assert (program.name("--symbol-dir", ".") == "entry") == matches
+
+
+def test_a_cut_pdb_costs_only_its_names(program):
+    put("app.pdb", program.debug.read_bytes()[:20000])
+    assert program.name("-v", "--symbol-dir", ".") != "entry"
+    assert "cut short" in program.messages
+
+
+def test_doctor_says_whether_the_pdb_is_there(program):
+    assert "app.pdb, was not found" in profcore("doctor", program.binary, status=None).stdout
+    assert "app.pdb, was found" in profcore("doctor", "--symbol-dir", program.debug.parent, program.binary,
+                                            status=None).stdout

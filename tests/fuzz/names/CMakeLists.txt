@@ -1,0 +1,8 @@
+profcore_fuzzer(demangle SOURCES demangle.c LINK demangle)
+profcore_fuzzer(pdb SOURCES pdb.c LINK symbol-pdb-objects)
+profcore_fuzzer(breakpad SOURCES breakpad.c LINK symbol-breakpad-objects)
+profcore_fuzzer(jit-logs SOURCES jit_logs.c LINK symbol-jit-objects)
+profcore_fuzzer(kallsyms SOURCES kallsyms.c LINK symbol-kernel-objects)
+if(TARGET locate-http-objects)
+  profcore_fuzzer(cabinet SOURCES cabinet.c LINK locate-http-objects)
+endif()

@@ -1,0 +1,6 @@
+profcore_unit_test(demangle SOURCES demangle.c LINK demangle)
+profcore_unit_test(symstore SOURCES symstore.c LINK symstore)
+profcore_unit_test(jit-logs SOURCES jit_logs.c LINK symbol-jit-objects)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  profcore_unit_test(kernel-symbols SOURCES kernel_symbols.c LINK symbol-kernel-objects)
+endif()

@@ -64,18 +64,15 @@ static void build_index(struct code_table *table)
 // Keeps the newest candidate of each name.
 static void add_candidate(struct code_match *match, struct code *code)
 {
-	for (size_t i = 0; i < match->count; i++) {
-		bool is_same_name = !strcmp(match->candidates[i]->name, code->name);
-		if (compare_age(code, match->candidates[i]) > 0) {
-			struct code *older = match->candidates[i];
-			match->candidates[i] = code;
-			code = older;
-		}
-		if (is_same_name)
-			return;
-	}
-	if (match->count < MAX_CANDIDATES)
-		match->candidates[match->count++] = code;
+	size_t slot = 0;
+	while (slot < match->count && strcmp(match->candidates[slot]->name, code->name) != 0)
+		slot++;
+	if (slot == MAX_CANDIDATES || (slot < match->count && compare_age(code, match->candidates[slot]) < 0))
+		return;
+	match->count += slot == match->count;
+	for (; slot && compare_age(code, match->candidates[slot - 1]) > 0; slot--)
+		match->candidates[slot] = match->candidates[slot - 1];
+	match->candidates[slot] = code;
 }
 
 static void search_range(struct search *search, struct code *codes, size_t count)

@@ -59,7 +59,8 @@ static void close_module(void *handle)
 static void *open_module(void *self, const pc_module *module, pc_error *error)
 {
 	struct plugin *plugin = self;
-	if (module->kind != PC_MODULE_KERNEL || !module->path)
+	// "[kernel]" is code outside any image, such as BPF programs. kallsyms does not say where those end.
+	if (module->kind != PC_MODULE_KERNEL || !module->path || text_equal(module->path, "[kernel]"))
 		return NULL;
 	AUTO_FREE char *driver = driver_name_of(module->path);
 	if (!driver && !text_starts_with(module->path, "[kernel.kallsyms]"))

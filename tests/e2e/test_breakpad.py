@@ -9,7 +9,9 @@ from symbol_files import ElfProgram, WindowsProgram, put, symbolize
 
 @pytest.fixture(scope="module")
 def program(session_folder):
-    return ElfProgram(session_folder / "breakpad-program")
+    built = ElfProgram(session_folder / "breakpad-program")
+    built.debug.unlink()
+    return built
 
 
 def frames_from(program, records, addresses, newline="\n"):

@@ -102,6 +102,7 @@ static void obey(const char *command, char ***words)
 			generated(first);
 	} else {
 		generated(strcmp(command, "first") ? second : first);
+		KEEP_FRAME();
 	}
 }
 

@@ -16,7 +16,7 @@
 #include "base/error.h"
 #include <profcore/importer.h>
 
-#define JSON_MAX_DEPTH 512
+#define JSON_MAX_DEPTH 4096
 #define JSON_MAX_TEXT_SIZE (256U << 20)
 
 enum json_type {

@@ -335,6 +335,8 @@ static void read_own_facts(struct parser *parser, struct own_facts *own)
 			own->interval_ns = read_fixed(parser, 0);
 		else if (text_equal(key, "durationNs"))
 			own->duration_ns = read_fixed(parser, 0);
+		else if (text_equal(key, "firstAddedFrame"))
+			own->first_added_frame = read_fixed(parser, 0);
 		else if (text_equal(key, "defaultValue"))
 			own->default_value = read_fixed(parser, 0);
 		else if (text_equal(key, "weightValue"))

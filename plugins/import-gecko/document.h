@@ -88,6 +88,7 @@ struct tracks {
 struct own_facts {
 	bool is_present, has_timeline;
 	int64_t interval_ns, duration_ns, default_value, weight_value;
+	int64_t first_added_frame; // from this row on, frames are labels that output-gecko added
 	struct texts value_names, value_units;
 };
 

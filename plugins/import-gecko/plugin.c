@@ -171,8 +171,7 @@ static bool emit_samples(struct replay *replay, const struct track *track, struc
 			weigh_foreign(replay, track, row, is_asleep, &sample, values);
 		sample.off_cpu_ns = (int64_t)((uint64_t)sample.off_cpu_ns + (uint64_t)first_period_ns);
 		first_period_ns = 0;
-		// The leaf of a wait was added by output-gecko, unless it is all that there is.
-		if (is_wait && stacks_parent(stacks, stack) >= 0)
+		if (is_wait && cell(stacks->tables, STACK_FRAME, stack) >= replay->document->own.first_added_frame)
 			stack = stacks_parent(stacks, stack);
 		if (!stacks_fill(stacks, stack, &sample, error))
 			return false;

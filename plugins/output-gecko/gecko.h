@@ -102,6 +102,8 @@ const pc_profile *profile_thinned(const pc_profile *profile, uint64_t factor, st
 // stacks.c
 void stacks_init(struct gecko *gecko);
 void stacks_deinit(struct gecko *gecko);
+// An enum category or a pc_category.
+uint32_t frame_category(const pc_profile *profile, const pc_frame_row *frame);
 // Each gives a row of stackTable, and adds what is missing.
 uint32_t stack_of_sample(struct gecko *gecko, uint32_t sample);
 uint32_t stack_of_wait(struct gecko *gecko, uint32_t sample);

@@ -115,6 +115,7 @@ static void write_own_facts(struct gecko *gecko)
 	json_bool(json_key(json, "timeline"), gecko->has_timeline);
 	json_integer(json_key(json, "intervalNs"), (int64_t)profile->interval_ns);
 	json_integer(json_key(json, "durationNs"), (int64_t)profile->duration_ns);
+	json_integer(json_key(json, "firstAddedFrame"), gecko->frame_row_count);
 	json_integer(json_key(json, "defaultValue"), profile->default_value);
 	json_integer(json_key(json, "weightValue"),
 	             gecko->weighting.shown ? gecko->weighting.shown - profile->values : -1);

@@ -96,24 +96,30 @@ static const char *wait_state(const pc_profile *profile, uint32_t label_set)
 	return NULL;
 }
 
-static bool is_only_frame(const pc_profile *profile, uint32_t stack, const char *name)
+uint32_t frame_category(const pc_profile *profile, const pc_frame_row *frame)
 {
-	const pc_frame_row *frame = &profile->frames[profile->stacks[stack].frame];
-	return profile->stacks[stack].parent == PC_NONE && frame->line_count == 1 &&
-	       text_equal(profile->functions[profile->lines[frame->first_line].function].name, name);
+	const char *name = profile->functions[profile->lines[frame->first_line].function].name;
+	bool is_label = frame->category >= PC_CATEGORY_OTHER;
+	return !is_label                         ? frame->category
+	       : text_equal(name, "[preempted]") ? CATEGORY_PREEMPTED
+	                                         : PC_CATEGORY_OTHER;
 }
 
 // A leaf of its own colours the wait, and keeps it out of the waiting function's self time.
 uint32_t stack_of_wait(struct gecko *gecko, uint32_t sample)
 {
-	const pc_sample_row *row = &gecko->profile->samples[sample];
-	const char *state = wait_state(gecko->profile, row->label_set);
-	struct label leaf = text_equal(state, "blocked")     ? (struct label){"[blocked]", CATEGORY_BLOCKED}
-	                    : text_equal(state, "preempted") ? (struct label){"[preempted]", CATEGORY_PREEMPTED}
-	                                                     : (struct label){"[waiting]", CATEGORY_WAITING};
-	uint32_t parent =
-		is_only_frame(gecko->profile, row->stack, leaf.name) ? PC_NONE : stack_of_sample(gecko, sample);
-	return label_node(gecko, parent, leaf.name, leaf.category);
+	const pc_profile *profile = gecko->profile;
+	const pc_sample_row *row = &profile->samples[sample];
+	const char *state = wait_state(profile, row->label_set);
+	uint32_t stack = stack_of_sample(gecko, sample);
+	if (text_equal(state, "blocked"))
+		return label_node(gecko, stack, "[blocked]", CATEGORY_BLOCKED);
+	if (!text_equal(state, "preempted"))
+		return label_node(gecko, stack, "[waiting]", CATEGORY_WAITING);
+	// Backends may have put that leaf there already.
+	if (frame_category(profile, &profile->frames[profile->stacks[row->stack].frame]) == CATEGORY_PREEMPTED)
+		return stack;
+	return label_node(gecko, stack, "[preempted]", CATEGORY_PREEMPTED);
 }
 
 uint32_t stack_on_cpu_track(struct gecko *gecko, uint32_t sample)

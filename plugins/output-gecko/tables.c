@@ -77,7 +77,7 @@ static void collect_frames(struct tables *tables, const struct gecko *gecko)
 		struct frame row = {.address = has_address(frame) ? (int64_t)frame->address : -1,
 		                    .lib = row_or_minus_one(frame->module),
 		                    .native_symbol = native_symbol_of(tables, frame),
-		                    .category = MIN(frame->category, PC_CATEGORY_OTHER)};
+		                    .category = frame_category(profile, frame)};
 		for (; row.depth < frame->line_count; row.depth++) {
 			const pc_line_row *line = &profile->lines[frame->first_line + row.depth];
 			row.function = line->function;

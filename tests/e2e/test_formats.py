@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import CORPUS, compile_c, fold, needs_corpus, profcore, share, tool, weight
-from journal_writer import EXECUTED, MS, Journal, example
+from journal_writer import EXECUTED, MS, OTHER, Journal, example
 from readers import Firefox, Marker, go_pprof, profiler_cli, read_pprof, unzipped
 
 
@@ -91,6 +91,14 @@ def test_firefox_waits_are_spans_with_a_leaf_of_their_own():
     waits = profile.samples(profile.thread("worker"))[1:]
     assert [(wait.time, wait.weight, wait.cpu_us, wait.frames[-1].category) for wait in waits] == [
         (2, 1, 0, "Blocked"), (32, 29, 0, "Blocked"), (33, 0.25, 0, "Preempted")]
+
+
+def test_a_backends_own_preempted_leaf_is_not_doubled():
+    journal = Journal()
+    journal.wait(5, 3, ["main", journal.location("[preempted]", category=OTHER)], "preempted")
+    expected = {("main", "[preempted]"): 3}
+    assert firefox(journal).stacks == expected == fold(convert("out.json.gz", "again.json"))
+    assert fold(convert("out.json.gz", "back.pb"), "off_cpu") == {("main", "[preempted]"): 3 * MS}
 
 
 def test_firefox_markers_counters_and_facts():

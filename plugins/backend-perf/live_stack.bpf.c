@@ -88,6 +88,11 @@ static __always_inline struct copy_ring *own_ring(void)
 	return bpf_map_lookup_elem(&rings, &cpu);
 }
 
+static __always_inline __u64 main_stack_top(__u64 task)
+{
+	return kernel_word(kernel_word(task + settings.task_mm) + settings.mm_start_stack);
+}
+
 // Go keeps the running goroutine in a register, and its stack's bounds first in that.
 __noinline __u64 find_goroutine_top(__u64 sp, __u64 goroutine)
 {
@@ -105,8 +110,7 @@ __noinline __u64 find_goroutine_top(__u64 sp, __u64 goroutine)
 // library puts on top. Anything else is a coroutine's.
 __noinline __u64 find_top(__u64 sp, __u64 goroutine)
 {
-	__u64 task = bpf_get_current_task();
-	__u64 top = kernel_word(kernel_word(task + settings.task_mm) + settings.mm_start_stack) + 64;
+	__u64 task = bpf_get_current_task(), top = main_stack_top(task) + 64;
 	if (top - sp < MAX_STACK_SIZE)
 		return top & ~GUESSED;
 	top = find_goroutine_top(sp, goroutine);
@@ -267,7 +271,10 @@ int copy_live_stack(void *context)
 	__u64 signal_base = kernel_word(task + settings.task_signal_stack);
 	__u64 signal_size = kernel_word(task + settings.task_signal_stack_size);
 	__u64 top, second_start = 0, second_top = 0;
-	if (sp - signal_base >= signal_size) {
+	if (!main_stack_top(task)) {
+		copy->flags = COPY_NO_STACK;
+		top = start;
+	} else if (sp - signal_base >= signal_size) {
 		top = cut_to(start, find_top(sp, kernel_word(registers + GOROUTINE_WORD * 8)), settings.limit, copy);
 	} else {
 		top = cut_to(start, (signal_base + signal_size) & ~GUESSED, settings.limit, copy);

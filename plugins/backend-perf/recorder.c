@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 #define ROUND_NS (25 * NS_PER_MS)
-#define TASKS_REST_NS NS_PER_MS // so that a stream of new mappings does not wake us for each
+#define SHARED_RING_ROUND_NS (5 * NS_PER_MS) // as no mapping wakes us
+#define TASKS_REST_NS NS_PER_MS              // so that a stream of new mappings does not wake us for each
 #define TICK_NS (100 * NS_PER_MS)
 #define SWEEP_NS (2 * NS_PER_SECOND)
 #define WAIT_PIECE_NS NS_PER_SECOND
@@ -218,6 +219,8 @@ static bool wait_for_records(struct recorder *recorder, uint64_t timeout_ns)
 {
 	size_t count = recorder->watched.count;
 	timeout_ns = MIN(timeout_ns, recorder->plan.off_cpu ? sleeper_pace(&recorder->plan).round_ns : ROUND_NS);
+	if (!recorder->rings.cpus.items[0].tasks.size)
+		timeout_ns = MIN(timeout_ns, SHARED_RING_ROUND_NS);
 	if (recorder->saw_tasks)
 		timeout_ns = MIN(timeout_ns, TASKS_REST_NS);
 	vec_each (cpu, &recorder->rings.cpus)

@@ -95,6 +95,8 @@ static void handle_sample(struct recorder *recorder, const struct perfrec *recor
 	pc_sink *sink = recorder->emitter.sink;
 	if (!is_in_kernel)
 		tasks_see_running(&recorder->tasks, task);
+	else if (stack.live.copy && stack.live.copy->flags & COPY_NO_STACK)
+		stack.kernel_only = true;
 	else if (task->process->is_in_exec)
 		stack.kernel_only = !sink->find_mapping(sink, origin->pid, pc);
 	if (recorder->plan.uses[ROLE_SWITCHES])

@@ -25,6 +25,7 @@ enum copy_flags {
 	COPY_NO_ROOM = 1 << 0,
 	COPY_CUT = 1 << 1, // at the limit
 	COPY_HAS_HOLES = 1 << 2,
+	COPY_NO_STACK = 1 << 3, // exec has dropped the old program's, and not yet made the new one
 };
 
 struct copy_part {

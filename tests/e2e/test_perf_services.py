@@ -1,0 +1,202 @@
+"""backend-perf on what is running already, on the whole machine, in containers, and on waits."""
+# flake8: noqa: F811
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import AS_USER, ROOT, compile_c, fold, needs_root, profcore, run, share, tool, weight
+from perf_recording import (PERF, finish, milliseconds, needs_ordinary_user, record, recording, root_and_user, running,
+                            samples, step, timeline, wait_for_rounds)
+from perf_recording import perf_events, recorded  # noqa: F401
+
+
+def waits_of(thread_name):
+    """Milliseconds off the CPU, as pprof's own tool adds them up."""
+    top = run(tool("go"), "tool", "pprof", "-top", "-unit=ms", "-sample_index=off_cpu", "-nodefraction=0",
+              f"-tagfocus=thread_name={thread_name}", "p.pb.gz").stdout
+    return float(top.split("accounting for ")[1].split("ms")[0])
+
+
+def blocked():
+    return {stack: time for stack, time in milliseconds("off_cpu").items() if stack[-1] != "[preempted]"}
+
+
+@root_and_user
+def test_attach_to_hundreds_of_threads_while_more_are_born(recorded, user):
+    with running(*user, recorded, "service", 300) as service:
+        assert service.stdout.readline() == "ready\n"
+        with recording("-p", service.pid, prefix=["prlimit", "--nofile=256:"] + user) as recorder:
+            wait_for_rounds(recorder)
+            step(service, "done")
+            recorder.send_signal(signal.SIGTERM)
+            recorder.communicate()
+        assert service.poll() is None
+        service.stdin.close()
+        assert service.wait() == 0
+    assert 130 < weight(samples(), "work_briefly", "work") < 230
+    assert sum(thread["name"] == "idler" for thread in timeline()["threads"]) == 300
+
+
+def test_attach_to_several_ends_when_they_do(recorded):
+    with running(recorded, "in_steps", 50) as one, running(recorded, "in_steps", 50) as two:
+        assert one.stdout.readline() == two.stdout.readline() == "ready\n"
+        step(two)
+        with recording("-p", f"{one.pid},{two.pid},{one.pid}") as recorder:
+            wait_for_rounds(recorder)
+            for process in (one, two):
+                step(process)
+                process.stdin.close()
+            finish(recorder)
+    for part in ("first_part", "second_part"):
+        assert weight(samples(), "main", part) == pytest.approx(50, abs=12)
+
+
+@root_and_user
+def test_attach_to_a_deleted_binary(recorded, user):
+    shutil.copy(recorded, "program")
+    with running(*user, "./program", "in_steps", 50) as program:
+        assert program.stdout.readline() == "ready\n"
+        os.unlink("program")
+        with recording("-p", program.pid, prefix=user) as recorder:
+            wait_for_rounds(recorder)
+            step(program)
+            program.stdin.close()
+            finish(recorder)
+    assert weight(samples(), "main", "first_part") > 35
+
+
+def test_a_process_that_is_not_there():
+    assert "no process 4194305" in record("-p", 4194305, status=125).stderr
+
+
+@needs_root
+@needs_ordinary_user
+def test_what_an_ordinary_user_may_not_record():
+    assert "another user" in record("-p", os.getpid(), prefix=AS_USER, status=125).stderr
+    assert "sudo" in record("-a", "-d", "0.1", prefix=AS_USER, status=125).stderr
+
+
+def test_too_few_descriptors(recorded):
+    with running(recorded, "service", 100) as service:
+        assert service.stdout.readline() == "ready\n"
+        assert "ulimit -n" in record("-p", service.pid, prefix=["prlimit", "--nofile=128"], status=125).stderr
+
+
+@needs_root
+def test_the_whole_machine_has_old_and_new_processes(recorded):
+    with running(recorded, "in_steps", 100) as old, recording("-a") as recorder:
+        assert old.stdout.readline() == "ready\n"
+        wait_for_rounds(recorder)
+        step(old)
+        run(recorded, "half_in_kernel")
+        recorder.send_signal(signal.SIGTERM)
+        recorder.communicate()
+    timeline()
+    assert weight(samples(), "main", "first_part") > 70
+    assert weight(samples(), "main", "read_zeros", "vfs_read") > 140
+
+
+@pytest.fixture
+def cgroup():
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    parents = [mount[1] for mount in mounts if "perf_event" in mount[3]] + [m[1] for m in mounts if m[2] == "cgroup2"]
+    if not parents or not os.access(parents[0], os.W_OK):
+        pytest.skip("no cgroup can be made")
+    folder = Path(parents[0]) / f"profcore-test-{os.getpid()}"
+    folder.mkdir()
+    yield folder
+    folder.rmdir()
+
+
+@needs_root
+def test_one_cgroup(recorded, cgroup):
+    with running(recorded, "in_steps", 100) as inside, recording("-a", "--cgroup", cgroup.name) as recorder:
+        assert inside.stdout.readline() == "ready\n"
+        (cgroup / "cgroup.procs").write_text(str(inside.pid))
+        wait_for_rounds(recorder)
+        step(inside)
+        run(recorded, "spin", 100)
+        recorder.send_signal(signal.SIGTERM)
+        recorder.communicate()
+    assert weight(samples(), "main", "first_part") > 70 and share(samples(), "first_part") > 90
+    assert "no cgroup" in record("-a", "--cgroup", "missing", status=125).stderr
+
+
+@needs_root
+@pytest.mark.parametrize("mount", ["mount -t tmpfs none inside && cp $0 inside/program",
+                                   "mount -t tmpfs none a && mount -t tmpfs none b && cp $0 a/program && "
+                                   "mount -t overlay none -o lowerdir=a:b inside"], ids=["tmpfs", "overlay"])
+def test_a_program_in_its_own_mount_and_pid_namespaces(recorded, workloads, mount):
+    for name in ("inside", "a", "b"):
+        os.mkdir(name)
+    shutil.copy(workloads / "split", "inside/program")  # what the path means outside
+    container = ("unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c")
+    if run(*container, mount, recorded, status=None).returncode:
+        pytest.skip("namespaces or this file system cannot be used")
+    with recording(*container, f"{mount} && exec inside/program in_steps 100", recorded) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        wait_for_rounds(recorder)
+        step(recorder)
+        finish(recorder)
+    assert weight(samples(), "main", "first_part", "work") > 80
+
+
+@needs_root
+def test_profcore_inside_a_pid_namespace(recorded):
+    record(recorded, "spin", 50, prefix=("unshare", "--pid", "--fork", "--mount-proc"))
+    assert weight(samples(), "main", "work") > 35
+
+
+@root_and_user
+@pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def test_waits_land_under_their_functions(user, flag):
+    program = compile_c(ROOT / "tests/workloads/blocked.c", "blocked", flag)
+    # On a busy machine a thread that is woken waits for a CPU too, and that is part of its wait.
+    record("--off-cpu", program, prefix=["nice", "-n", "-15"] * (os.geteuid() == 0) + user)
+    for function, expected in (("wait_timer", 300), ("wait_lock", 200), ("wait_pipe", 100)):
+        assert weight(blocked(), "worker", function) == pytest.approx(expected, rel=0.15)
+    assert weight(milliseconds("cpu"), "compute") == pytest.approx(400, rel=0.15)
+    assert not weight(blocked(), "compute")
+
+
+@root_and_user
+def test_preempted_time_is_told_apart(recorded, user):
+    cpu = min(os.sched_getaffinity(0))
+    record("--off-cpu", "taskset", "-c", cpu, recorded, "threads", 3, 100, prefix=user)
+    assert weight(milliseconds("off_cpu"), "[preempted]") > 300
+    assert not weight(blocked(), "work")
+    if not user and os.geteuid() == 0:
+        assert weight(milliseconds("off_cpu"), "work", "[preempted]") > 300
+
+
+@root_and_user
+def test_a_program_that_switches_all_the_time_keeps_true_totals(recorded, user):
+    result = record("--off-cpu", "taskset", "-c", min(os.sched_getaffinity(0)), recorded, "ping_pong", 30000,
+                    prefix=user)
+    off_cpu_ms = int(result.stdout.split()[0])
+    assert weight(blocked(), "wait_long") == pytest.approx(200, rel=0.15)
+    if "context-switch records" not in result.stderr:
+        assert waits_of("asker") == pytest.approx(off_cpu_ms, rel=0.2)
+    if user or os.geteuid():
+        assert weight(blocked(), "[too short to catch]") > 0
+    else:
+        assert weight(milliseconds("off_cpu"), "wait_for_reply") > 0.5 * (off_cpu_ms - 200)
+
+
+@root_and_user
+def test_waits_that_span_the_recording_are_in_every_window(recorded, user):
+    with running(*user, recorded, "in_steps", 1) as sleeper:
+        assert sleeper.stdout.readline() == "ready\n"
+        profcore(*PERF, "--off-cpu", "-p", sleeper.pid, "--every", "400ms", "-d", "1.2", "-o", "w%n.pb.gz", prefix=user)
+    windows = [fold(path, "off_cpu") for path in sorted(Path().glob("w*.pb.gz"))]
+    times = [weight(window, "main", "in_steps") / 1e6 for window in windows]
+    assert sum(times) == pytest.approx(1200, rel=0.2)
+    assert all(200 < time < 600 for time in times[:2])
+
+
+def test_off_cpu_is_suggested_only_to_a_program_that_mostly_waits(recorded):
+    assert "--off-cpu" in record("sleep", "0.4").stderr
+    assert "--off-cpu" not in record(recorded, "spin", 300).stderr

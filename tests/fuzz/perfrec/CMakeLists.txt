@@ -1,0 +1,1 @@
+profcore_fuzzer(perfrec LINK perfrec)

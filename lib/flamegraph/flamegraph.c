@@ -11,7 +11,7 @@ enum {
 
 int *flamegraph_hues(const struct flamegraph *graph, const struct call_weights *weights)
 {
-	static const int palette[] = {27, 204, 168, 345, 48, 88, 225, 308, 186, 8};
+	static const int palette[] = {27, 204, 160, 345, 46, 88, 226, 315, 184, 8};
 	const struct calltree *tree = graph->tree;
 	SCOPED(text_table) modules = {0};
 	AUTO_FREE uint32_t *module_of = NEW_ARRAY(uint32_t, tree->functions.count);

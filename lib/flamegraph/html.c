@@ -160,7 +160,7 @@ void flamegraph_write_html(const struct flamegraph *graph, pc_writer *writer)
 		else if (text_starts_with(slot, "{{data}}"))
 			write_data(graph, writer);
 		else
-			writer->print(writer, "%s%s%s%s%s", asset_search_js, asset_model_js, asset_graph_js,
+			writer->print(writer, "%s%s%s%s%s", asset_names_js, asset_model_js, asset_graph_js,
 			              asset_panels_js, asset_page_js);
 	}
 	writer->write(writer, at, strlen(at));

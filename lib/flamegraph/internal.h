@@ -4,7 +4,7 @@
 
 // The files of assets/.
 extern const char asset_page_html[], asset_page_css[], asset_page_js[], asset_model_js[], asset_graph_js[],
-	asset_panels_js[], asset_image_css[], asset_image_js[], asset_search_js[];
+	asset_panels_js[], asset_image_css[], asset_image_js[], asset_names_js[];
 
 #define HUE_GREY (-1)
 

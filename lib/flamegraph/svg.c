@@ -108,8 +108,9 @@ static void add_box(struct image *image, uint32_t node, double start)
 		describe_change(image, node, &fill);
 	} else if (node != CALL_ROOT && image->hues[row->function] != HUE_GREY) {
 		uint64_t hash = hash_text(0, name);
-		buffer_format(&fill, "hsl(%d,82%%,%d%%)", image->hues[row->function] + (int)(hash % 15) - 7,
-		              68 + (int)(hash >> 8 & 7));
+		int hue = image->hues[row->function] + (int)(hash % 15) - 7;
+		int saturation = hue < 60 ? 88 : hue > 195 && hue < 240 ? 72 : 48; // greens and pinks glare sooner
+		buffer_format(&fill, "hsl(%d,%d%%,%d%%)", hue, saturation, 70 + (int)(hash >> 8 & 7));
 	}
 	if (module) {
 		buffer_add_text(out, ", in ");
@@ -218,5 +219,5 @@ void flamegraph_write_svg(const struct flamegraph *graph, pc_writer *writer)
 	writer->print(writer,
 	              "</g>\n<text id=\"details\" x=\"%d\" y=\"%u\"/>\n"
 	              "<script><![CDATA[\n%s%s]]></script>\n</svg>\n",
-	              MARGIN, height - 12, asset_search_js, asset_image_js);
+	              MARGIN, height - 12, asset_names_js, asset_image_js);
 }

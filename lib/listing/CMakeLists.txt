@@ -1,2 +1,2 @@
 profcore_find(capstone capstone/capstone.h capstone)
-profcore_library(listing LINK os base dep::capstone)
+profcore_library(listing LINK objfile os base dep::capstone)

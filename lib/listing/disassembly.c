@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "objfile/objfile.h"
 #include <capstone/capstone.h>
 
 #define LONGEST_INSTRUCTION 15
@@ -118,6 +119,20 @@ static void decode(struct exits *exits, csh capstone, const struct machine *mach
 	cs_free(decoded, 1);
 }
 
+// Some formats, pprof among them, do not say which CPU a module is for.
+static const struct machine *find_machine(const pc_host *host, const pc_module *module)
+{
+	pc_error ignored;
+	struct objfile *file = module->arch ? NULL : objfile_open_module(host, module, &ignored);
+	const char *arch = file ? objfile_identity(file)->arch : module->arch;
+	const struct machine *machine = NULL;
+	for (size_t i = 0; i < COUNT_OF(machines); i++)
+		if (text_equal(machines[i].name, arch))
+			machine = &machines[i];
+	objfile_close(file);
+	return machine;
+}
+
 bool disassembly_init(struct disassembly *disassembly, const pc_host *host, const pc_module *module,
                       uint64_t start, uint64_t size, pc_error *error)
 {
@@ -131,14 +146,12 @@ bool disassembly_init(struct disassembly *disassembly, const pc_host *host, cons
 		            "holds the build that was profiled",
 		            module->name, start);
 
-	const struct machine *machine = NULL;
-	for (size_t i = 0; i < COUNT_OF(machines); i++)
-		if (text_equal(machines[i].name, module->arch))
-			machine = &machines[i];
+	const struct machine *machine = find_machine(host, module);
 	csh capstone;
 	if (!machine || cs_open(machine->arch, machine->mode, &capstone) != CS_ERR_OK)
 		return fail(error, "%s is for %s, and only x86_64, x86 and arm64 code can be shown", module->name,
-		            module->arch ? module->arch : "an unknown CPU");
+		            module->arch ? module->arch : "another CPU");
+	disassembly->arch = machine->name;
 	disassembly->syntax = machine->syntax;
 	struct exits exits = {disassembly};
 	decode(&exits, capstone, machine, code, start, size);

@@ -15,7 +15,8 @@ struct instruction {
 
 struct disassembly {
 	VEC(struct instruction) instructions;
-	uint64_t size;      // of all the instructions
+	uint64_t size; // of all the instructions
+	const char *arch;
 	const char *syntax; // "Intel" or "ARM"
 	struct arena arena;
 };

@@ -6,7 +6,7 @@
 // No scripts and no data: those hold passwords, and no compiler's line table has a reason to name them.
 static const char source_extensions[] =
 	" c h i cc cp cpp cxx c++ hh hpp hxx h++ ii inc inl ipp tcc tpp txx def ixx cppm cu cuh ispc m mm s sx "
-    "asm"
+	"asm"
 	" rs go zig swift d di nim odin cr v vala f for ftn f77 f90 f95 f03 f08 adb ads pas pp ml mli hs cmm"
 	" cob cbl kt jl pyx pxd l ll y yy rl gperf pd ";
 
@@ -95,7 +95,7 @@ static char *choose_path(const pc_host *host, const struct source_request *reque
 }
 
 bool source_read(const pc_host *host, const struct source_request *request, struct buffer *text,
-                 pc_error *error)
+                 uint64_t *modified_ns, pc_error *error)
 {
 	AUTO_FREE char *path = choose_path(host, request, error);
 	SCOPED(mapped_file) file = {0};
@@ -106,6 +106,7 @@ bool source_read(const pc_host *host, const struct source_request *request, stru
 		            SOURCE_MAX_SIZE >> 20);
 	if (file.bytes.size && memchr(file.bytes.data, 0, file.bytes.size))
 		return fail(error, "%s is not text; save it as UTF-8", request->file);
+	*modified_ns = file.info.modified_ns;
 	buffer_add(text, file.bytes.data, file.bytes.size);
 	return true;
 }

@@ -28,7 +28,13 @@ struct source_request {
 };
 
 bool source_read(const pc_host *host, const struct source_request *request, struct buffer *text,
-                 pc_error *error);
+                 uint64_t *modified_ns, pc_error *error);
+
+static inline bool source_is_newer(const pc_profile *profile, uint64_t modified_ns)
+{
+	return profile->unix_time_ns && modified_ns > profile->unix_time_ns;
+}
+
 // `name` in `folder` with links followed, or NULL unless that is a regular file inside the folder. The
 // caller frees it.
 char *path_resolve_within(const char *folder, const char *name);

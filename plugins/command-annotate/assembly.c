@@ -103,7 +103,7 @@ static void add_body(struct code *code)
 	const struct annotation *annotation = code->annotation;
 	const struct body *body = &code->bodies.items[code->body];
 	const pc_module *module = annotation->profile->modules[body->module];
-	AUTO_FREE char *heading = text_format("Assembly: %s  [%s]", body->name, module->name);
+	AUTO_FREE char *heading = text_format("Assembly: %s  (%s)", body->name, module->name);
 	buffer_add_char(annotation->out, '\n');
 	text_add_printable(annotation->out, heading);
 	buffer_add_char(annotation->out, '\n');

@@ -126,12 +126,14 @@ static void add_page(const struct annotation *annotation, uint32_t function_row)
 	if (!request.file && !*vec_last(&page.numbers))
 		return;
 	pc_error error;
-	if (request.file && !source_read(annotation->host, &request, &page.source, &error))
+	uint64_t modified_ns = 0;
+	if (request.file && !source_read(annotation->host, &request, &page.source, &modified_ns, &error))
 		annotation_add_excuse(annotation, &error);
 	split_source(&page);
-	if (page.texts.count && *vec_last(&page.numbers) > page.texts.count)
+	if (source_is_newer(annotation->profile, modified_ns) ||
+	    (page.texts.count && *vec_last(&page.numbers) > page.texts.count))
 		buffer_add_text(annotation->out,
-		                "  This file is shorter than the one that was built, so its lines may not match.\n");
+		                "  This file has changed since the recording, so its lines may not match.\n");
 	fill_lines(&page);
 	AUTO_FREE struct spot *spots = NEW_ARRAY(struct spot, page.numbers.count);
 	frame_tree_tally(annotation->frames, row_of_frame, &page, spots);

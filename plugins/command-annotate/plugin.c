@@ -65,7 +65,7 @@ static void add_function(struct annotation *annotation, const struct calltree *t
 	struct buffer *out = annotation->out;
 	buffer_add_text(out, out->size ? "\n\n" : "");
 	AUTO_FREE char *name =
-		row->module ? text_format("%s  [%s]", row->name, row->module) : text_copy(row->name);
+		row->module ? text_format("%s  (%s)", row->name, row->module) : text_copy(row->name);
 	text_add_printable(out, name);
 	buffer_add_char(out, '\n');
 	text_add_printable(out, measure_label(annotation->measure));
@@ -174,7 +174,7 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,
 		.name = "command-annotate",
-		.summary = "FILE [FUNCTION]: source and assembly with sample counts",
+		.summary = "FILE [FUNCTION]: Source and assembly with sample counts",
 		.interfaces = interfaces,
 		PC_OPTIONS(options),
 	};

@@ -57,9 +57,7 @@ static double sample_unit(const struct side *side)
 
 static void add_side(struct comparison *comparison, struct side *side, const struct side *other)
 {
-	AUTO_FREE const char **names = NEW_ARRAY(const char *, side->profile->function_count);
-	for (uint32_t i = 0; i < side->profile->function_count; i++)
-		names[i] = name_for_matching(&comparison->names, side->profile, i, other->profile);
+	const char **names = names_for_matching(&comparison->names, side->profile, other->profile);
 	calltree_add(&comparison->tree, side->profile, names, &side->mapping);
 }
 
@@ -136,7 +134,7 @@ static int compare_changes(const void *left, const void *right)
 	const struct change *a = left, *b = right;
 	if (a->is_real != b->is_real)
 		return COMPARE(b->is_real, a->is_real);
-	int order = COMPARE(fabs(b->after - b->before), fabs(a->after - a->before));
+	int order = COMPARE(b->rank, a->rank);
 	return order ? order : strcmp(a->name, b->name);
 }
 
@@ -148,6 +146,12 @@ void changes_init(struct changes *changes, const struct comparison *comparison, 
 			   after = amount_of(&comparison->after, extent, i);
 		if (before != 0 || after != 0)
 			vec_push(changes, change_of(comparison, comparison->tree.functions.items[i].name, before, after));
+	}
+	// Each caller up to main shares a function's change in total. Weighing the change against the size
+	// puts the function itself first.
+	vec_each (change, changes) {
+		double size = extent == EXTENT_SELF ? 1 : sqrt(fabs(change->before) + fabs(change->after));
+		change->rank = fabs(change->after - change->before) / size;
 	}
 	vec_sort(changes, compare_changes);
 }

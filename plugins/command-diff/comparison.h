@@ -35,6 +35,7 @@ struct change {
 	const char *name;
 	double before, after;
 	bool is_real; // more than sampling noise
+	double rank;
 };
 
 struct changes {
@@ -43,10 +44,9 @@ struct changes {
 };
 
 struct change comparison_overall(const struct comparison *comparison);
-// Each function that has weight on either side: real changes first, then the largest first.
+// Each function that has weight on either side: real changes first, then by rank.
 void changes_init(struct changes *changes, const struct comparison *comparison, enum extent extent);
 void changes_deinit(struct changes *changes);
 
-// The name that a function has in any build and any format.
-const char *name_for_matching(struct arena *arena, const pc_profile *profile, uint32_t function,
-                              const pc_profile *other);
+// For each of the profile's functions, the name that it would have in the other's build and format too.
+const char **names_for_matching(struct arena *arena, const pc_profile *profile, const pc_profile *other);

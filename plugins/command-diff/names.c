@@ -30,6 +30,28 @@ static void cut_rust_hash(char *name)
 		name[length - hash_length] = '\0';
 }
 
+// Where the parameter list that ends a name starts, or NULL.
+static const char *find_parameters(const char *name)
+{
+	const char *at = strrchr(name, ')');
+	if (!at || (at[1] && !text_equal(at, ") const")))
+		return NULL;
+	for (size_t depth = 0; at > name; at--) {
+		depth += *at == ')';
+		if (*at == '(' && --depth == 0)
+			return at[-1] == ' ' ? NULL : at; // after a space it is a remark, such as a file's name
+	}
+	return NULL;
+}
+
+static bool has_parameters(const pc_profile *profile)
+{
+	for (uint32_t i = 0; i < profile->function_count; i++)
+		if (find_parameters(profile->functions[i].name) || strstr(profile->functions[i].name, ") [clone"))
+			return true;
+	return false;
+}
+
 static bool has_same_build(const pc_profile *profile, const pc_module *module)
 {
 	for (uint32_t i = 0; i < profile->module_count; i++) {
@@ -41,8 +63,8 @@ static bool has_same_build(const pc_profile *profile, const pc_module *module)
 	return false;
 }
 
-const char *name_for_matching(struct arena *arena, const pc_profile *profile, uint32_t function,
-                              const pc_profile *other)
+static char *stable_name(struct arena *arena, const pc_profile *profile, uint32_t function,
+                         const pc_profile *other)
 {
 	const pc_function_row *row = &profile->functions[function];
 	char *name = folded_name(arena, row->name);
@@ -53,9 +75,24 @@ const char *name_for_matching(struct arena *arena, const pc_profile *profile, ui
 	    text_to_number(plus ? plus + 1 : name, 16, &address)) {
 		if (row->module != PC_NONE && has_same_build(other, profile->modules[row->module]))
 			return name;
-		return plus ? arena_format(arena, "%.*s+[unnamed]", (int)(plus - name), name) : "[unnamed]";
+		return plus ? arena_format(arena, "%.*s+[unnamed]", (int)(plus - name), name)
+		            : arena_text(arena, "[unnamed]");
 	}
 	cut_clone_marks(name);
 	cut_rust_hash(name);
 	return name;
+}
+
+const char **names_for_matching(struct arena *arena, const pc_profile *profile, const pc_profile *other)
+{
+	const char **names = arena_alloc(arena, profile->function_count + 1, sizeof *names);
+	bool keeps_parameters = has_parameters(other); // perf, for one, leaves them out
+	for (uint32_t i = 0; i < profile->function_count; i++) {
+		char *name = stable_name(arena, profile, i, other);
+		const char *parameters = keeps_parameters ? NULL : find_parameters(name);
+		if (parameters)
+			name[parameters - name] = '\0';
+		names[i] = name;
+	}
+	return names;
 }

@@ -74,7 +74,8 @@ static void add_table(struct buffer *out, const struct comparison *comparison, e
 	struct change overall = comparison_overall(comparison);
 	const char *unit = comparison->after.measure->unit;
 	buffer_format(out, "\nFunctions by change in %s\n%10s %8s %10s %10s %17s  function\n",
-	              extent == EXTENT_SELF ? "self" : "total", "change", "", "before", "after", "share");
+	              extent == EXTENT_SELF ? "self" : "total, for their size", "change", "", "before", "after",
+	              "share");
 	for (const struct change *row = changes.items; row < changes.items + MIN(changes.count, top); row++)
 		buffer_format(out, "%10s %8s %10s %10s %6.1f%% -> %5.1f%%  %s%s\n",
 		              signed_amount(unit, row->after - row->before).text, growth_of(row).text,
@@ -236,7 +237,7 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,
 		.name = "command-diff",
-		.summary = "BEFORE AFTER: rank functions by change; -o adds a differential flame graph",
+		.summary = "BEFORE AFTER: Rank functions by change; -o adds a differential flame graph",
 		.interfaces = interfaces,
 		PC_OPTIONS(options),
 	};

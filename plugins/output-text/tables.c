@@ -18,9 +18,9 @@ void report_add_function(const struct report *report, uint32_t function)
 	const struct call_function *row = &report->tree->functions.items[function];
 	text_add_printable(report->out, row->name);
 	if (row->module) {
-		buffer_add_text(report->out, "  [");
+		buffer_add_text(report->out, "  (");
 		text_add_printable(report->out, row->module);
-		buffer_add_char(report->out, ']');
+		buffer_add_char(report->out, ')');
 	}
 }
 

@@ -77,8 +77,12 @@ static bool answer_source(const struct site *site, const cJSON *request, struct 
 	for (uint32_t i = 0; i < site->profile->function_count; i++)
 		source.is_in_profile |= text_equal(site->profile->functions[i].file, source.file);
 	SCOPED(buffer) text = {0};
-	if (!source_read(site->host, &source, &text, error))
+	uint64_t modified_ns;
+	if (!source_read(site->host, &source, &text, &modified_ns, error))
 		return false;
+	if (source_is_newer(site->profile, modified_ns))
+		site->host->log(site->host, PC_LOG_WARNING,
+		                "%s has changed since the recording, so its lines may not match", source.file);
 	json_text(json_key(json, "file"), source.file);
 	json_text(json_key(json, "source"), buffer_text(&text));
 	return true;
@@ -108,7 +112,7 @@ static bool answer_assembly(const struct site *site, const cJSON *request, struc
 
 	write_hex(json_key(json, "startAddress"), start);
 	write_hex(json_key(json, "size"), code.size);
-	json_text(json_key(json, "arch"), module->arch);
+	json_text(json_key(json, "arch"), code.arch);
 	json_begin_array(json_key(json, "syntax"));
 	json_text(json, code.syntax);
 	json_end_array(json);

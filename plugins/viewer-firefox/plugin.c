@@ -99,7 +99,8 @@ static void announce(const struct site *site, const struct endpoint *endpoint)
 	// Not a message but the result: it stays with -q, bare on its line for scripts and terminals.
 	fprintf(stderr, "%s\n", url);
 	fflush(stderr);
-	if (!open_browser(host, url) && endpoint->is_loopback && !desktop_is_present())
+	bool is_remote = !desktop_is_present() || system_variable("SSH_CONNECTION");
+	if (!open_browser(host, url) && endpoint->is_loopback && is_remote)
 		explain_forwarding(host, endpoint);
 }
 

@@ -1,5 +1,6 @@
 // Draws Boxes on a canvas that covers only the visible rows, and turns the mouse and keys into boxes.
 const ROW_HEIGHT = 20;
+const CALLERS_IN_SIGHT = 5;
 const NARROWEST = 1; // pixels; siblings below it are drawn as one
 const LAYOUT_BUDGET = 400000; // how many members to merge ahead of the scrolling
 
@@ -32,7 +33,12 @@ class Graph {
 		}
 		this.hover(null);
 		this.layOut();
-		this.reveal(this.zoomed);
+		this.scrollToZoom();
+	}
+
+	// Makes room for what lies below the zoomed box, and keeps a few callers in sight.
+	scrollToZoom() {
+		this.scroller.scrollTop = (this.zoomed.depth - CALLERS_IN_SIGHT) * ROW_HEIGHT;
 	}
 
 	get isZoomed() {
@@ -44,6 +50,7 @@ class Graph {
 			return;
 		this.zoomed = box;
 		this.layOut();
+		this.scrollToZoom();
 		this.select(box);
 	}
 
@@ -153,7 +160,6 @@ class Graph {
 		this.characterWidth = context.measureText("m").width;
 		const first = Math.max(Math.floor(scrollTop / ROW_HEIGHT), 0);
 		this.rows.slice(first, first + clientHeight / ROW_HEIGHT + 2).forEach((row, i) => {
-			context.globalAlpha = first + i < this.zoomed.depth ? 0.55 : 1;
 			for (const cell of row)
 				this.paintCell(context, cell, Math.round((first + i) * ROW_HEIGHT - scrollTop));
 		});
@@ -172,19 +178,20 @@ class Graph {
 			context.roundRect(x, y, drawn, height, 2.5);
 		else
 			context.rect(x, y, drawn, height);
+		context.globalAlpha = box?.depth < this.zoomed.depth ? 0.66 : 1;
 		context.fill();
+		context.globalAlpha = 1;
 		if (!box)
 			return;
 		if (underline) {
 			context.fillStyle = underline.fill;
-			context.fillRect(x, y + height - 3, drawn * underline.share, 3);
+			context.fillRect(x, y + height - 2, drawn * underline.share, 2);
 		}
 		if (box === this.hovered || box === this.selected)
 			context.strokeRect(x + 0.75, y + 0.75, Math.max(drawn - 1.5, 0), height - 1.5);
-		const room = Math.floor((width - 8) / this.characterWidth), name = this.delegate.nameOf(box);
-		if (room >= 3) {
+		const label = fitName(this.delegate.nameOf(box), Math.floor((width - 8) / this.characterWidth));
+		if (label) {
 			context.fillStyle = ink;
-			const label = name.length > room ? `${name.slice(0, room - 1)}…` : name;
 			context.fillText(label, x + 4, y + height / 2 + 0.5, width - 7);
 		}
 	}

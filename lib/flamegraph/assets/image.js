@@ -38,11 +38,10 @@ function zoom(target) {
 			continue;
 		const x = MARGIN + (isAncestor ? 0 : room * (box.start - target.start) / target.width);
 		const width = isAncestor ? room : room * box.width / target.width;
-		const fits = Math.floor((width - 6) / CHARACTER_WIDTH);
 		box.rect.setAttribute("x", x);
 		box.rect.setAttribute("width", width - Math.min(width / 4, 0.7));
 		box.text.setAttribute("x", x + 4);
-		box.text.textContent = fits < 3 ? "" : box.name.length > fits ? box.name.slice(0, fits - 1) + "…" : box.name;
+		box.text.textContent = fitName(box.name, Math.floor((width - 6) / CHARACTER_WIDTH));
 	}
 }
 

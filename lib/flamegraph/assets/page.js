@@ -27,6 +27,7 @@ class Report {
 		Object.assign(this, {view: "flame", choice: data.shown, thread: NONE, focus: NONE, selected: NONE, matches: null});
 		this.graph = new Graph(byId("graph"), this);
 		this.table = new FunctionTable(byId("table"), this);
+		document.body.classList.toggle("differential", Boolean(this.noise));
 		this.showFacts();
 		this.connect();
 		this.weigh();
@@ -217,8 +218,9 @@ class Report {
 	// `depth` runs from 0 for the palest to 1 for the strongest.
 	shade(hue, depth) {
 		if (hue === NONE)
-			return this.isDark ? "#363c49" : "#e1e4ea";
-		return this.isDark ? `hsl(${hue} ${38 + 26 * depth}% ${27 + 13 * depth}%)` : `hsl(${hue} 88% ${88 - 24 * depth}%)`;
+			return this.isDark ? "#8b93a3" : "#e1e4ea";
+		const saturation = hue < 60 ? 88 : hue > 195 && hue < 240 ? 72 : 48; // greens and pinks glare sooner
+		return this.isDark ? `hsl(${hue} ${0.8 * saturation}% ${72 - 20 * depth}%)` : `hsl(${hue} ${saturation}% ${88 - 22 * depth}%)`;
 	}
 
 	colorOf(fn) {
@@ -237,15 +239,15 @@ class Report {
 	}
 
 	get waitColor() {
-		return this.isDark ? "#8fb8ff" : "#2f5fc4";
+		return this.isDark ? "#2447a8" : "#2f5fc4";
 	}
 
 	paintOf(box) {
-		const ink = this.isDark ? "#f6f2ee" : "#231c17";
+		const ink = "#1b1612";
 		if (box && (this.matches ? this.matches[box.fn] : box.fn === this.selected && box.fn !== NONE))
-			return {fill: this.shade(HUE_MATCH, this.matches ? 0.9 : 0.45), ink};
+			return {fill: this.shade(HUE_MATCH, this.matches ? 1.2 : 0.7), ink};
 		if (!box || this.matches)
-			return {fill: this.isDark ? "#252933" : "#eceef2", ink: this.isDark ? "#98a1b2" : "#626c7f"};
+			return {fill: this.isDark ? "#2b303b" : "#eceef2", ink: this.isDark ? "#98a1b2" : "#626c7f"};
 		if (this.noise)
 			return {fill: this.colorOfChange(box), ink};
 		const underline = box.other && {fill: this.waitColor, share: box.other / box.total};

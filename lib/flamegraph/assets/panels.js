@@ -122,7 +122,7 @@ function functionList(report, title, entries, limit) {
 		const {name} = report.tree.functions[entry.fn];
 		const figure = report.noise ? report.change(...report.beforeAndAfter(entry)) : report.share(entry.total);
 		const button = element("button", {className: "entry", title: name, onclick: () => report.selectFunction(entry.fn)},
-			dot(report.colorOf(entry.fn)), element("span", {}, name), element("data", {}, figure));
+			dot(report.colorOf(entry.fn)), element("span", {}, fitName(name, 28)), element("data", {}, figure));
 		return withBar(button, size(entry) / size(shown[0]));
 	});
 	return shown.length ? [element("h2", {}, title), ...buttons] : [];

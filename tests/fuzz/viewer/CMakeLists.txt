@@ -1,0 +1,1 @@
+profcore_fuzzer(viewer-request LINK viewer-firefox-objects)

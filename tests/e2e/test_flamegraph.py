@@ -119,6 +119,7 @@ def test_long_names_lose_their_least_telling_parts(page):
     name = "void ns::Map<int, std::pair<a, b> >::insert(int const&) const"
     assert page("evaluate", f"[99, 20, 12, 5, 2].map(room => fitName({name!r}, room))") == [
         name, "ns::Map::insert", "Map::insert", "inse…", ""]
+    assert page("evaluate", "fitName('cmd/compile/internal/ssa.Compile', 15)") == "ssa.Compile"
 
 
 def test_svg(page):

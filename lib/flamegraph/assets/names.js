@@ -1,6 +1,8 @@
 "use strict";
 // Searching and shortening names, for both the page and the image.
 
+const SCOPE = /^(?!operator)([\w$]+::|[\w$.-]+\/)/; // C++ and Rust, or a package in Go and Java
+
 // A test of names. Names are full of ( [ * and +, so a query counts both as plain text and as a regular
 // expression. Case matters only if the query has a capital.
 function matcherOf(query) {
@@ -37,8 +39,8 @@ function fitName(name, room) {
 	if (room < 3 || name.length <= room)
 		return room < 3 ? "" : name;
 	let short = bareName(name);
-	while (short.length > room && /^[\w$]+::/.test(short))
-		short = short.slice(short.indexOf("::") + 2);
+	while (short.length > room && SCOPE.test(short))
+		short = short.replace(SCOPE, "");
 	return short.length > room ? `${short.slice(0, room - 1)}…` : short;
 }
 

@@ -221,29 +221,30 @@ static bool ask_sources(struct request request, bool (*find_at)(const struct req
 static bool find(void *self, const pc_file_query *query, pc_accept_fn *accept, void *context)
 {
 	struct request request = {self, .query = query, .accept = accept, .context = context};
-	return ask_sources(request, find_in_folder) || ask_sources(request, find_on_server);
+	bool may_download = !(PC_HAS(pc_file_query, query, flags) && (query->flags & PC_QUERY_LOCAL));
+	return ask_sources(request, find_in_folder) || (may_download && ask_sources(request, find_on_server));
 }
 
 const pc_plugin *pc_plugin_entry(void)
 {
 	static const pc_option options[] = {
-		{"debuginfod", "the URLs of debuginfod servers, separated by spaces", PC_OPTION_TEXT, PC_OPTION_LIST,
+		{"debuginfod", "The URLs of debuginfod servers, separated by spaces", PC_OPTION_TEXT, PC_OPTION_LIST,
 	     .flag = "--debuginfod", .environment = "DEBUGINFOD_URLS"},
 		{"symbol_path", "Windows symbol stores and servers, as in srv*CACHE*URL;FOLDER", PC_OPTION_TEXT,
 	     .environment = "_NT_SYMBOL_PATH"},
-		{"windows_server", "the URL of a server of PDB, DLL and EXE files", PC_OPTION_TEXT, PC_OPTION_LIST,
+		{"windows_server", "The URL of a server of PDB, DLL and EXE files", PC_OPTION_TEXT, PC_OPTION_LIST,
 	     .flag = "--windows-symbol-server"},
-		{"windows_cache", "where files from Windows symbol servers are kept", PC_OPTION_PATH,
+		{"windows_cache", "Where files from Windows symbol servers are kept", PC_OPTION_PATH,
 	     .flag = "--windows-symbol-cache"},
-		{"breakpad_server", "the URL of a server of Breakpad's .sym files", PC_OPTION_TEXT, PC_OPTION_LIST,
+		{"breakpad_server", "The URL of a server of Breakpad's .sym files", PC_OPTION_TEXT, PC_OPTION_LIST,
 	     .flag = "--breakpad-symbol-server"},
-		{"breakpad_cache", "where files from Breakpad servers are kept", PC_OPTION_PATH,
+		{"breakpad_cache", "Where files from Breakpad servers are kept", PC_OPTION_PATH,
 	     .flag = "--breakpad-symbol-cache"},
-		{"cache_size", "how much that profcore downloaded may stay on disk", PC_OPTION_SIZE,
+		{"cache_size", "How much that profcore downloaded may stay on disk", PC_OPTION_SIZE,
 	     .default_value = "10G", .minimum = 1, .maximum = INT64_MAX, .flag = "--symbol-cache-size"},
-		{"timeout", "how long a server may stay silent", PC_OPTION_DURATION, .default_value = "30s",
+		{"timeout", "How long a server may stay silent", PC_OPTION_DURATION, .default_value = "30s",
 	     .minimum = NS_PER_MS, .maximum = INT64_MAX, .flag = "--symbol-timeout"},
-		{"remember_misses", "how long a server is not asked again for a file that it lacked",
+		{"remember_misses", "How long a server is not asked again for a file that it lacked",
 	     PC_OPTION_DURATION, .default_value = "60m"},
 	};
 	static const pc_locator locator = {sizeof locator, .find = find};
@@ -251,7 +252,7 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,
 		.name = "locate-http",
-		.summary = "downloads symbols from debuginfod, Windows symbol servers and Breakpad servers",
+		.summary = "Downloads symbols from debuginfod, Windows symbol servers and Breakpad servers",
 		.interfaces = interfaces,
 		.priority = 10,
 		PC_OPTIONS(options),

@@ -361,7 +361,7 @@ static bool find(void *self, const pc_file_query *query, pc_accept_fn *accept, v
 const pc_plugin *pc_plugin_entry(void)
 {
 	static const pc_option options[] = {
-		{"folder", "another folder to search as --symbol-dir is", PC_OPTION_PATH, PC_OPTION_LIST,
+		{"folder", "Another folder to search as --symbol-dir is", PC_OPTION_PATH, PC_OPTION_LIST,
 	     .flag = "--breakpad-symbol-dir --simpleperf-binary-cache"},
 	};
 	static const pc_locator locator = {sizeof locator, .find = find};
@@ -369,7 +369,7 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,
 		.name = "locate-local",
-		.summary = "finds binaries and debug files on this machine",
+		.summary = "Finds binaries and debug files on this machine",
 		.interfaces = interfaces,
 		.flags = PC_PLUGIN_DEFAULT,
 		.priority = 100,

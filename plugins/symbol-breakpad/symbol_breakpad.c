@@ -71,7 +71,7 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,
 		.name = "symbol-breakpad",
-		.summary = "names code from Breakpad's .sym files",
+		.summary = "Names code from Breakpad's .sym files",
 		.interfaces = interfaces,
 		.flags = PC_PLUGIN_DEFAULT,
 		.priority = 40,

@@ -25,11 +25,12 @@ static const struct runtime runtimes[] = {
 		.advice = "start it with " NODE_FLAGS,
 	},
 	{
+		// 3 is the perf map alone. .NET 10 can abandon its jitdump in the middle of a record.
 		.title = ".NET",
 		.modules = {"libcoreclr.so"},
 		.variable = "DOTNET_PerfMapEnabled",
-		.setting = "1",
-		.advice = "start it with DOTNET_PerfMapEnabled=1",
+		.setting = "3",
+		.advice = "start it with DOTNET_PerfMapEnabled=3",
 	},
 	{
 		// The JVM announces the variable on standard error, and before 17 it lacks the last flag.

@@ -22,10 +22,10 @@ const pc_plugin *pc_plugin_entry(void)
 {
 	static const pc_option options[] = {
 		{"switch_on",
-	     "set the variables that make a launched Python, Node, .NET or Java name its code, and remove the "
+	     "Set the variables that make a launched Python, Node, .NET or Java name its code, and remove the "
 	     "files that it leaves",
 	     PC_OPTION_BOOL, .default_value = "yes", .flag = "--jit-env"},
-		{"markers", "mark on the timeline when each function was compiled", PC_OPTION_BOOL,
+		{"markers", "Mark on the timeline when each function was compiled", PC_OPTION_BOOL,
 	     .default_value = "no", .flag = "--jit-markers"},
 	};
 	static const pc_interface interfaces[] = {
@@ -36,7 +36,7 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,
 		.name = "symbol-jit",
-		.summary = "names generated code from perf maps and jitdump files",
+		.summary = "Names generated code from perf maps and jitdump files",
 		.interfaces = interfaces,
 		.flags = PC_PLUGIN_DEFAULT,
 		.priority = 10,

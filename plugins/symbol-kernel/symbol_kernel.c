@@ -92,7 +92,7 @@ static void lookup(void *handle, const uint64_t *rel_addrs, size_t count, pc_ans
 const pc_plugin *pc_plugin_entry(void)
 {
 	static const pc_option options[] = {
-		{"kallsyms", "a copy of /proc/kallsyms from the boot in which another machine was recorded",
+		{"kallsyms", "A copy of /proc/kallsyms from the boot in which another machine was recorded",
 	     PC_OPTION_PATH, .flag = "--kallsyms"},
 	};
 	static const pc_symbolizer symbolizer = {sizeof symbolizer, .open = open_module, .lookup = lookup,
@@ -101,7 +101,7 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,
 		.name = "symbol-kernel",
-		.summary = "names the code of the Linux kernel and its modules",
+		.summary = "Names the code of the Linux kernel and its modules",
 		.interfaces = interfaces,
 		.flags = PC_PLUGIN_DEFAULT,
 		.priority = 30,

@@ -147,7 +147,7 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_doctor doctor = {sizeof doctor, .examine_binary = examine_binary};
 	static const pc_interface interfaces[] = {{PC_SYMBOLIZER, &symbolizer}, {PC_DOCTOR, &doctor}, {0}};
 	static const pc_plugin plugin = {
-		PC_PLUGIN_INIT,           .name = "symbol-pdb",       .summary = "names Windows code from PDB files",
+		PC_PLUGIN_INIT,           .name = "symbol-pdb",       .summary = "Names Windows code from PDB files",
 		.interfaces = interfaces, .flags = PC_PLUGIN_DEFAULT, .priority = 60,
 	};
 	return &plugin;

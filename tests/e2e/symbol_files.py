@@ -57,7 +57,8 @@ class WindowsProgram(Program):
         run(llvm("clang"), f"--target={target}-pc-windows-msvc", "-std=c++17", "-fno-exceptions", "-gcodeview",
             *flags, "-c", PROGRAMS / "windows_shapes.cc", "-o", self.object)
         run(llvm("lld-link"), "/debug", "/nodefaultlib", "/entry:entry", "/subsystem:console", "/opt:noicf",
-            f"/pdb:{self.debug}", f"/pdbaltpath:{pdb_path}", f"/out:{self.binary}", f"/map:{folder}/app.map", self.object)
+            f"/pdb:{self.debug}", f"/pdbaltpath:{pdb_path}", f"/out:{self.binary}", f"/map:{folder}/app.map",
+            self.object)
         listing = (folder / "app.map").read_text()
         base = int(re.search(r"load address is (\w+)", listing)[1], 16)
         self.functions = {name: int(address, 16) - base
@@ -78,7 +79,8 @@ def cabinet(contents):
         blocks.append(struct.pack("<IHH", 0, len(packed), len(plain)) + packed)
     data = b"".join(blocks)
     return (struct.pack("<4s5I2B5H", b"MSCF", 0, 62 + len(data), 0, 44, 0, 3, 1, 1, 1, 0, 0, 0)
-            + struct.pack("<IHH", 62, len(blocks), 1) + struct.pack("<II4H2s", len(contents), 0, 0, 0, 0, 0, b"a") + data)
+            + struct.pack("<IHH", 62, len(blocks), 1) + struct.pack("<II4H2s", len(contents), 0, 0, 0, 0, 0, b"a")
+            + data)
 
 
 def put(path, contents):

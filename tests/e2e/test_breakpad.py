@@ -42,7 +42,8 @@ def test_a_public_symbol_does_not_name_its_neighbours(program):
                 0x900204: "??", 0xa00000: "??"}
     frames, _ = frames_from(program, "FUNC 900110 4 0 next\nPUBLIC 900000 0 _Z4worki\nPUBLIC 900100 0 unbounded\n"
                             "PUBLIC 900200 0 <unknown in app>\nPUBLIC 900300 0 last\n"
-                            "STACK CFI INIT 900000 10 .cfa: $rsp 8 +\nSTACK CFI INIT 900020 10 .cfa: $rsp 8 +\n", expected)
+                            "STACK CFI INIT 900000 10 .cfa: $rsp 8 +\nSTACK CFI INIT 900020 10 .cfa: $rsp 8 +\n",
+                            expected)
     assert {address: found[0][0] for address, found in frames.items()} == expected
 
 

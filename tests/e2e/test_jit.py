@@ -52,7 +52,8 @@ def test_a_child_has_its_parents_code(jit):
 
 
 def test_a_damaged_map_is_read_as_far_as_it_is_sound(jit):
-    stacks, result = record(jit, "text", "\x1b[2J\n0 ffffffffffffffff all\n", "map", "a; <b> c", "text", "12 3", "first")
+    nonsense = "\x1b[2J\n0 ffffffffffffffff all\n"
+    stacks, result = record(jit, "text", nonsense, "map", "a; <b> c", "text", "12 3", "first")
     assert named_share(stacks, "first", "a; <b> c") == 1
     assert "damaged or cut short" in result.stderr
 
@@ -105,7 +106,7 @@ def test_variables_are_set_unless_the_user_has_chosen():
         return dict(line.split("=", 1) for line in output.splitlines() if "=" in line)
 
     default = seen(NODE_OPTIONS="--no-warnings")
-    assert default["PYTHONPERFSUPPORT"] == default["DOTNET_PerfMapEnabled"] == "1"
+    assert default["PYTHONPERFSUPPORT"] == "1" and default["DOTNET_PerfMapEnabled"] == "3"
     assert default["NODE_OPTIONS"].startswith("--perf-basic") and default["NODE_OPTIONS"].endswith(" --no-warnings")
     assert "PerfMap" not in default.get("JAVA_TOOL_OPTIONS", "")
     assert seen(PYTHONPERFSUPPORT="0")["PYTHONPERFSUPPORT"] == "0"

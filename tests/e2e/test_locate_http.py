@@ -73,13 +73,13 @@ def downloads():
     return [path for path in Path(".cache").rglob("*") if path.is_file() and path.parent.name != "ledger"]
 
 
-def test_real_debuginfod(folder, elf):
+def test_real_debuginfod(elf):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
     put("served/app.debug", elf.debug)
-    daemon = subprocess.Popen([tool("debuginfod"), "-F", "-p", str(port), "-d", ":memory:", "-c", "1", folder / "served"],
+    daemon = subprocess.Popen([tool("debuginfod"), "-F", "-p", str(port), "-d", ":memory:", "-c", "1", "served"],
                               stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         for _ in range(1200):
@@ -125,7 +125,8 @@ def test_compressed_pdb(server, windows):
 
 
 def test_breakpad_server_with_redirect_and_gzip(server, elf):
-    server.answers[f"/sub/app/{elf.debug_id}/app.sym"] = lambda client: client.reply(302, b"moved", {"Location": "/blob"})
+    path = f"/sub/app/{elf.debug_id}/app.sym"
+    server.answers[path] = lambda client: client.reply(302, b"moved", {"Location": "/blob"})
     server.answers["/blob"] = lambda client: client.reply(200, gzip.compress(elf.sym("served")),
                                                           {"Content-Encoding": "gzip"})
     assert elf.name("--breakpad-symbol-server", server.url + "/sub/", "--breakpad-symbol-cache", "kept") == "served"
@@ -140,16 +141,17 @@ def test_misses_are_remembered(server, elf):
     assert elf.name("--debuginfod", server.url, "--set", "locate-http.remember_misses=0") == "hidden"
 
 
-@pytest.mark.parametrize("fault", ["cut", "cut without a length", "page", "another build", "error", "loop", "local file"])
+@pytest.mark.parametrize("fault", ["cut", "cut without a length", "page", "other build", "error", "loop", "file"])
 def test_a_bad_answer_never_reaches_the_cache(folder, server, elf, fault):
     whole = elf.debug.read_bytes()
-    server.answers[elf.url_path] = ElfProgram(folder / "other", "impostor").debug.read_bytes() if fault == "another build" else {
+    server.answers[elf.url_path] = {
+        "other build": lambda client: client.reply(200, ElfProgram(folder / "other", "impostor").debug.read_bytes()),
         "cut": lambda client: client.reply(200, whole[:-100], {"Content-Length": len(whole)}),
         "cut without a length": lambda client: client.reply(200, whole[:-100], {}),
         "page": b"<html>Please sign in</html>",
         "error": lambda client: client.reply(503),
         "loop": lambda client: client.reply(302, b"", {"Location": elf.url_path}),
-        "local file": lambda client: client.reply(302, b"", {"Location": f"file://{elf.debug}"}),
+        "file": lambda client: client.reply(302, b"", {"Location": f"file://{elf.debug}"}),
     }[fault]
     assert elf.name("--debuginfod", server.url) not in ("hidden", "impostor")
     assert f"from {server.url}" in elf.messages

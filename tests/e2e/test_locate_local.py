@@ -49,8 +49,8 @@ def test_pdb_places(folder):
     built = WindowsProgram(folder / "built")
     assert built.name("--symbol-dir", "symbols") != "entry"
     put("symbols/index2.txt", b"")
-    for place in ("built/app.pdb", "symbols/app.pdb", "symbols/build/app.pdb", f"symbols/app.pdb/{built.debug_id}/app.pdb",
-                  f"symbols/ap/app.pdb/{built.debug_id}/app.pdb"):
+    for place in ("built/app.pdb", "symbols/app.pdb", "symbols/build/app.pdb",
+                  f"symbols/app.pdb/{built.debug_id}/app.pdb", f"symbols/ap/app.pdb/{built.debug_id}/app.pdb"):
         copy = put(place, built.debug)
         assert built.name("--symbol-dir", "symbols") == "entry", place
         copy.unlink()

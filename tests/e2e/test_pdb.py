@@ -16,8 +16,8 @@ def program(session_folder):
 
 
 def llvm_frames(binary, addresses):
-    output = run(llvm("llvm-symbolizer"), "--relative-address", "--no-demangle", "--output-style=GNU", "-a", "-e", binary,
-                 input="".join(f"{address:#x}\n" for address in addresses)).stdout
+    output = run(llvm("llvm-symbolizer"), "--relative-address", "--no-demangle", "--output-style=GNU", "-a",
+                 "-e", binary, input="".join(f"{address:#x}\n" for address in addresses)).stdout
     frames = {}
     for block in re.split(r"^0x", output, flags=re.MULTILINE)[1:]:
         address, *lines = block.splitlines()

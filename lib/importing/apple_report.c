@@ -76,13 +76,15 @@ void apple_report_start_process(struct apple_report *report, const char *text)
 	if (digits)
 		text_read_number(&digits, 10, &report->pid);
 	report->tid = report->pid;
-	emit_process_name(report->namer.sink, report->pid, keep(report, text, end ? (size_t)(end - text) : strlen(text)));
+	emit_process_name(report->namer.sink, report->pid,
+	                  keep(report, text, end ? (size_t)(end - text) : strlen(text)));
 }
 
 bool apple_report_add_row(struct apple_report *report, size_t indent, int64_t count, const char *text,
                           bool is_kernel, pc_error *error)
 {
-	vec_push(&report->rows, (struct apple_row){text_table_intern(&report->texts, text), report->tid, is_kernel});
+	vec_push(&report->rows,
+	         (struct apple_row){text_table_intern(&report->texts, text), report->tid, is_kernel});
 	return outline_add(&report->outline, indent, count, error);
 }
 
@@ -116,7 +118,8 @@ static int compare_images(const void *a, const void *b)
 	return COMPARE(((const struct apple_image *)a)->start, ((const struct apple_image *)b)->start);
 }
 
-static const struct apple_image *find_image(const struct apple_report *report, const struct apple_frame *frame)
+static const struct apple_image *find_image(const struct apple_report *report,
+                                            const struct apple_frame *frame)
 {
 	size_t low = 0, high = report->images.count;
 	while (low < high) {
@@ -166,7 +169,8 @@ static bool take_sample_module(struct apple_frame *frame, char *text)
 	if (!close)
 		return false;
 	const char *offset = strstr(close, "load address") ? strstr(close, " + ") : NULL;
-	frame->has_rel_addr = offset && scan_literal(&offset, " + ") && text_read_number(&offset, 16, &frame->rel_addr);
+	frame->has_rel_addr =
+		offset && scan_literal(&offset, " + ") && text_read_number(&offset, 16, &frame->rel_addr);
 	*close = 0;
 	if (!text_equal(open, " (in <unknown binary>"))
 		frame->printed.module = open + strlen(" (in ");
@@ -251,7 +255,10 @@ void apple_report_flush(struct apple_report *report)
 			continue;
 		// Every thread is sampled, waiting or not, so the time is the clock's and not the CPU's.
 		pc_value wall = {"wall", "nanoseconds", weight_times(count, report->interval_ns)};
-		pc_sample_event sample = {.pid = report->pid, .tid = source->tid, .count = count, .values = &wall,
+		pc_sample_event sample = {.pid = report->pid,
+		                          .tid = source->tid,
+		                          .count = count,
+		                          .values = &wall,
 		                          .cpu_ns = frame.is_running ? wall.amount : 0,
 		                          .value_count = report->interval_ns ? 1 : 0};
 		emit_sample(sink, &sample, outline_stack(&report->outline, row, sink));

@@ -64,8 +64,9 @@ static bool is_in_symbol_dir(const pc_host *host, const char *path)
 // Every machine has files at these paths.
 static bool is_system_path(const char *path)
 {
-	return text_starts_with(path, "/usr/") || text_starts_with(path, "/lib") || text_starts_with(path, "/bin/") ||
-	       text_starts_with(path, "/sbin/") || text_starts_with(path, "/System/");
+	return text_starts_with(path, "/usr/") || text_starts_with(path, "/lib") ||
+	       text_starts_with(path, "/bin/") || text_starts_with(path, "/sbin/") ||
+	       text_starts_with(path, "/System/");
 }
 
 // Whether a segment of the file ends in the mapping's last page.
@@ -180,8 +181,9 @@ static void place_by_debug_file(const struct objfile *debug, uint64_t length, ui
 
 bool binaries_describe(struct binaries *binaries, const struct file_mapping *mapping, pc_mapping_event *event)
 {
-	AUTO_FREE char *key = mapping->build_id ? text_format("%s:%s", mapping->build_id, mapping->path)
-	                                        : text_format("inode %" PRIu64 ":%s", mapping->inode, mapping->path);
+	AUTO_FREE char *key = mapping->build_id
+	                          ? text_format("%s:%s", mapping->build_id, mapping->path)
+	                          : text_format("inode %" PRIu64 ":%s", mapping->inode, mapping->path);
 	uint32_t row = text_table_add(&binaries->keys, key);
 	if (row == binaries->found.count) {
 		struct arena *arena = &binaries->keys.arena;
@@ -192,8 +194,11 @@ bool binaries_describe(struct binaries *binaries, const struct file_mapping *map
 		vec_push(&binaries->found, binary);
 	}
 	struct binary *binary = &binaries->found.items[row];
-	*event = (pc_mapping_event){PC_EVENT(pc_mapping_event, PC_EVENT_MAPPING, mapping->time_ns), .pid = mapping->pid,
-	                            .start = mapping->start, .end = mapping->end, .rel_addr = mapping->file_offset,
+	*event = (pc_mapping_event){PC_EVENT(pc_mapping_event, PC_EVENT_MAPPING, mapping->time_ns),
+	                            .pid = mapping->pid,
+	                            .start = mapping->start,
+	                            .end = mapping->end,
+	                            .rel_addr = mapping->file_offset,
 	                            .module = &binary->module};
 	if (binary->file)
 		objfile_rel_addr_of_offset(binary->file, mapping->file_offset, &event->rel_addr);
@@ -213,13 +218,15 @@ void binaries_finish(struct binaries *binaries)
 			unproven = binary;
 	}
 	if (refused)
-		emit_note(binaries->sink,
-		          "%s on this machine was not used for names: %s, which has no build id for it (%zu such files). "
-		          "Put the files that ran in a --symbol-dir",
-		          refused->module.path, refused->refusal, refused_count);
+		emit_note(
+			binaries->sink,
+			"%s on this machine was not used for names: %s, which has no build id for it (%zu such files). "
+			"Put the files that ran in a --symbol-dir",
+			refused->module.path, refused->refusal, refused_count);
 	if (unproven)
-		emit_note(binaries->sink,
-		          "the names in %s are right only if it is the build that ran: the recording has no build id for "
-		          "it (%zu such files)",
-		          unproven->module.path, unproven_count);
+		emit_note(
+			binaries->sink,
+			"the names in %s are right only if it is the build that ran: the recording has no build id for "
+			"it (%zu such files)",
+			unproven->module.path, unproven_count);
 }

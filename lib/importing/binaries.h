@@ -28,7 +28,8 @@ struct binaries binaries_of(const pc_host *host, pc_sink *sink, const pc_input *
 void binaries_deinit(struct binaries *binaries);
 // Fills in a mapping event, whose module lasts until the next call. False when no file was found, and
 // rel_addr is then the file offset.
-bool binaries_describe(struct binaries *binaries, const struct file_mapping *mapping, pc_mapping_event *event);
+bool binaries_describe(struct binaries *binaries, const struct file_mapping *mapping,
+                       pc_mapping_event *event);
 // Notes the files that were passed over.
 void binaries_finish(struct binaries *binaries);
 // Whether a mapping of this name holds generated code rather than a file's.

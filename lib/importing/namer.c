@@ -39,7 +39,8 @@ static const char *finish_rust_name(struct namer *namer, const char *name, const
 	}
 	buffer_format(&namer->mangled, "%d%.*sE", RUST_HASH_DIGITS + 1, RUST_HASH_DIGITS + 1, hash + 2);
 	const char *mangled = buffer_text(&namer->mangled);
-	const char *readable = memchr(name, '$', (size_t)(hash - name)) ? demangle(mangled, &namer->readable) : mangled;
+	const char *readable =
+		memchr(name, '$', (size_t)(hash - name)) ? demangle(mangled, &namer->readable) : mangled;
 	if (readable != mangled && !find_rust_hash(readable))
 		return readable;
 	buffer_cut(&namer->readable, 0);
@@ -95,7 +96,8 @@ pc_frame namer_frame(struct namer *namer, const struct printed_frame *printed)
 	pc_symbol symbol = {.file = printed->file, .line = printed->line};
 	if (printed->name && *printed->name) {
 		symbol.name = namer_readable(namer, printed->name);
-		symbol.linkage_name = symbol.name != printed->name && !strstr(printed->name, "::") ? printed->name : NULL;
+		symbol.linkage_name =
+			symbol.name != printed->name && !strstr(printed->name, "::") ? printed->name : NULL;
 	} else if (!location.flags) {
 		const char *place = printed->module ? text_file_name(printed->module) : "unknown";
 		made_name = printed->has_address ? text_format("%s+0x%" PRIx64, place, printed->address)

@@ -75,6 +75,8 @@ void outline_check_counts(const struct outline *outline, pc_sink *sink)
 	vec_each (row, &outline->rows)
 		count += row->children_total > row->total;
 	if (count)
-		emit_note(sink, "in %zu places the rows of the call tree add up to more than the row above them; the "
-		                "file has been edited, or has lost its indentation", count);
+		emit_note(sink,
+		          "in %zu places the rows of the call tree add up to more than the row above them; the "
+		          "file has been edited, or has lost its indentation",
+		          count);
 }

@@ -42,11 +42,12 @@ uint32_t perf_events_add(struct perf_events *events, const char *spelling)
 	if (index == events->events.count) {
 		const char *name = events->names.texts.items[index];
 		AUTO_FREE char *wanted = text_copy(events->wanted);
-		vec_push(&events->events, (struct perf_event){
-		                              .name = name,
-		                              .is_clock = text_equal(name, "cpu-clock") || text_equal(name, "task-clock"),
-		                              .is_wanted = !wanted || text_equal(plain_name(wanted), name),
-		                          });
+		vec_push(&events->events,
+		         (struct perf_event){
+					 .name = name,
+					 .is_clock = text_equal(name, "cpu-clock") || text_equal(name, "task-clock"),
+					 .is_wanted = !wanted || text_equal(plain_name(wanted), name),
+				 });
 	}
 	return index;
 }
@@ -93,18 +94,20 @@ bool perf_events_finish(struct perf_events *events, pc_sink *sink, pc_error *err
 		if (!event->sample_count)
 			continue;
 		if (sampled_count++ < MAX_VALUES)
-			buffer_format(&list, "%s%s (%" PRIu64 ")", list.size ? ", " : "", event->name, event->sample_count);
+			buffer_format(&list, "%s%s (%" PRIu64 ")", list.size ? ", " : "", event->name,
+			              event->sample_count);
 		if (event->is_wanted && imported_count++ == 0)
 			first = event;
 	}
 	buffer_add_text(&list, sampled_count > MAX_VALUES ? ", ..." : "");
 	if (!first)
-		return !sampled_count || fail(error, "no samples of the event %s; the file has %s", events->wanted,
-		                              buffer_text(&list));
+		return !sampled_count ||
+		       fail(error, "no samples of the event %s; the file has %s", events->wanted, buffer_text(&list));
 	if (first->has_periods && *first->name)
 		emit_default_value(sink, first->is_clock ? PC_VALUE_CPU : first->name);
 	if (imported_count > 1)
-		emit_note(sink, "the sample count mixes %zu events: %s. Pick one with the importer's option `event`%s",
+		emit_note(sink,
+		          "the sample count mixes %zu events: %s. Pick one with the importer's option `event`%s",
 		          imported_count, buffer_text(&list), first->has_periods ? ", or show one with --value" : "");
 	return true;
 }

@@ -5,8 +5,8 @@
 
 #define PERF_EVENTS_OPTION \
 	{ \
-		"event", "Import only the samples of this event, such as cycles. The default is all events.", \
-		    PC_OPTION_TEXT \
+		"event", "Import only the samples of this event, such as cycles. The default is all events", \
+			PC_OPTION_TEXT \
 	}
 
 struct perf_event {

@@ -20,7 +20,9 @@ static size_t read_on(pc_input *input, void *bytes, size_t capacity)
 	size_t count = MIN(capacity, self->head.size - self->offset);
 	copy_bytes(bytes, self->head.data + self->offset, count);
 	self->offset += count;
-	return count == capacity ? count : count + self->source->read(self->source, (char *)bytes + count, capacity - count);
+	return count == capacity
+	           ? count
+	           : count + self->source->read(self->source, (char *)bytes + count, capacity - count);
 }
 
 struct bannerless bannerless_of(pc_input *source, char opening)

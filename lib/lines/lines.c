@@ -30,7 +30,8 @@ static bool has_bytes(struct lines *lines)
 {
 	if (lines->offset == lines->window.size && lines->input) {
 		buffer_cut(&lines->window, 0);
-		size_t count = lines->input->read(lines->input, buffer_extend(&lines->window, WINDOW_SIZE), WINDOW_SIZE);
+		size_t count =
+			lines->input->read(lines->input, buffer_extend(&lines->window, WINDOW_SIZE), WINDOW_SIZE);
 		buffer_cut(&lines->window, count);
 		lines->offset = 0;
 		if (count < WINDOW_SIZE)
@@ -75,11 +76,24 @@ static bool read_line(struct lines *lines)
 	return true;
 }
 
+// Text that was pasted through a web page or a mail has its indentation in no-break spaces.
+static void replace_no_break_spaces(struct buffer *line)
+{
+	char *to = line->size ? strstr(line->data, "\u00a0") : NULL;
+	if (!to)
+		return;
+	for (const char *from = to; *from; to++)
+		*to = scan_literal(&from, "\u00a0") ? ' ' : *from++;
+	buffer_cut(line, (size_t)(to - line->data));
+}
+
 const char *lines_next(struct lines *lines)
 {
 	while (read_line(lines)) {
 		const char *line = buffer_text(&lines->line);
 		if (strlen(line) == lines->line.size) {
+			if (!lines->is_verbatim)
+				replace_no_break_spaces(&lines->line);
 			buffer_cut(&lines->line, scan_trimmed_length(line, lines->line.size));
 			return line;
 		}
@@ -122,14 +136,14 @@ bool lines_finish(struct lines *lines, pc_sink *sink, pc_error *error)
 		            lines->number, LINES_MAX_LENGTH >> 20);
 	if (lines->rejected_count) {
 		AUTO_FREE char *text =
-		    text_format("%" PRIu64 " %s not understood and left out; the first is line %" PRIu64 ": \"%s\"",
+			text_format("%" PRIu64 " %s not understood and left out; the first is line %" PRIu64 ": \"%s\"",
 		                lines->rejected_count, lines->rejected_count == 1 ? "line was" : "lines were",
 		                lines->first_rejected_number, buffer_text(&lines->first_rejected));
 		note(sink, text);
 	}
 	if (lines->cut_short) {
 		AUTO_FREE char *text = text_format(
-		    "the file is cut short at line %" PRIu64 "; what comes before was imported", lines->number);
+			"the file is cut short at line %" PRIu64 "; what comes before was imported", lines->number);
 		note(sink, text);
 	}
 	return true;
@@ -142,8 +156,8 @@ bool line_is_prompt(const char *line)
 	// The sign stands alone or ends a short preface: "$", "me@host:~/app$", "me@host app %", "bash-5.2$".
 	const char *const signs[] = {"$", "%", "#", ">", "\u276f", "\u279c"};
 	size_t preface = strcspn(line, "$%#>;\xe2");
-	bool is_login = memchr(line, '@', preface) || memchr(line, '~', preface) || text_matches(line, "*sh-?.?? *") ||
-	                text_matches(line, "*:* *$ *");
+	bool is_login = memchr(line, '@', preface) || memchr(line, '~', preface) ||
+	                text_matches(line, "*sh-?.?? *") || text_matches(line, "*:* *$ *");
 	for (size_t i = 0; i < COUNT_OF(signs) && (preface == 0 || is_login); i++) {
 		const char *after = text_after(line + preface, signs[i]);
 		if (after && (*after == ' ' || !*after))

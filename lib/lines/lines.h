@@ -13,6 +13,7 @@ struct lines {
 	bool unterminated; // the current line is the last, and nothing ends it
 	bool in_data;      // set by the caller; the lines above the data are a banner, and never rejected
 	bool cut_short;    // set by the caller too, when the data stops where it cannot end
+	bool is_verbatim;  // set by a caller that wants no-break spaces left as they are
 
 	pc_input *input;
 	struct buffer window, line, first_rejected;

@@ -1,9 +1,9 @@
 // V8's .cpuprofile, from Chrome's DevTools and `node --cpu-prof`. The new layout has a flat list of
 // "nodes" and "timeDeltas"; the old one nests its nodes under "head" and has "timestamps".
 #include "importing/importing.h"
-#include "json/reader.h"
 #include "lines/banner.h"
 #include "lines/scan.h"
+#include "json/reader.h"
 
 enum {
 	PID = 1,
@@ -51,13 +51,17 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 		return PC_CONFIDENCE_NONE;
 	if ((strstr(text, "\"nodes\"") || strstr(text, "\"head\"")) && strstr(text, "\"functionName\""))
 		return PC_CONFIDENCE_LIKELY + 1;
-	bool starts_with_samples = strstr(text, "\"timeDeltas\"") || (strstr(text, "\"startTime\"") && strstr(text, "\"endTime\"") && strstr(text, "\"samples\""));
+	bool starts_with_samples =
+		strstr(text, "\"timeDeltas\"") ||
+		(strstr(text, "\"startTime\"") && strstr(text, "\"endTime\"") && strstr(text, "\"samples\""));
 	return starts_with_samples ? PC_CONFIDENCE_WEAK + 1 : PC_CONFIDENCE_NONE;
 }
 
 static const char *read_text(struct profile *profile)
 {
-	return json_take_null(&profile->json) ? "" : text_table_intern(&profile->texts, json_read_text(&profile->json));
+	return json_take_null(&profile->json)
+	           ? ""
+	           : text_table_intern(&profile->texts, json_read_text(&profile->json));
 }
 
 // The old layout has these fields in the node itself, and counts lines from 1.
@@ -104,7 +108,8 @@ static int64_t read_node(struct profile *profile)
 			read_call_frame(profile, &node);
 		else if (text_equal(key, "children") && json_peek(json) == JSON_ARRAY)
 			for (json_enter_array(json); json_next_item(json);)
-				vec_push(&children, json_peek(json) == JSON_OBJECT ? read_node(profile) : json_read_integer(json));
+				vec_push(&children,
+				         json_peek(json) == JSON_OBJECT ? read_node(profile) : json_read_integer(json));
 		else if (!read_place(profile, key, &node, 1))
 			json_skip(json);
 	}
@@ -145,13 +150,15 @@ static void read_profile(struct profile *profile)
 			read_node(profile);
 		} else if (text_equal(key, "samples")) {
 			for (json_enter_array(json); json_next_item(json);)
-				vec_push(&profile->ticks, (struct tick){json_read_integer(json), .order = profile->ticks.count});
+				vec_push(&profile->ticks,
+				         (struct tick){json_read_integer(json), .order = profile->ticks.count});
 			profile->has_all_ticks = !json->failed;
 		} else if (text_equal(key, "timeDeltas") || text_equal(key, "timestamps")) {
 			read_times(profile, text_equal(key, "timeDeltas"));
 		} else if (text_equal(key, "startTime")) {
 			profile->start_ns = json_read_fixed(json, MICROSECONDS_AS_NS);
-		} else if ((text_equal(key, "profile") || text_equal(key, "result")) && json_peek(json) == JSON_OBJECT) {
+		} else if ((text_equal(key, "profile") || text_equal(key, "result")) &&
+		           json_peek(json) == JSON_OBJECT) {
 			read_profile(profile); // the debugging protocol's whole reply
 		} else {
 			json_skip(json);
@@ -165,12 +172,15 @@ static void name_node(struct node *node, pc_sink *sink)
 		return;
 	uint32_t line = node->line > 0 && node->line <= UINT32_MAX ? (uint32_t)node->line : 0;
 	// Its place is all that tells one anonymous function from another.
-	AUTO_FREE char *anonymous = *node->url ? text_format("(anonymous) %s:%" PRIu32, text_file_name(node->url), line)
-	                                       : text_copy("(anonymous)");
+	AUTO_FREE char *anonymous = *node->url
+	                                ? text_format("(anonymous) %s:%" PRIu32, text_file_name(node->url), line)
+	                                : text_copy("(anonymous)");
 	const char *file = text_starts_with(node->url, "file:///") ? node->url + strlen("file://") : node->url;
-	pc_symbol symbol = {*node->name ? node->name : anonymous, .file = *file ? file : NULL, .function_line = line};
+	pc_symbol symbol = {*node->name ? node->name : anonymous, .file = *file ? file : NULL,
+	                    .function_line = line};
 	pc_location location = {sizeof location, .symbols = &symbol, .symbol_count = 1,
-	                        .category = text_matches(node->name, "(*)") ? PC_CATEGORY_OTHER : PC_CATEGORY_JIT};
+	                        .category =
+	                            text_matches(node->name, "(*)") ? PC_CATEGORY_OTHER : PC_CATEGORY_JIT};
 	node->frame = (pc_frame){PC_FRAME_LOCATION, .location = sink->intern_location(sink, &location)};
 }
 
@@ -236,11 +246,13 @@ static bool emit_timeline(struct profile *profile, struct emitter *emitter, pc_e
 	// V8's deltas can be negative.
 	vec_sort(&profile->ticks, compare_ticks);
 	const struct tick *last = vec_last(&profile->ticks);
-	int64_t interval_ns = (last->time_ns - profile->ticks.items[0].time_ns) / (int64_t)MAX(profile->ticks.count - 1, 1);
+	int64_t interval_ns =
+		(last->time_ns - profile->ticks.items[0].time_ns) / (int64_t)MAX(profile->ticks.count - 1, 1);
 	pc_run_event run = {PC_EVENT(pc_run_event, PC_EVENT_RUN, 0), .interval_ns = (uint64_t)interval_ns};
 	emitter->sink->emit(emitter->sink, &run.header);
 	vec_each (tick, &profile->ticks) {
-		pc_sample_event sample = {.header.time_ns = (uint64_t)tick->time_ns, .count = 1,
+		pc_sample_event sample = {.header.time_ns = (uint64_t)tick->time_ns,
+		                          .count = 1,
 		                          .cpu_ns = tick == last ? interval_ns : tick[1].time_ns - tick->time_ns};
 		if (!emit_node(emitter, tick->id, sample, error))
 			return false;

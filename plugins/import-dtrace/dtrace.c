@@ -49,8 +49,9 @@ static bool is_native_frame(const char *text)
 
 static bool is_kernel_frame(const char *text)
 {
-	static const char *const patterns[] = {"unix`*", "genunix`*", "kernel`*", "kernel.*`*", "mach_kernel`*",
-	                                       "*.ko`*", "vmlinux`*", "netbsd`*", "nt`*", "0xffff????????????"};
+	static const char *const patterns[] = {
+		"unix`*", "genunix`*", "kernel`*", "kernel.*`*", "mach_kernel`*",
+		"*.ko`*", "vmlinux`*", "netbsd`*", "nt`*",       "0xffff????????????"};
 	for (size_t i = 0; i < COUNT_OF(patterns); i++)
 		if (text_matches(text, patterns[i]))
 			return true;
@@ -61,7 +62,8 @@ static bool is_kernel_frame(const char *text)
 static bool is_banner(const char *text)
 {
 	return text_starts_with(text, "dtrace: ") || text_matches(text, "CPU *ID *FUNCTION:NAME") ||
-	       (scan_is_digit(*text) && (strstr(text, ":tick-") || strstr(text, ":END") || strstr(text, ":BEGIN")));
+	       (scan_is_digit(*text) &&
+	        (strstr(text, ":tick-") || strstr(text, ":END") || strstr(text, ":BEGIN")));
 }
 
 // Finds the number that ends a line, alone or well apart from a key, and returns that key's length.
@@ -81,7 +83,8 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 		size_t key_length;
 		int64_t value;
 		has_banner |= is_banner(text);
-		if (parse_value(text, &key_length, &value) && text != line && (after_frame || is_native_frame(text)))
+		if (parse_value(text, &key_length, &value) &&
+		    (after_frame || (text != line && is_native_frame(text))))
 			return PC_CONFIDENCE_LIKELY;
 		if (*text)
 			after_frame = is_native_frame(text) && !strchr(text, ';');

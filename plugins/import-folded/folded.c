@@ -57,7 +57,8 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 			good_count++;
 			has_callers |= strchr(line, ';') && !scan_is_blank(*line);
 			is_plain &= strcspn(line, " \t") == entry.stack_length;
-		} else if (lines.unterminated && strlen(line) > 100000 && strchr(line, ';') && !strchr("{[<", *line)) {
+		} else if (lines.unterminated && strlen(line) > 100000 && strchr(line, ';') &&
+		           !strchr("{[<", *line)) {
 			return PC_CONFIDENCE_WEAK; // a stack that does not end within the head
 		} else if (!lines.unterminated) {
 			bad_count += good_count > 0;
@@ -65,7 +66,8 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 		}
 	}
 	// Any text may have lines that end in a number.
-	return good_count >= MAX(bad_count, 1) && (has_callers || is_plain) ? PC_CONFIDENCE_WEAK : PC_CONFIDENCE_NONE;
+	return good_count >= MAX(bad_count, 1) && (has_callers || is_plain) ? PC_CONFIDENCE_WEAK
+	                                                                    : PC_CONFIDENCE_NONE;
 }
 
 // The suffixes by which flame graph scripts choose colours.
@@ -78,7 +80,8 @@ static uint32_t category_of(const char *name)
 	return PC_CATEGORY_USER;
 }
 
-static bool emit_stack(struct namer *namer, char *stack, int64_t count, struct frame_list *frames, pc_error *error)
+static bool emit_stack(struct namer *namer, char *stack, int64_t count, struct frame_list *frames,
+                       pc_error *error)
 {
 	pc_sample_event sample = {.count = count};
 	frames->count = 0;
@@ -107,6 +110,7 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 	SCOPED(namer) namer = {.sink = sink};
 	SCOPED(frame_list) frames = {0};
 	uint64_t entry_count = 0, rounded_count = 0, paired_count = 0;
+	lines.is_verbatim = true;
 	emit_no_timeline(sink, 0);
 	for (const char *line; (line = lines_next(&lines));) {
 		struct entry entry;
@@ -126,12 +130,16 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 			return fail_within(error, "line %" PRIu64, lines.number);
 	}
 	if (rounded_count)
-		emit_note(sink, "%" PRIu64 " counts have a fraction and were rounded; scale them to whole numbers to "
-		                "keep it", rounded_count);
+		emit_note(sink,
+		          "%" PRIu64 " counts have a fraction and were rounded; scale them to whole numbers to "
+		          "keep it",
+		          rounded_count);
 	if (entry_count > 1 && paired_count == entry_count)
-		emit_note(sink, "every line ends in two numbers, as in a differential file, and the first was read as part "
-		                "of a name; compare the two original profiles with `profcore diff`");
+		emit_note(sink,
+		          "every line ends in two numbers, as in a differential file, and the first was read as part "
+		          "of a name; compare the two original profiles with `profcore diff`");
 	return lines_finish(&lines, sink, error);
 }
 
-DEFINE_IMPORTER(probe, import, .name = "import-folded", .summary = "Reads folded stacks, as flame graph scripts do")
+DEFINE_IMPORTER(probe, import, .name = "import-folded",
+                .summary = "Reads folded stacks, as flame graph scripts do")

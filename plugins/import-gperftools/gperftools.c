@@ -47,7 +47,8 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 {
 	struct words words;
 	uint64_t period_ns;
-	return read_header((struct span){head, length}, &words, &period_ns) ? PC_CONFIDENCE_LIKELY : PC_CONFIDENCE_NONE;
+	return read_header((struct span){head, length}, &words, &period_ns) ? PC_CONFIDENCE_LIKELY
+	                                                                    : PC_CONFIDENCE_NONE;
 }
 
 // False at the trailer, "0, 1, 0", and where the file is cut or damaged, which fails the cursor.
@@ -118,12 +119,15 @@ static void emit_samples(struct words words, uint64_t period_ns, uint64_t trampo
 		for (uint64_t i = 0; i < record.depth; i++) {
 			uint64_t abs_addr = next_word(&record.addresses);
 			// The profiler takes the leaf from the signal, and its unwinder may find it once more.
-			bool is_extra = frames.count == 1 && (abs_addr == trampoline || abs_addr == frames.items[0].abs_addr);
+			bool is_extra =
+				frames.count == 1 && (abs_addr == trampoline || abs_addr == frames.items[0].abs_addr);
 			if (!is_extra && (abs_addr || !i))
 				vec_push(&frames, (pc_frame){i ? PC_FRAME_RETURN : PC_FRAME_INSTRUCTION, {abs_addr}});
 		}
 		pc_sample_event sample = {.flags = record.depth == MAX_RECORDED_DEPTH ? PC_SAMPLE_TRUNCATED : 0,
-		                          .pid = PID, .tid = PID, .count = weight_times(1, record.count)};
+		                          .pid = PID,
+		                          .tid = PID,
+		                          .count = weight_times(1, record.count)};
 		sample.cpu_ns = weight_times(sample.count, period_ns);
 		if (sample.count)
 			emit_sample(sink, &sample, &frames);
@@ -144,8 +148,9 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 	struct words rest = records;
 	uint64_t common_caller = survey(&rest);
 	if (rest.cursor.failed)
-		emit_note(sink, "the file is cut short or damaged before its list of mappings, so no function has a name; "
-		                "the program must exit normally or call ProfilerStop");
+		emit_note(sink,
+		          "the file is cut short or damaged before its list of mappings, so no function has a name; "
+		          "the program must exit normally or call ProfilerStop");
 	else if (!cursor_left(&rest.cursor))
 		emit_note(sink, "the file has no list of mappings, so no function has a name");
 	SCOPED(maps) maps = {0};

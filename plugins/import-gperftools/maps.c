@@ -38,8 +38,9 @@ static int compare_places(const void *left, const void *right)
 {
 	const struct file_mapping *a = left, *b = right;
 	int order = strcmp(a->path, b->path);
-	return order ? order : a->file_offset != b->file_offset ? COMPARE(a->file_offset, b->file_offset)
-	                                                        : COMPARE(a->start, b->start);
+	return order                              ? order
+	       : a->file_offset != b->file_offset ? COMPARE(a->file_offset, b->file_offset)
+	                                          : COMPARE(a->start, b->start);
 }
 
 // macOS lists every segment as code. The system's libraries share huge ones, which must not hide a
@@ -85,7 +86,8 @@ bool maps_read(struct maps *maps, struct span text, pc_sink *sink, pc_error *err
 		} else if (is_executable && mapping.start < mapping.end) {
 			const char *prefix = scan_literal(&mapping.path, "$build") ? build : "";
 			mapping.path = arena_format(&maps->paths, "%.4096s%s", prefix, mapping.path);
-			if (!maps->program && *mapping.path && !strstr(mapping.path, ".so") && !strstr(mapping.path, ".dylib"))
+			if (!maps->program && *mapping.path && !strstr(mapping.path, ".so") &&
+			    !strstr(mapping.path, ".dylib"))
 				maps->program = mapping.path;
 			vec_push(&maps->mappings, mapping);
 		}

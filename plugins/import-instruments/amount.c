@@ -7,22 +7,21 @@ static const struct unit {
 	enum measure measure;
 	double size;
 } UNITS[] = {
-    {"ns", MEASURE_TIME, 1},        {"us", MEASURE_TIME, 1e3},      {"\u00b5s", MEASURE_TIME, 1e3},
-    {"\u03bcs", MEASURE_TIME, 1e3}, {"ms", MEASURE_TIME, 1e6},      {"s", MEASURE_TIME, 1e9},
-    {"min", MEASURE_TIME, 60e9},    {"h", MEASURE_TIME, 3600e9},    {"hr", MEASURE_TIME, 3600e9},
-    {"cycle", MEASURE_CYCLES, 1},   {"cycles", MEASURE_CYCLES, 1},  {"Kc", MEASURE_CYCLES, 1e3},
-    {"Mc", MEASURE_CYCLES, 1e6},    {"Gc", MEASURE_CYCLES, 1e9},    {"Tc", MEASURE_CYCLES, 1e12},
-    {"Byte", MEASURE_BYTES, 1},     {"Bytes", MEASURE_BYTES, 1},    {"bytes", MEASURE_BYTES, 1},
-    {"KB", MEASURE_BYTES, 0x1p10},  {"KiB", MEASURE_BYTES, 0x1p10}, {"MB", MEASURE_BYTES, 0x1p20},
-    {"MiB", MEASURE_BYTES, 0x1p20}, {"GB", MEASURE_BYTES, 0x1p30},  {"GiB", MEASURE_BYTES, 0x1p30},
-    {"k", MEASURE_NONE, 1e3},       {"K", MEASURE_NONE, 1e3},       {"M", MEASURE_NONE, 1e6},
-    {"G", MEASURE_NONE, 1e9},       {"T", MEASURE_NONE, 1e12},      {"", MEASURE_NONE, 1},
+	{"ns", MEASURE_TIME, 1},        {"us", MEASURE_TIME, 1e3},      {"\u00b5s", MEASURE_TIME, 1e3},
+	{"\u03bcs", MEASURE_TIME, 1e3}, {"ms", MEASURE_TIME, 1e6},      {"s", MEASURE_TIME, 1e9},
+	{"min", MEASURE_TIME, 60e9},    {"h", MEASURE_TIME, 3600e9},    {"hr", MEASURE_TIME, 3600e9},
+	{"cycle", MEASURE_CYCLES, 1},   {"cycles", MEASURE_CYCLES, 1},  {"Kc", MEASURE_CYCLES, 1e3},
+	{"Mc", MEASURE_CYCLES, 1e6},    {"Gc", MEASURE_CYCLES, 1e9},    {"Tc", MEASURE_CYCLES, 1e12},
+	{"Byte", MEASURE_BYTES, 1},     {"Bytes", MEASURE_BYTES, 1},    {"bytes", MEASURE_BYTES, 1},
+	{"KB", MEASURE_BYTES, 0x1p10},  {"KiB", MEASURE_BYTES, 0x1p10}, {"MB", MEASURE_BYTES, 0x1p20},
+	{"MiB", MEASURE_BYTES, 0x1p20}, {"GB", MEASURE_BYTES, 0x1p30},  {"GiB", MEASURE_BYTES, 0x1p30},
+	{"k", MEASURE_NONE, 1e3},       {"K", MEASURE_NONE, 1e3},       {"M", MEASURE_NONE, 1e6},
+	{"G", MEASURE_NONE, 1e9},       {"T", MEASURE_NONE, 1e12},      {"", MEASURE_NONE, 1},
 };
 
 static bool scan_space(const char **text)
 {
-	return scan_literal(text, " ") || scan_literal(text, "\u00a0") || scan_literal(text, "\u2007") ||
-	       scan_literal(text, "\u202f");
+	return scan_literal(text, " ") || scan_literal(text, "\u2007") || scan_literal(text, "\u202f");
 }
 
 // No weight has three decimals, so a mark before exactly three digits separates thousands.
@@ -30,7 +29,7 @@ static bool scan_thousands_mark(const char **text)
 {
 	const char *after = *text;
 	if (!scan_literal(&after, ",") && !scan_literal(&after, ".") && !scan_literal(&after, "'") &&
-	    !scan_literal(&after, "\u2019") && !scan_literal(&after, "\u00a0") && !scan_literal(&after, "\u202f"))
+	    !scan_literal(&after, "\u2019") && !scan_literal(&after, " ") && !scan_literal(&after, "\u202f"))
 		return false;
 	if (strspn(after, SCAN_DIGITS) != 3)
 		return false;
@@ -42,7 +41,8 @@ static const struct unit *find_unit(const char *text)
 {
 	for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
 		const char *after = text_after(text, UNITS[i].name);
-		if (after && (!*after || scan_is_digit(*after) || *after == '\t' || *after == ')' || scan_space(&after)))
+		if (after &&
+		    (!*after || scan_is_digit(*after) || *after == '\t' || *after == ')' || scan_space(&after)))
 			return &UNITS[i];
 	}
 	return NULL;

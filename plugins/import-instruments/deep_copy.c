@@ -123,7 +123,8 @@ static bool names_owner(struct reader *reader, char *name, struct detail *detail
 		emit_process_name(reader->namer.sink, detail->pid, name);
 		return true;
 	}
-	if (!detail->tid && (cut_id(name, " 0x", 16, "", &detail->tid) || cut_id(name, " (0x", 16, ")", &detail->tid))) {
+	if (!detail->tid &&
+	    (cut_id(name, " 0x", 16, "", &detail->tid) || cut_id(name, " (0x", 16, ")", &detail->tid))) {
 		emit_thread_name(reader->namer.sink, detail->pid, detail->tid, name);
 		return true;
 	}
@@ -166,20 +167,25 @@ static double unexplained(const struct reader *reader, size_t index)
 static bool is_inverted(const struct reader *reader)
 {
 	for (size_t i = 0; i < reader->details.count && reader->columns.self; i++)
-		if (reader->details.items[i].self == reader->outline.rows.items[i].total && unexplained(reader, i) < 0)
+		if (reader->details.items[i].self == reader->outline.rows.items[i].total &&
+		    unexplained(reader, i) < 0)
 			return true;
 	return false;
 }
 
-static void emit_weight(struct reader *reader, const struct detail *detail, int64_t weight, const struct frame_list *frames)
+static void emit_weight(struct reader *reader, const struct detail *detail, int64_t weight,
+                        const struct frame_list *frames)
 {
 	static const pc_value VALUES[] = {[MEASURE_NONE] = {"weight", "count"},
 	                                  [MEASURE_CYCLES] = {"cycles", "count"},
 	                                  [MEASURE_BYTES] = {"space", "bytes"}};
 	pc_value value = VALUES[reader->measure];
 	value.amount = weight;
-	pc_sample_event sample = {.pid = detail->pid, .tid = detail->tid ? detail->tid : detail->pid, .values = &value,
-	                          .value_count = value.name ? 1 : 0, .cpu_ns = value.name ? 0 : weight};
+	pc_sample_event sample = {.pid = detail->pid,
+	                          .tid = detail->tid ? detail->tid : detail->pid,
+	                          .values = &value,
+	                          .value_count = value.name ? 1 : 0,
+	                          .cpu_ns = value.name ? 0 : weight};
 	emit_sample(reader->namer.sink, &sample, frames);
 }
 
@@ -199,15 +205,17 @@ static void emit_rows(struct reader *reader)
 				frame_list_reverse(frames);
 			emit_weight(reader, detail, weight, frames);
 		}
-		if (has_self && unexplained(reader, i) > 0) {
+		// A gap that the root's four digits could not show is not worth a warning.
+		if (has_self && unexplained(reader, i) > (double)outline->rows.items[0].total / 1e5) {
 			lacks_rows = row->is_cut = true;
 			emit_weight(reader, detail, weight_round(unexplained(reader, i)),
 			            outline_stack(outline, row, reader->namer.sink));
 		}
 	}
 	if (lacks_rows)
-		emit_note(reader->namer.sink, "the file is cut short or lacks rows, and their weight is under [cut short]; "
-		                              "select the root in Instruments and use Edit > Deep Copy");
+		emit_note(reader->namer.sink,
+		          "the file is cut short or lacks rows, and their weight is under [cut short]; "
+		          "select the root in Instruments and use Edit > Deep Copy");
 }
 
 static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)

@@ -113,12 +113,14 @@ static bool read_line(struct reader *reader, const char *line, pc_error *error)
 	} else if (text_equal(text, "Call graph:")) {
 		reader->section = SECTION_GRAPH;
 		reader->lines.in_data = true;
-	} else if (text_starts_with(text, "Total number in stack") || text_starts_with(text, "Sort by top of stack") ||
+	} else if (text_starts_with(text, "Total number in stack") ||
+	           text_starts_with(text, "Sort by top of stack") ||
 	           text_starts_with(text, "Sample analysis of process")) {
 		reader->section = SECTION_SUMMARIES;
 	} else if (text_starts_with(text, "Binary Images")) {
 		reader->section = SECTION_IMAGES;
-	} else if (reader->section == SECTION_GRAPH || (reader->section == SECTION_HEADER && is_thread_row(line))) {
+	} else if (reader->section == SECTION_GRAPH ||
+	           (reader->section == SECTION_HEADER && is_thread_row(line))) {
 		reader->section = SECTION_GRAPH;
 		reader->lines.in_data = true;
 		return read_graph_line(reader, line, error);

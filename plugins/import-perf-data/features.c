@@ -70,7 +70,7 @@ static struct raw_field find_field(const char *format, const char *name)
 void features_read_tracing_data(struct recording *recording, struct span data)
 {
 	static const char start[] = "name: sched_switch\nID: ";
-	for (size_t i = 0; i + sizeof start <= data.size; i++) {
+	for (size_t i = 0; data.data && i + sizeof start <= data.size; i++) {
 		if (memcmp(data.data + i, start, sizeof start - 1) != 0)
 			continue;
 		AUTO_FREE char *format = text_copy_n((const char *)data.data + i, data.size - i);
@@ -113,7 +113,9 @@ static uint32_t arch_named(const char *name)
 		return PC_ARCH_X86_64;
 	if (text_equal(name, "aarch64") || text_equal(name, "arm64"))
 		return PC_ARCH_ARM64;
-	return text_matches(name, "i?86") || text_equal(name, "x86") ? PC_ARCH_X86 : text_starts_with(name, "arm") ? PC_ARCH_ARM : 0;
+	return text_matches(name, "i?86") || text_equal(name, "x86") ? PC_ARCH_X86
+	       : text_starts_with(name, "arm")                       ? PC_ARCH_ARM
+	                                                             : 0;
 }
 
 static void read_metadata(uint64_t feature, struct cursor body, pc_sink *sink)

@@ -1,14 +1,13 @@
 #include "mappings.h"
 
-#include "lines/scan.h"
-
 #define KERNEL_PATH "[kernel.kallsyms]"
 
 enum {
 	KSYMBOL_UNREGISTER = 1
 };
 
-static void emit_kernel_mapping(struct recording *recording, const struct file_mapping *mapping, pc_sink *sink)
+static void emit_kernel_mapping(struct recording *recording, const struct file_mapping *mapping,
+                                pc_sink *sink)
 {
 	bool is_kernel = text_starts_with(mapping->path, KERNEL_PATH);
 	pc_module module = {sizeof module, PC_MODULE_KERNEL, .path = is_kernel ? KERNEL_PATH : mapping->path,
@@ -17,8 +16,9 @@ static void emit_kernel_mapping(struct recording *recording, const struct file_m
 	// The kernel's "offset" is the address of the symbol that ends its name: "[kernel.kallsyms]_text".
 	if (is_kernel && mapping->file_offset >= mapping->start && mapping->file_offset < mapping->end)
 		module.image_base = mapping->file_offset;
-	pc_mapping_event event = {PC_EVENT(pc_mapping_event, PC_EVENT_MAPPING, mapping->time_ns), .pid = PC_ALL_PROCESSES,
-	                          .start = module.image_base, .end = mapping->end, .module = &module};
+	pc_mapping_event event = {PC_EVENT(pc_mapping_event, PC_EVENT_MAPPING, mapping->time_ns),
+	                          .pid = PC_ALL_PROCESSES, .start = module.image_base, .end = mapping->end,
+	                          .module = &module};
 	struct simpleperf_file *file = simpleperf_file_of(&recording->simpleperf, module.path);
 	if (file) {
 		file->is_used = true;
@@ -32,18 +32,16 @@ static void emit_kernel_mapping(struct recording *recording, const struct file_m
 		sink->emit(sink, &event.header);
 }
 
-static void emit_user_mapping(struct recording *recording, struct binaries *binaries, struct file_mapping mapping)
+static void emit_user_mapping(struct recording *recording, struct binaries *binaries,
+                              struct file_mapping mapping)
 {
-	// simpleperf's file of generated code has a mapping "PATH:START-END" for each piece.
-	AUTO_FREE char *path = text_copy(mapping.path);
-	if (strstr(path, "_jit_") && scan_cut_suffix(path, ":", SCAN_DIGITS "-"))
-		mapping.path = path;
 	struct simpleperf_file *file = simpleperf_file_of(&recording->simpleperf, mapping.path);
 	pc_mapping_event event = {PC_EVENT(pc_mapping_event, PC_EVENT_MAPPING, mapping.time_ns), PC_MAPPING_JIT,
 	                          mapping.pid, mapping.start, mapping.end};
 	if (!mapping.build_id)
 		mapping.build_id = recording_build_id(recording, mapping.path);
-	if ((file || !path_is_anonymous(mapping.path)) && !binaries_describe(binaries, &mapping, &event) && file) {
+	if ((file || !path_is_anonymous(mapping.path)) && !binaries_describe(binaries, &mapping, &event) &&
+	    file) {
 		file->is_used = true;
 		event.rel_addr = simpleperf_address_of(file, mapping.start, mapping.file_offset);
 	}
@@ -59,14 +57,14 @@ bool mappings_add(struct recording *recording, struct binaries *binaries, const 
 	SCOPED(buffer) build_id = {0};
 	text_add_hex(&build_id, mmap.build_id, false);
 	struct file_mapping mapping = {
-	    .pid = mmap.pid,
-	    .time_ns = time_ns,
-	    .start = mmap.start,
-	    .end = mmap.start + MIN(mmap.length, UINT64_MAX - mmap.start),
-	    .file_offset = mmap.file_offset,
-	    .path = mmap.path,
-	    .build_id = build_id.size ? build_id.data : NULL,
-	    .inode = mmap.inode ? mmap.inode : INODE_FOREIGN,
+		.pid = mmap.pid,
+		.time_ns = time_ns,
+		.start = mmap.start,
+		.end = mmap.start + MIN(mmap.length, UINT64_MAX - mmap.start),
+		.file_offset = mmap.file_offset,
+		.path = mmap.path,
+		.build_id = build_id.size ? build_id.data : NULL,
+		.inode = mmap.inode ? mmap.inode : INODE_FOREIGN,
 	};
 	unsigned mode = record->misc & PERFREC_MODE_MASK;
 	if (mapping.start == mapping.end || mode == PERFREC_MODE_GUEST_KERNEL || mode == PERFREC_MODE_GUEST_USER)
@@ -87,7 +85,8 @@ bool mappings_add_kernel_code(pc_sink *sink, const struct perfrec *record, uint6
 	pc_module module = {sizeof module, PC_MODULE_KERNEL, .path = cursor_text(&body)};
 	module.file_key = module.path;
 	pc_mapping_event event = {PC_EVENT(pc_mapping_event, PC_EVENT_MAPPING, time_ns), .pid = PC_ALL_PROCESSES,
-	                          .start = start, .end = end, .module = flags & KSYMBOL_UNREGISTER ? NULL : &module};
+	                          .start = start, .end = end,
+	                          .module = flags & KSYMBOL_UNREGISTER ? NULL : &module};
 	if (!body.failed && start && start < end)
 		sink->emit(sink, &event.header);
 	return !body.failed;

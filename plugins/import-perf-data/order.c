@@ -71,7 +71,9 @@ static void flush(struct order *order, uint64_t until_ns, size_t least_count)
 {
 	vec_sort(&order->queue, compare_queued);
 	size_t count = 0;
-	for (; count < order->queue.count && (count < least_count || order->queue.items[count].key_ns <= until_ns); count++) {
+	for (;
+	     count < order->queue.count && (count < least_count || order->queue.items[count].key_ns <= until_ns);
+	     count++) {
 		const struct queued *queued = &order->queue.items[count];
 		struct perfrec record = {queued->type, queued->misc, cursor_of(queued->body)};
 		record.body.big_endian = order->recording->records.big_endian;
@@ -90,9 +92,12 @@ static void flush(struct order *order, uint64_t until_ns, size_t least_count)
 
 static void enqueue(struct order *order, const struct perfrec *record, bool needs_copy)
 {
-	struct queued queued = {.sequence = order->sequence++, .event = recording_event_of(order->recording, record),
-	                        .body = {record->body.data, record->body.size}, .type = record->type,
-	                        .misc = record->misc, .is_copy = needs_copy};
+	struct queued queued = {.sequence = order->sequence++,
+	                        .event = recording_event_of(order->recording, record),
+	                        .body = {record->body.data, record->body.size},
+	                        .type = record->type,
+	                        .misc = record->misc,
+	                        .is_copy = needs_copy};
 	const struct perfrec_attr *attr = queued.event ? &queued.event->attr : NULL;
 	struct perfrec_origin origin;
 	if (attr && perfrec_read_origin(record, attr, &origin) && origin.time_ns <= INT64_MAX)
@@ -186,12 +191,18 @@ bool order_records(struct recording *recording, const pc_host *host, pc_sink *si
 	flush(&order, UINT64_MAX, 0);
 
 	if (recording->is_cut)
-		emit_note(sink, "the file is cut short, or perf was killed before it finished it; the samples that are there "
-		                "were imported, but its build ids may be gone");
+		emit_note(
+			sink,
+			"the file is cut short, or perf was killed before it finished it; the samples that are there "
+			"were imported, but its build ids may be gone");
 	else if (sound_size < records.size || order.inflated.size)
-		emit_note(sink, "the file is cut short or damaged after %zu of its %zu bytes of records; what comes before "
-		                "was imported", sound_size, records.size);
+		emit_note(sink,
+		          "the file is cut short or damaged after %zu of its %zu bytes of records; what comes before "
+		          "was imported",
+		          sound_size, records.size);
 	if (order.has_trace)
-		emit_note(sink, "its hardware trace was not decoded; `perf inject --itrace=i100usg --strip` makes samples of it");
+		emit_note(
+			sink,
+			"its hardware trace was not decoded; `perf inject --itrace=i100usg --strip` makes samples of it");
 	return true;
 }

@@ -37,7 +37,8 @@ static void importer_deinit(struct importer *importer)
 static uint32_t probe(void *self, const uint8_t *head, size_t length)
 {
 	const char *text = (const char *)head;
-	return text_starts_with(text, "PERFILE2") || text_starts_with(text, "2ELIFREP") || text_starts_with(text, "PERFFILE")
+	return text_starts_with(text, "PERFILE2") || text_starts_with(text, "2ELIFREP") ||
+	               text_starts_with(text, "PERFFILE")
 	           ? PC_CONFIDENCE_CERTAIN
 	           : PC_CONFIDENCE_NONE;
 }
@@ -87,8 +88,8 @@ static void start_run(struct importer *importer, const struct event *event, uint
 	importer->has_started = true;
 }
 
-static bool read_raw(const struct importer *importer, const struct perfrec_sample *sample, struct raw_field field,
-                     uint64_t *number)
+static bool read_raw(const struct importer *importer, const struct perfrec_sample *sample,
+                     struct raw_field field, uint64_t *number)
 {
 	struct cursor raw = cursor_at(sample->raw, field.offset);
 	raw.big_endian = importer->recording.records.big_endian;
@@ -100,7 +101,8 @@ static void follow_sched_switch(struct importer *importer, const struct perfrec_
                                 const pc_sample_event *sample)
 {
 	uint64_t state, next_tid;
-	bool is_preempted = read_raw(importer, source, importer->recording.previous_state, &state) && !(state & SLEEP_STATES);
+	bool is_preempted =
+		read_raw(importer, source, importer->recording.previous_state, &state) && !(state & SLEEP_STATES);
 	threads_switch_out(&importer->threads, sample, &importer->stacks, is_preempted);
 	if (read_raw(importer, source, importer->recording.next_tid, &next_tid))
 		threads_switch_in(&importer->threads, (uint32_t)next_tid, sample->header.time_ns);
@@ -132,7 +134,8 @@ static bool add_sample(struct importer *importer, const struct perfrec *record, 
 	const struct perf_event *kind = describe(importer, event);
 	source.origin.time_ns = time_ns;
 	stacks_read(&importer->stacks, &source, &event->attr, record->misc & PERFREC_MODE_MASK);
-	pc_sample_event sample = threads_start_sample(&importer->threads, &source.origin, kind->is_clock ? source.period : 0);
+	pc_sample_event sample =
+		threads_start_sample(&importer->threads, &source.origin, kind->is_clock ? source.period : 0);
 	sample.flags = (event->attr.sample_type & PERFREC_CPU ? PC_SAMPLE_HAS_CPU : 0) |
 	               (importer->stacks.is_truncated ? PC_SAMPLE_TRUNCATED : 0);
 
@@ -142,8 +145,8 @@ static bool add_sample(struct importer *importer, const struct perfrec *record, 
 	} else if (source.counters.size) {
 		emit_counters(importer, &source, event, &sample);
 	} else if (!is_sched_switch(kind) || importer->counts_switches) {
-		perf_events_emit(&importer->events, kind_of(importer, event), source.period, sample, &importer->stacks.frames,
-		                 importer->sink);
+		perf_events_emit(&importer->events, kind_of(importer, event), source.period, sample,
+		                 &importer->stacks.frames, importer->sink);
 	}
 	if (is_sched_switch(kind))
 		follow_sched_switch(importer, &source, &sample);
@@ -202,7 +205,8 @@ static bool add_record(struct importer *importer, const struct perfrec *record, 
 	}
 }
 
-static void handle_record(void *context, const struct perfrec *record, const struct event *event, uint64_t time_ns)
+static void handle_record(void *context, const struct perfrec *record, const struct event *event,
+                          uint64_t time_ns)
 {
 	struct importer *importer = context;
 	importer->damaged_count += !add_record(importer, record, event, time_ns);
@@ -212,13 +216,16 @@ static void note_losses(const struct importer *importer)
 {
 	pc_sink *sink = importer->sink;
 	// Newer versions of perf sum up at the end the losses that the kernel has reported already.
-	pc_lost_event lost = {PC_EVENT(pc_lost_event, PC_EVENT_LOST, 0), MAX(importer->lost_records, importer->lost_samples),
+	pc_lost_event lost = {PC_EVENT(pc_lost_event, PC_EVENT_LOST, 0),
+	                      MAX(importer->lost_records, importer->lost_samples),
 	                      "perf could not keep up; record at a lower rate, or with larger buffers (-m)"};
 	if (lost.count)
 		sink->emit(sink, &lost.header);
 	if (importer->throttle_count)
-		emit_note(sink, "the kernel paused sampling %" PRIu64 " times because its rate was too high; record with a "
-		                "lower -F", importer->throttle_count);
+		emit_note(sink,
+		          "the kernel paused sampling %" PRIu64 " times because its rate was too high; record with a "
+		          "lower -F",
+		          importer->throttle_count);
 	if (importer->damaged_count)
 		emit_note(sink, "%" PRIu64 " records are damaged, or belong to no known event, and were left out",
 		          importer->damaged_count);
@@ -231,11 +238,14 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 	                             .stacks = {&importer.recording, .namer.sink = sink}, .threads.sink = sink,
 	                             .events.wanted = host->option_text(host, "event", 0)};
 	struct span bytes;
-	if (!input->map(input, &bytes.data, &bytes.size, error) || !recording_init(&importer.recording, bytes, sink, error))
+	if (!input->map(input, &bytes.data, &bytes.size, error) ||
+	    !recording_init(&importer.recording, bytes, sink, error))
 		return false;
 	list_events(&importer);
 	if (!order_records(&importer.recording, host, sink, handle_record, &importer, error))
 		return false;
+	if (!importer.has_started)
+		return true;
 	threads_finish(&importer.threads);
 	stacks_finish(&importer.stacks);
 	binaries_finish(&importer.binaries);
@@ -246,4 +256,5 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 static const pc_option OPTIONS[] = {PERF_EVENTS_OPTION};
 
 DEFINE_IMPORTER(probe, import, .name = "import-perf-data",
-                .summary = "Reads the perf.data of Linux's perf and Android's simpleperf", PC_OPTIONS(OPTIONS))
+                .summary = "Reads the perf.data of Linux's perf and Android's simpleperf",
+                PC_OPTIONS(OPTIONS))

@@ -39,7 +39,10 @@ bool recording_next_record(struct cursor *records, struct perfrec *record)
 		record->misc = 0;
 		record->body = cursor_sub(records, size - PERFREC_HEADER_SIZE);
 	} else if (perfrec_next(records, record) && record->type == RECORD_TRACING_DATA) {
-		record->body = cursor_sub(records, ALIGN_UP((uint64_t)cursor_u32(&record->body), 8));
+		// Old versions of simpleperf keep the payload inside.
+		uint64_t size = cursor_u32(&record->body);
+		if (size > cursor_left(&record->body))
+			record->body = cursor_sub(records, ALIGN_UP(size, 8));
 	} else if (!records->failed && record->type == RECORD_AUXTRACE) {
 		record->body = cursor_sub(records, cursor_u64(&record->body));
 	}
@@ -73,7 +76,8 @@ void recording_add_ids(struct recording *recording, struct cursor body)
 	}
 }
 
-static void read_attrs(struct recording *recording, struct cursor attrs, uint64_t entry_size, struct cursor file)
+static void read_attrs(struct recording *recording, struct cursor attrs, uint64_t entry_size,
+                       struct cursor file)
 {
 	// Sections that overlap could list every id again for each event.
 	size_t room = file.size;
@@ -156,12 +160,12 @@ static void read_pipe(struct recording *recording, struct cursor file, pc_sink *
 // For a file that has lost, or never had, its events' names.
 static const char *name_of_attr(struct recording *recording, const struct perfrec_attr *attr)
 {
-	static const char *const hardware[] = {"cycles", "instructions", "cache-references", "cache-misses", "branches",
-	                                       "branch-misses", "bus-cycles", "stalled-cycles-frontend",
-	                                       "stalled-cycles-backend", "ref-cycles"};
-	static const char *const software[] = {"cpu-clock", "task-clock", "page-faults", "context-switches",
-	                                       "cpu-migrations", "minor-faults", "major-faults", "alignment-faults",
-	                                       "emulation-faults", "dummy"};
+	static const char *const hardware[] = {
+		"cycles",        "instructions", "cache-references",        "cache-misses",           "branches",
+		"branch-misses", "bus-cycles",   "stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles"};
+	static const char *const software[] = {
+		"cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
+		"minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"};
 	// The upper half of a hardware event's config picks the type of core.
 	if (attr->type == TYPE_HARDWARE && (uint32_t)attr->config < COUNT_OF(hardware))
 		return hardware[(uint32_t)attr->config];
@@ -180,7 +184,7 @@ static void fill_gaps(struct recording *recording)
 		// Each CPU type has its own set of registers.
 		uint64_t mask = event->attr.user_register_mask;
 		if (!recording->machine && mask)
-			recording->machine = (mask & 0xffffffff) == 0xff0fff          ? PC_ARCH_X86_64
+			recording->machine = (mask & 0xffffffff) == 0xff0fff       ? PC_ARCH_X86_64
 			                     : (mask & 0x1ffffffff) == 0x1ffffffff ? PC_ARCH_ARM64
 			                                                           : 0;
 	}
@@ -198,8 +202,9 @@ bool recording_init(struct recording *recording, struct span bytes, pc_sink *sin
 	else
 		read_file(recording, file, header_size, sink);
 	if (recording->is_folder_part)
-		return fail(error, "the samples of `perf record --threads` are in the files beside this one; join them "
-		                   "with `perf inject -i FOLDER -o joined.data`");
+		return fail(error,
+		            "the samples of `perf record --threads` are in the files beside this one; join them "
+		            "with `perf inject -i FOLDER -o joined.data`");
 	if (!recording->events.count)
 		return fail(error, "its header is cut short or damaged, and describes no event; record again");
 	fill_gaps(recording);

@@ -39,8 +39,8 @@ struct recording {
 	VEC(struct event) events;
 	struct map event_of_id;
 	struct text_table paths;
-	VEC(const char *) build_ids; // one for each of `paths`
-	uint32_t machine;            // a pc_arch, or 0
+	VEC(const char *) build_ids;     // one for each of `paths`
+	uint32_t machine;                // a pc_arch, or 0
 	uint64_t unix_time_ns, clock_ns; // the same moment, if unix_time_ns is not 0
 	uint64_t sched_switch_config;
 	struct raw_field previous_state, next_tid; // in sched_switch

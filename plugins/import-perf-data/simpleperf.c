@@ -95,7 +95,8 @@ static const char *read_protobuf(struct cursor message, struct simpleperf_file *
 
 static int compare_symbols(const void *a, const void *b)
 {
-	return COMPARE(((const struct simpleperf_symbol *)a)->address, ((const struct simpleperf_symbol *)b)->address);
+	return COMPARE(((const struct simpleperf_symbol *)a)->address,
+	               ((const struct simpleperf_symbol *)b)->address);
 }
 
 void simpleperf_files_read(struct simpleperf_files *files, struct cursor feature, bool is_protobuf)
@@ -103,7 +104,11 @@ void simpleperf_files_read(struct simpleperf_files *files, struct cursor feature
 	while (cursor_left(&feature)) {
 		struct cursor entry = cursor_sub(&feature, cursor_u32(&feature));
 		struct simpleperf_file file = {.code_offset = UINT64_MAX};
-		const char *path = is_protobuf ? read_protobuf(entry, &file, &files->paths.arena) : read_plain(entry, &file);
+		const char *path =
+			is_protobuf ? read_protobuf(entry, &file, &files->paths.arena) : read_plain(entry, &file);
+		// The files that describe generated code are ELF, but hold addresses as they were in the process.
+		if (text_matches(path, "*_jit_*_cache*") || text_starts_with(text_file_name(path), "TemporaryFile"))
+			file.type = SIMPLEPERF_SYMBOL_MAP;
 		vec_sort(&file.symbols, compare_symbols);
 		if (file.symbols.count && text_table_add(&files->paths, path) == files->files.count)
 			vec_push(&files->files, file);

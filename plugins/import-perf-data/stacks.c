@@ -17,13 +17,16 @@ static void add_address(struct stacks *stacks, unsigned mode, uint64_t kind, uin
 {
 	pc_sink *sink = stacks->namer.sink;
 	pc_frame frame = {kind, {abs_addr}};
-	if (mode == PERFREC_MODE_GUEST_KERNEL || mode == PERFREC_MODE_GUEST_USER || mode == PERFREC_MODE_HYPERVISOR) {
+	if (mode == PERFREC_MODE_GUEST_KERNEL || mode == PERFREC_MODE_GUEST_USER ||
+	    mode == PERFREC_MODE_HYPERVISOR) {
 		// Such an address means nothing in this machine's mappings.
 		if (kind == PC_FRAME_RETURN)
 			return;
-		frame = pc_named_frame(sink, mode == PERFREC_MODE_HYPERVISOR ? "[hypervisor]" : "[guest]", PC_CATEGORY_OTHER);
+		frame = pc_named_frame(sink, mode == PERFREC_MODE_HYPERVISOR ? "[hypervisor]" : "[guest]",
+		                       PC_CATEGORY_OTHER);
 	} else if (mode == PERFREC_MODE_KERNEL && !sink->find_mapping(sink, PC_ALL_PROCESSES, abs_addr)) {
-		frame = namer_frame(&stacks->namer, &(struct printed_frame){.category = PC_CATEGORY_KERNEL, .has_address = true,
+		frame = namer_frame(&stacks->namer, &(struct printed_frame){.category = PC_CATEGORY_KERNEL,
+		                                                            .has_address = true,
 		                                                            .address = abs_addr});
 	}
 	vec_push(&stacks->frames, frame);
@@ -65,7 +68,8 @@ static void add_branches(struct stacks *stacks, struct cursor branches)
 
 static void unwind(struct stacks *stacks, const struct perfrec_sample *sample, pc_walk *walk)
 {
-	pc_memory copy = {walk->registers[perfrec_stack_register(walk->arch)], sample->stack.size, sample->stack.data};
+	pc_memory copy = {walk->registers[perfrec_stack_register(walk->arch)], sample->stack.size,
+	                  sample->stack.data};
 	vec_reserve(&stacks->frames, MAX_FRAMES);
 	walk->memory = &copy;
 	walk->memory_count = copy.length ? 1 : 0;
@@ -82,20 +86,30 @@ static void name_from_simpleperf(struct stacks *stacks, uint64_t pid, pc_frame *
 {
 	pc_sink *sink = stacks->namer.sink;
 	uint64_t abs_addr = frame->abs_addr - (frame->kind == PC_FRAME_RETURN);
-	const pc_mapping *mapping = frame->kind == PC_FRAME_LOCATION ? NULL : sink->find_mapping(sink, pid, abs_addr);
+	const pc_mapping *mapping =
+		frame->kind == PC_FRAME_LOCATION ? NULL : sink->find_mapping(sink, pid, abs_addr);
 	const struct simpleperf_file *file =
-	    mapping ? simpleperf_file_of(&stacks->recording->simpleperf, mapping->module->path) : NULL;
+		mapping ? simpleperf_file_of(&stacks->recording->simpleperf, mapping->module->path) : NULL;
 	if (!file || !file->is_used)
 		return;
 	uint64_t rel_addr = abs_addr - mapping->start + mapping->rel_addr;
 	// An interpreted method's address is its next instruction, which may be its first.
 	rel_addr += file->type == SIMPLEPERF_DEX && frame->kind == PC_FRAME_RETURN;
-	const struct simpleperf_symbol *found = simpleperf_symbol_at(file, rel_addr + mapping->module->image_base);
+	const struct simpleperf_symbol *found =
+		simpleperf_symbol_at(file, rel_addr + mapping->module->image_base);
 	if (!found)
 		return;
 	pc_symbol symbol = {namer_readable(&stacks->namer, found->name)};
-	pc_location location = {sizeof location, PC_LOCATION_HAS_ADDRESS, mapping->module, rel_addr, .symbols = &symbol,
-	                        .symbol_count = 1, .category = file->type >= SIMPLEPERF_DEX ? PC_CATEGORY_JIT : 0};
+	pc_location location = {sizeof location,
+	                        PC_LOCATION_HAS_ADDRESS,
+	                        mapping->module,
+	                        rel_addr,
+	                        .symbols = &symbol,
+	                        .symbol_count = 1,
+	                        .category = file->type >= SIMPLEPERF_DEX ? PC_CATEGORY_JIT : 0};
+	if (file->type == SIMPLEPERF_SYMBOL_MAP)
+		location = (pc_location){sizeof location, .symbols = &symbol, .symbol_count = 1,
+		                         .category = PC_CATEGORY_JIT};
 	*frame = (pc_frame){PC_FRAME_LOCATION, .location = sink->intern_location(sink, &location)};
 }
 
@@ -111,7 +125,8 @@ void stacks_read(struct stacks *stacks, const struct perfrec_sample *sample, con
 	pc_walk walk = {sizeof walk};
 	bool has_copy = (attr->sample_type & PERFREC_STACK_USER) && sample->register_abi && !has_user_frames;
 	bool can_unwind = has_copy && perfrec_start_walk(sample, attr, stacks->recording->machine, &walk);
-	if (!stacks->frames.count && (attr->sample_type & PERFREC_IP) && !(can_unwind && mode == PERFREC_MODE_USER))
+	if (!stacks->frames.count && (attr->sample_type & PERFREC_IP) &&
+	    !(can_unwind && mode == PERFREC_MODE_USER))
 		add_address(stacks, mode, PC_FRAME_INSTRUCTION, sample->ip);
 	if (can_unwind) {
 		unwind(stacks, sample, &walk);
@@ -130,12 +145,19 @@ void stacks_finish(const struct stacks *stacks)
 {
 	pc_sink *sink = stacks->namer.sink;
 	if (stacks->short_copy_count)
-		emit_note(sink, "%" PRIu64 " stacks go on beyond perf's copy; `--call-graph dwarf,65528` copies the most",
+		emit_note(sink,
+		          "%" PRIu64 " stacks go on beyond perf's copy; `--call-graph dwarf,65528` copies the most",
 		          stacks->short_copy_count);
 	if (stacks->unknown_cpu_count)
-		emit_note(sink, "%" PRIu64 " stacks were not unwound, as the recording's CPU type is unknown or not supported; "
-		                "import the output of `perf script`", stacks->unknown_cpu_count);
+		emit_note(sink,
+		          "%" PRIu64
+		          " stacks were not unwound, as the recording's CPU type is unknown or not supported; "
+		          "import the output of `perf script`",
+		          stacks->unknown_cpu_count);
 	if (stacks->deferred_count)
-		emit_note(sink, "%" PRIu64 " stacks lack their user frames, which were deferred; record without `defer`, or "
-		                "import the output of `perf script`", stacks->deferred_count);
+		emit_note(sink,
+		          "%" PRIu64
+		          " stacks lack their user frames, which were deferred; record without `defer`, or "
+		          "import the output of `perf script`",
+		          stacks->deferred_count);
 }

@@ -12,10 +12,11 @@ void threads_deinit(struct threads *threads)
 	text_table_deinit(&threads->names);
 }
 
-static void emit_thread(struct threads *threads, const struct thread *thread, uint64_t change, uint64_t time_ns)
+static void emit_thread(struct threads *threads, const struct thread *thread, uint64_t change,
+                        uint64_t time_ns)
 {
-	pc_thread_event event = {PC_EVENT(pc_thread_event, PC_EVENT_THREAD, time_ns), change, thread->pid, thread->tid,
-	                         thread->name};
+	pc_thread_event event = {PC_EVENT(pc_thread_event, PC_EVENT_THREAD, time_ns), change, thread->pid,
+	                         thread->tid, thread->name};
 	threads->sink->emit(threads->sink, &event.header);
 }
 
@@ -99,13 +100,18 @@ static void end_wait(struct threads *threads, struct thread *thread, uint64_t ti
 		return;
 	thread->last_ns = time_ns;
 	pc_label state = {PC_LABEL_STATE, thread->is_preempted ? "preempted" : "blocked"};
-	pc_sample_event sample = {.header.time_ns = time_ns, .flags = thread->wait_is_truncated ? PC_SAMPLE_TRUNCATED : 0,
-	                          .pid = thread->pid, .tid = thread->tid, .off_cpu_ns = weight_times(1, time_ns - start_ns),
-	                          .labels = &state, .label_count = 1};
+	pc_sample_event sample = {.header.time_ns = time_ns,
+	                          .flags = thread->wait_is_truncated ? PC_SAMPLE_TRUNCATED : 0,
+	                          .pid = thread->pid,
+	                          .tid = thread->tid,
+	                          .off_cpu_ns = weight_times(1, time_ns - start_ns),
+	                          .labels = &state,
+	                          .label_count = 1};
 	emit_sample(threads->sink, &sample, &thread->wait_frames);
 }
 
-pc_sample_event threads_start_sample(struct threads *threads, const struct perfrec_origin *origin, uint64_t period_ns)
+pc_sample_event threads_start_sample(struct threads *threads, const struct perfrec_origin *origin,
+                                     uint64_t period_ns)
 {
 	struct thread *thread = thread_of(threads, origin->pid, origin->tid);
 	uint64_t time_ns = MAX(origin->time_ns, thread->last_ns);
@@ -116,7 +122,8 @@ pc_sample_event threads_start_sample(struct threads *threads, const struct perfr
 	}
 	thread->last_ns = time_ns;
 	threads->last_ns = MAX(threads->last_ns, time_ns);
-	return (pc_sample_event){.header.time_ns = time_ns, .cpu = origin->cpu, .pid = origin->pid, .tid = origin->tid};
+	return (pc_sample_event){
+		.header.time_ns = time_ns, .cpu = origin->cpu, .pid = origin->pid, .tid = origin->tid};
 }
 
 void threads_switch_out(struct threads *threads, const pc_sample_event *sample, const struct stacks *stacks,
@@ -153,6 +160,8 @@ void threads_finish(struct threads *threads)
 		retire(threads, thread);
 	}
 	if (threads->estimated_count * 100 > threads->exact_count)
-		emit_note(threads->sink, "the ends of %" PRIu64 " waits are estimated from each thread's next sample; record "
-		                         "with --switch-events or -a for exact off-CPU time", threads->estimated_count);
+		emit_note(threads->sink,
+		          "the ends of %" PRIu64 " waits are estimated from each thread's next sample; record "
+		          "with --switch-events or -a for exact off-CPU time",
+		          threads->estimated_count);
 }

@@ -33,7 +33,8 @@ bool threads_exit(struct threads *threads, const struct perfrec *record, uint64_
 
 // The start of a sample of this thread, at a time that never runs backwards. `period_ns` is the CPU time
 // that led up to it, if known.
-pc_sample_event threads_start_sample(struct threads *threads, const struct perfrec_origin *origin, uint64_t period_ns);
+pc_sample_event threads_start_sample(struct threads *threads, const struct perfrec_origin *origin,
+                                     uint64_t period_ns);
 void threads_switch_out(struct threads *threads, const pc_sample_event *sample, const struct stacks *stacks,
                         bool is_preempted);
 void threads_switch_in(struct threads *threads, uint32_t tid, uint64_t time_ns);

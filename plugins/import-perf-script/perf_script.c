@@ -72,11 +72,13 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 static uint32_t category_of(const char *dso, uint64_t address)
 {
 	const char *name = text_file_name(dso);
-	if (text_matches(name, "perf-*.map") || text_matches(name, "jitted-*.so") || text_starts_with(dso, "[JIT"))
+	if (text_matches(name, "perf-*.map") || text_matches(name, "jitted-*.so") ||
+	    text_starts_with(dso, "[JIT"))
 		return PC_CATEGORY_JIT;
-	bool is_kernel = text_starts_with(name, "[kernel.") || text_starts_with(name, "vmlinux") ||
-	                 text_ends_with(name, ".ko") || text_matches(name, "*.ko.*") ||
-	                 (address >> 48 == 0xffff && !text_equal(dso, "[unknown]") && !text_equal(dso, "[vsyscall]"));
+	bool is_kernel =
+		text_starts_with(name, "[kernel.") || text_starts_with(name, "vmlinux") ||
+		text_ends_with(name, ".ko") || text_matches(name, "*.ko.*") ||
+		(address >> 48 == 0xffff && !text_equal(dso, "[unknown]") && !text_equal(dso, "[vsyscall]"));
 	return is_kernel ? PC_CATEGORY_KERNEL : PC_CATEGORY_USER;
 }
 
@@ -165,7 +167,8 @@ static void finish_sample(struct reader *reader)
 		emit_no_timeline(reader->namer.sink, 0);
 	reader->has_started = true;
 	pc_sample_event sample = {.header.time_ns = header->time_ns, .cpu = (uint32_t)header->cpu};
-	sample.flags = (header->has_cpu ? PC_SAMPLE_HAS_CPU : 0) | (pending->is_truncated ? PC_SAMPLE_TRUNCATED : 0);
+	sample.flags =
+		(header->has_cpu ? PC_SAMPLE_HAS_CPU : 0) | (pending->is_truncated ? PC_SAMPLE_TRUNCATED : 0);
 	identify_thread(reader, header, &sample);
 	AUTO_FREE char *event = text_copy_n(header->event ? header->event : "", header->event_length);
 	perf_events_emit(&reader->events, perf_events_add(&reader->events, event), header->period, sample,
@@ -187,7 +190,8 @@ static void start_sample(struct reader *reader, const char *line)
 	const struct header *header = &pending->header;
 	bool is_header = header_parse(buffer_text(&pending->line), &pending->header);
 	// Prose can end in a colon as an event does.
-	pending->is_certain = is_header && (header->has_time || header->has_tid || header->period || header->frame);
+	pending->is_certain =
+		is_header && (header->has_time || header->has_tid || header->period || header->frame);
 	if (reader->lines.unterminated && (!header->frame || is_cut_frame(reader, header->frame)))
 		pending->is_certain = false;
 	pending->is_open = true;
@@ -243,9 +247,9 @@ static bool continues_stack(const struct reader *reader, const char *line)
 	// A padded COMM such as "dd" or "cc1" reads as an address too.
 	struct header header;
 	const struct pending *pending = &reader->sample;
-	return *line == '\t' || (pending->is_open && !pending->header.frame &&
-	                         !(header_parse(line, &header) && header.has_time) &&
-	                         (pending->is_certain || strcspn(scan_blanks(line), " ") + strspn(line, " ") > 17));
+	return *line == '\t' ||
+	       (pending->is_open && !pending->header.frame && !(header_parse(line, &header) && header.has_time) &&
+	        (pending->is_certain || strcspn(scan_blanks(line), " ") + strspn(line, " ") > 17));
 }
 
 static void read_line(struct reader *reader, const char *line)
@@ -290,5 +294,5 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 
 static const pc_option OPTIONS[] = {PERF_EVENTS_OPTION};
 
-DEFINE_IMPORTER(probe, import, .name = "import-perf-script", .summary = "Reads the text of Linux's perf script",
-                PC_OPTIONS(OPTIONS))
+DEFINE_IMPORTER(probe, import, .name = "import-perf-script",
+                .summary = "Reads the text of Linux's perf script", PC_OPTIONS(OPTIONS))

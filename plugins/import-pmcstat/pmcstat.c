@@ -32,7 +32,8 @@ static void reader_deinit(struct reader *reader)
 // Returns the end of the event's name, or NULL.
 static const char *parse_header(const char *line, int64_t *count)
 {
-	const char *end = text_starts_with(line, "@ ") ? scan_last(line + 2, " [") : NULL, *at = end ? end + 2 : NULL;
+	const char *end = text_starts_with(line, "@ ") ? scan_last(line + 2, " [") : NULL,
+			   *at = end ? end + 2 : NULL;
 	return end && scan_count(&at, count) && text_equal(at, " samples]") ? end : NULL;
 }
 
@@ -44,8 +45,9 @@ static const char *parse_row(const char *line, int64_t *count)
 	if (!length || line[length] != '%')
 		return NULL;
 	line = scan_blanks(line + length + 1);
-	return scan_literal(&line, "[") && scan_count(&line, count) && scan_literal(&line, "] ") ? scan_blanks(line)
-	                                                                                         : NULL;
+	return scan_literal(&line, "[") && scan_count(&line, count) && scan_literal(&line, "] ")
+	           ? scan_blanks(line)
+	           : NULL;
 }
 
 static uint32_t probe(void *self, const uint8_t *head, size_t length)
@@ -69,8 +71,10 @@ static void flush_tree(struct reader *reader)
 		AUTO_FREE char *name = text_format("%s_samples", event);
 		pc_value value = {name, "count", outline_own_weight(row)};
 		pc_label label = {"event", event};
-		pc_sample_event sample = {.flags = row->is_cut ? PC_SAMPLE_TRUNCATED : 0, .count = value.amount,
-		                          .values = &value, .labels = &label};
+		pc_sample_event sample = {.flags = row->is_cut ? PC_SAMPLE_TRUNCATED : 0,
+		                          .count = value.amount,
+		                          .values = &value,
+		                          .labels = &label};
 		sample.value_count = sample.label_count = *event && reader->events.texts.count <= MAX_EVENTS;
 		if (!sample.count)
 			continue;
@@ -88,7 +92,8 @@ static void finish_event(struct reader *reader)
 	flush_tree(reader);
 	if (reader->found_count < reader->promised_count)
 		emit_note(reader->namer.sink,
-		          "the header of %s says %" PRId64 " samples, but only %" PRId64 " follow: the file is cut short",
+		          "the header of %s says %" PRId64 " samples, but only %" PRId64
+		          " follow: the file is cut short",
 		          buffer_text(&reader->event), reader->promised_count, reader->found_count);
 	reader->found_count = 0;
 }
@@ -103,7 +108,8 @@ static bool add_row(struct reader *reader, size_t indent, int64_t count, const c
 	AUTO_FREE char *name = text_copy_n(text, at ? (size_t)(at - text) : strlen(text));
 	const char *module = buffer_text(&reader->module);
 	struct printed_frame printed = {name, .module = *module ? module : NULL};
-	if (text_starts_with(module, "/boot/") || text_ends_with(module, ".ko") || text_ends_with(module, "/kernel"))
+	if (text_starts_with(module, "/boot/") || text_ends_with(module, ".ko") ||
+	    text_ends_with(module, "/kernel"))
 		printed.category = PC_CATEGORY_KERNEL;
 	if (!outline_add(&reader->outline, indent, count, error))
 		return false;
@@ -145,4 +151,5 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 	return lines_finish(&reader.lines, sink, error);
 }
 
-DEFINE_IMPORTER(probe, import, .name = "import-pmcstat", .summary = "Reads the call graphs of FreeBSD's pmcstat -G")
+DEFINE_IMPORTER(probe, import, .name = "import-pmcstat",
+                .summary = "Reads the call graphs of FreeBSD's pmcstat -G")

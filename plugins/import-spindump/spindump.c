@@ -178,8 +178,9 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 	}
 	apple_report_flush(&reader.report);
 	if (reader.has_kernel_trees)
-		emit_note(sink, "kernel stacks were left out: this old kind of report does not say which user stack each "
-		                "belongs to");
+		emit_note(sink,
+		          "kernel stacks were left out: this old kind of report does not say which user stack each "
+		          "belongs to");
 	return lines_finish(&reader.lines, sink, error);
 }
 

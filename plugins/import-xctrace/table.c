@@ -32,24 +32,24 @@ static const struct {
 	const char *name;
 	enum kind kind;
 } KINDS[] = {
-    {"row", KIND_ROW},
-    {"sample-time", KIND_TIME},
-    {"thread", KIND_THREAD},
-    {"process", KIND_PROCESS},
-    {"core", KIND_CORE},
-    {"thread-state", KIND_STATE},
-    {"weight", KIND_WEIGHT},
-    {"backtrace", KIND_BACKTRACE},
-    {"tagged-backtrace", KIND_BACKTRACE},
-    {"frame", KIND_FRAME},
-    {"binary", KIND_BINARY},
-    {"source", KIND_SOURCE},
-    {"path", KIND_PATH},
-    {"tid", KIND_TID},
-    {"pid", KIND_PID},
-    {"cycle-weight", KIND_CYCLES},
-    {"pmc-event", KIND_EVENTS},
-    {"text-addresses", KIND_ADDRESSES},
+	{"row", KIND_ROW},
+	{"sample-time", KIND_TIME},
+	{"thread", KIND_THREAD},
+	{"process", KIND_PROCESS},
+	{"core", KIND_CORE},
+	{"thread-state", KIND_STATE},
+	{"weight", KIND_WEIGHT},
+	{"backtrace", KIND_BACKTRACE},
+	{"tagged-backtrace", KIND_BACKTRACE},
+	{"frame", KIND_FRAME},
+	{"binary", KIND_BINARY},
+	{"source", KIND_SOURCE},
+	{"path", KIND_PATH},
+	{"tid", KIND_TID},
+	{"pid", KIND_PID},
+	{"cycle-weight", KIND_CYCLES},
+	{"pmc-event", KIND_EVENTS},
+	{"text-addresses", KIND_ADDRESSES},
 };
 
 struct binary {
@@ -130,9 +130,10 @@ static void read_attributes(struct table *table, struct element *element, const 
 		element->value.count = (uint32_t)number_attribute(attributes, "line", 10);
 		break;
 	case KIND_BINARY: {
-		struct binary binary = {kept_attribute(table, attributes, attribute(attributes, "path") ? "path" : "name"),
-		                        kept_attribute(table, attributes, "UUID"), kept_attribute(table, attributes, "arch"),
-		                        number_attribute(attributes, "load-addr", 16)};
+		struct binary binary = {
+			kept_attribute(table, attributes, attribute(attributes, "path") ? "path" : "name"),
+			kept_attribute(table, attributes, "UUID"), kept_attribute(table, attributes, "arch"),
+			number_attribute(attributes, "load-addr", 16)};
 		element->value.binary = arena_copy(&table->texts.arena, &binary, sizeof binary);
 		break;
 	}
@@ -144,7 +145,8 @@ static void read_attributes(struct table *table, struct element *element, const 
 bool table_open_element(struct table *table, const char *name, const char **attributes, pc_error *error)
 {
 	if (table->open.count == TABLE_MAX_DEPTH)
-		return fail(error, "elements nest deeper than the limit of %d; the file is probably damaged", TABLE_MAX_DEPTH);
+		return fail(error, "elements nest deeper than the limit of %d; the file is probably damaged",
+		            TABLE_MAX_DEPTH);
 	vec_resize(&table->open, table->open.count + 1);
 	struct element *element = vec_last(&table->open);
 	for (size_t i = 0; i < COUNT_OF(KINDS) && !element->value.kind; i++)
@@ -173,16 +175,17 @@ bool table_add_text(struct table *table, const char *text, size_t length, pc_err
 {
 	buffer_add(&table->text, text, length);
 	return table->text.size <= MAX_TEXT_SIZE ||
-	       fail(error, "a text is longer than the limit of %d MB; the file is probably damaged", MAX_TEXT_SIZE >> 20);
+	       fail(error, "a text is longer than the limit of %d MB; the file is probably damaged",
+	            MAX_TEXT_SIZE >> 20);
 }
 
 static void make_frame(struct table *table, struct element *element)
 {
 	const struct binary *binary = element->children[KIND_BINARY].binary;
 	struct printed_frame printed = {element->name, element->children[KIND_SOURCE].text,
-	                                element->children[KIND_SOURCE].count,
-	                                .address = element->address};
-	if (printed.name && text_starts_with(printed.name, "0x") && text_to_number(printed.name, 16, &printed.address))
+	                                element->children[KIND_SOURCE].count, .address = element->address};
+	if (printed.name && text_starts_with(printed.name, "0x") &&
+	    text_to_number(printed.name, 16, &printed.address))
 		printed.name = NULL;
 	printed.has_address = printed.address;
 	if (printed.address >> 63)
@@ -254,16 +257,17 @@ static void emit_row(struct table *table, const struct value *cells)
 	if (!table->sample_count++ && !cells[KIND_TIME].kind)
 		emit_no_timeline(sink, 0);
 	const struct value *counted = &cells[cells[KIND_CYCLES].kind ? KIND_CYCLES : KIND_EVENTS];
-	pc_value value = {counted->kind == KIND_CYCLES ? "cycles" : "events", "count", weight_times(1, counted->number)};
+	pc_value value = {counted->kind == KIND_CYCLES ? "cycles" : "events", "count",
+	                  weight_times(1, counted->number)};
 	pc_sample_event sample = {
-	    .header.time_ns = cells[KIND_TIME].number,
-	    .flags = cells[KIND_CORE].kind ? PC_SAMPLE_HAS_CPU : 0,
-	    .cpu = (uint32_t)cells[KIND_CORE].number,
-	    .pid = cells[KIND_THREAD].pid ? cells[KIND_THREAD].pid : cells[KIND_PROCESS].pid,
-	    .tid = cells[KIND_THREAD].number,
-	    .count = 1,
-	    .values = &value,
-	    .value_count = counted->kind ? 1 : 0,
+		.header.time_ns = cells[KIND_TIME].number,
+		.flags = cells[KIND_CORE].kind ? PC_SAMPLE_HAS_CPU : 0,
+		.cpu = (uint32_t)cells[KIND_CORE].number,
+		.pid = cells[KIND_THREAD].pid ? cells[KIND_THREAD].pid : cells[KIND_PROCESS].pid,
+		.tid = cells[KIND_THREAD].number,
+		.count = 1,
+		.values = &value,
+		.value_count = counted->kind ? 1 : 0,
 	};
 	bool is_waiting = cells[KIND_STATE].number;
 	*(is_waiting ? &sample.off_cpu_ns : &sample.cpu_ns) = weight_times(1, cells[KIND_WEIGHT].number);
@@ -334,7 +338,8 @@ bool table_close_element(struct table *table, pc_error *error)
 	if (!parent)
 		return true;
 	parent->children[value->kind] = *value;
-	bool has_frames = value->kind == KIND_FRAME || value->kind == KIND_ADDRESSES || value->kind == KIND_BACKTRACE;
+	bool has_frames =
+		value->kind == KIND_FRAME || value->kind == KIND_ADDRESSES || value->kind == KIND_BACKTRACE;
 	if (has_frames && parent->value.kind == KIND_BACKTRACE)
 		add_to_stack(table, value);
 	return frame_count_check(table->stack.count, error);

@@ -71,7 +71,8 @@ static void on_end(void *context, const char *name)
 	go_on_if(reader, is_fine);
 }
 
-static void on_doctype(void *context, const char *name, const char *system, const char *public, int has_subset)
+static void on_doctype(void *context, const char *name, const char *system, const char *public,
+                       int has_subset)
 {
 	struct reader *reader = context;
 	go_on_if(reader, fail(reader->error, "it has a DOCTYPE, which xctrace never writes"));
@@ -98,7 +99,8 @@ static bool parse(struct reader *reader, pc_input *input, pc_sink *sink, pc_erro
 	uint64_t line = XML_GetCurrentLineNumber(reader->parser);
 	if (is_stopped(reader))
 		return !reader->failed || fail_within(error, "line %" PRIu64, line);
-	const char *cause = status == XML_STATUS_OK ? "it is cut short" : XML_ErrorString(XML_GetErrorCode(reader->parser));
+	const char *cause =
+		status == XML_STATUS_OK ? "it is cut short" : XML_ErrorString(XML_GetErrorCode(reader->parser));
 	if (!reader->table.sample_count)
 		return fail(error, "the XML ends at line %" PRIu64 ", before any sample: %s", line, cause);
 	emit_note(sink, "the XML ends at line %" PRIu64 ": %s; what comes before was imported", line, cause);
@@ -124,9 +126,11 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 	if (table->stackless_count)
 		emit_note(sink, "%" PRIu64 " rows are not samples and were left out", table->stackless_count);
 	if (table->dangling_count)
-		emit_note(sink, "%" PRIu64 " elements refer to one that the file lacks, so some stacks may be incomplete",
+		emit_note(sink,
+		          "%" PRIu64 " elements refer to one that the file lacks, so some stacks may be incomplete",
 		          table->dangling_count);
 	return true;
 }
 
-DEFINE_IMPORTER(probe, import, .name = "import-xctrace", .summary = "Reads the XML of Instruments' xctrace export")
+DEFINE_IMPORTER(probe, import, .name = "import-xctrace",
+                .summary = "Reads the XML of Instruments' xctrace export")

@@ -3,9 +3,10 @@ import contextlib
 import gzip
 import json
 import os
-import shutil
 import socket
+import subprocess
 import tempfile
+import time
 from collections import namedtuple
 from pathlib import Path
 
@@ -35,19 +36,27 @@ def profiler_cli(path, symbol_server=None):
     """Loads a file into the Firefox Profiler's own loader, and yields a function that runs its commands.
 
     Its default symbol server is Mozilla's, so without one of ours it gets a loopback port that we hold closed.
+    `profiler-cli load` gives its daemon only 500 ms to start, so the daemon runs in the foreground here.
     """
     program = npm_tool("profiler-cli")
-    sessions = tempfile.mkdtemp(prefix="pq-")  # short, as it holds a socket
-    env = {"PROFILER_CLI_SESSION_DIR": sessions}
-    with socket.socket() as closed:
+    # A short path, as it holds a socket.
+    with tempfile.TemporaryDirectory(prefix="pq-") as sessions, socket.socket() as closed:
+        env = {"PROFILER_CLI_SESSION_DIR": sessions}
         closed.bind(("127.0.0.1", 0))
         server = symbol_server or f"http://127.0.0.1:{closed.getsockname()[1]}"
+        source = path if str(path).startswith("http") else Path(path).resolve()
+        daemon = subprocess.Popen([program, "--daemon", source, "--session", "a", "--symbol-server", server],
+                                  env={**os.environ, **env}, stdin=subprocess.DEVNULL)
         try:
-            run(program, "load", path, "--session", "a", "--symbol-server", server, env=env)
+            deadline, log = time.monotonic() + 200, Path(sessions, "a.log")
+            while not log.exists() or "Profile loaded successfully" not in log.read_text():
+                said = log.read_text() if log.exists() else ""
+                assert daemon.poll() is None and time.monotonic() < deadline and "Failed to load" not in said, said
+                time.sleep(0.05)
             yield lambda *words: run(program, *words, "--session", "a", env=env).stdout
         finally:
-            run(program, "stop", "a", env=env, status=None)
-            shutil.rmtree(sessions, ignore_errors=True)
+            daemon.kill()
+            daemon.wait()
 
 
 def unzipped(path):

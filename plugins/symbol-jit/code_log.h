@@ -37,4 +37,5 @@ void jitdump_read(struct code_log *log, struct code_table *table);
 // These take code from either kind of log, and give nothing for a perf map's.
 struct span jitdump_code_bytes(const struct code *code);
 uint32_t jitdump_thread(const struct code *code);
+// Leaves `file` alone when only the line is known.
 bool jitdump_find_line(const struct code *code, uint64_t code_offset, const char **file, uint32_t *line);

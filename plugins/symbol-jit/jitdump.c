@@ -8,6 +8,7 @@
 enum {
 	HEADER_SIZE = 40,
 	RECORD_PREFIX_SIZE = 16,
+	LINE_PREFIX_SIZE = 16,
 	FLAG_CPU_CLOCK = 1,
 	MAX_NAME_LENGTH = 8192,
 	ELF_HEADER_SIZE = 0x40
@@ -32,8 +33,14 @@ struct load {
 	struct span bytes;
 };
 
+struct line_table {
+	struct cursor entries;
+	uint64_t abs_addr, count;
+	uint64_t entry_size; // 0 when each entry ends with its file's name
+};
+
 struct line_entry {
-	uint64_t abs_addr;
+	uint64_t offset; // from the table's abs_addr
 	uint32_t line;
 	const char *file;
 };
@@ -156,49 +163,78 @@ uint32_t jitdump_thread(const struct code *code)
 	return read_load(code->log, code->offset, &load) ? load.tid : 0;
 }
 
-static bool read_line_entry(struct cursor *entries, struct line_entry *entry)
+static bool is_file_name(const char *text)
 {
-	entry->abs_addr = cursor_u64(entries);
-	entry->line = cursor_u32(entries);
-	cursor_skip(entries, 4); // column
-	const char *file = cursor_text(entries);
-	if (!text_equal(file, "\xff")) // which means "as before"
-		entry->file = file;
-	return !entries->failed;
+	for (const char *at = text; *at; at++)
+		if ((uint8_t)*at < ' ')
+			return false;
+	return text[0] && utf8_is_valid(text);
 }
 
-// V8 and LLVM add the size of the ELF header that `perf inject` once put before the code. Others do not.
-static uint64_t bias_of_lines(const struct code_log *log, const struct load *load, struct cursor entries,
-                              uint64_t count)
+// Leaves `file` alone when the entry says "as before".
+static bool next_line_entry(struct line_table *table, struct line_entry *entry)
+{
+	if (!table->count)
+		return false;
+	table->count--;
+	entry->offset = cursor_u64(&table->entries) - table->abs_addr;
+	entry->line = cursor_u32(&table->entries);
+	cursor_skip(&table->entries, 4); // column
+	if (table->entry_size) {
+		cursor_skip(&table->entries, table->entry_size - LINE_PREFIX_SIZE);
+	} else {
+		const char *file = cursor_text(&table->entries);
+		entry->file = text_equal(file, "\xff") ? entry->file : file;
+	}
+	return !table->entries.failed;
+}
+
+// Whether every entry lies in the code. V8 and LLVM add to each address the size of the ELF header that
+// `perf inject` once put before the code, and others do not, so this also finds that `bias`.
+static bool check_lines(struct line_table table, uint64_t code_size, bool is_from_v8, uint64_t *bias)
 {
 	uint64_t lowest = UINT64_MAX, highest = 0;
-	for (struct line_entry entry = {0}; count && read_line_entry(&entries, &entry); count--) {
-		lowest = MIN(lowest, entry.abs_addr - load->abs_addr);
-		highest = MAX(highest, entry.abs_addr - load->abs_addr);
+	for (struct line_entry entry = {0}; next_line_entry(&table, &entry);) {
+		lowest = MIN(lowest, entry.offset);
+		highest = MAX(highest, entry.offset);
 	}
 	bool is_biased =
-		lowest >= ELF_HEADER_SIZE && (log->is_from_v8 || lowest == ELF_HEADER_SIZE || highest > load->size);
-	return is_biased ? ELF_HEADER_SIZE : 0;
+		lowest >= ELF_HEADER_SIZE && (is_from_v8 || lowest == ELF_HEADER_SIZE || highest > code_size);
+	*bias = is_biased ? ELF_HEADER_SIZE : 0;
+	return !table.entries.failed && highest - *bias <= code_size;
+}
+
+static bool read_line_table(const struct code *code, struct line_table *table, uint64_t *bias)
+{
+	const struct code_log *log = code->log;
+	const struct map_slot *lines = map_find(&log->lines_by_load, code->offset);
+	struct record record;
+	if (!lines || !read_record(log, lines->number, &record))
+		return false;
+	*table = (struct line_table){.abs_addr = cursor_u64(&record.body)};
+	table->count = cursor_u64(&record.body);
+	table->entries = record.body;
+	if (!table->count || check_lines(*table, code->end - code->start, log->is_from_v8, bias))
+		return table->count;
+	// Node 20 may write freed memory, NULs and all, in place of a script's name. The length is still right.
+	table->entry_size = cursor_left(&table->entries) / table->count;
+	return log->is_from_v8 && check_lines(*table, code->end - code->start, true, bias);
 }
 
 bool jitdump_find_line(const struct code *code, uint64_t code_offset, const char **file, uint32_t *line)
 {
-	const struct map_slot *lines = map_find(&code->log->lines_by_load, code->offset);
-	struct record record;
-	struct load load;
-	if (!lines || !read_record(code->log, lines->number, &record) ||
-	    !read_load(code->log, code->offset, &load))
+	struct line_table table;
+	uint64_t bias;
+	if (!read_line_table(code, &table, &bias))
 		return false;
-	cursor_skip(&record.body, 8); // the code's address
-	uint64_t count = cursor_u64(&record.body);
-	uint64_t wanted = load.abs_addr + code_offset + bias_of_lines(code->log, &load, record.body, count);
 	struct line_entry best = {0};
-	for (struct line_entry entry = {0}; count && read_line_entry(&record.body, &entry); count--)
-		if (entry.abs_addr <= wanted && entry.abs_addr >= best.abs_addr)
+	for (struct line_entry entry = {0}; next_line_entry(&table, &entry);)
+		if (entry.offset <= code_offset + bias && entry.offset >= best.offset)
 			best = entry;
-	if (!best.file || !best.line)
+	if (!best.line)
 		return false;
-	*file = best.file;
+	if (best.file && is_file_name(best.file))
+		*file = best.file;
 	*line = best.line;
 	return true;
 }

@@ -134,6 +134,26 @@ static void moved_code_keeps_its_lines_and_bytes(void **state)
 	assert_false(jitdump_find_line(code_table_find(&table, 0x1000, 30).candidates[0], 2, &file, &line));
 }
 
+static void lines_survive_the_faults_of_v8(void **state)
+{
+	SCOPED(buffer) dump = {0};
+	buffer_add(&dump, (uint32_t[]){0x4a695444, 1, 40, 62, 0xdeadbeef, 1, 0, 0, 0, 0}, 40);
+	const uint64_t garbled_name = 0x8d003a;
+	add_record(&dump, 2, 10, (uint64_t[]){0x1000, 2, 0x1040, 7, garbled_name, 0x1042, 8, garbled_name}, 8, "",
+	           0);
+	add_record(&dump, 0, 10, (uint64_t[]){0, 0x1000, 0x1000, 3, 99}, 5, "f\0abc", 5);
+	SCOPED(code_log) log = {buffer_span(&dump)};
+	SCOPED(code_table) table = {0};
+	jitdump_read(&log, &table);
+	for (uint32_t offset = 0; offset < 3; offset++) {
+		const char *file = NULL;
+		uint32_t line = 0;
+		assert_true(jitdump_find_line(table.codes.items, offset, &file, &line));
+		assert_int_equal(line, offset < 2 ? 7 : 8);
+		assert_null(file);
+	}
+}
+
 static void runtimes_names_are_split(void **state)
 {
 	static const char *const pairs[][2] = {
@@ -162,6 +182,7 @@ int main(void)
 		cmocka_unit_test(an_undated_map_does_not_choose),
 		cmocka_unit_test(the_search_agrees_with_a_scan),
 		cmocka_unit_test(moved_code_keeps_its_lines_and_bytes),
+		cmocka_unit_test(lines_survive_the_faults_of_v8),
 		cmocka_unit_test(runtimes_names_are_split),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,13 +32,12 @@ static void forget_module(struct backend *backend)
 	backend->module_file = NULL;
 }
 
-// A live trace has only the kernel's name for each image, such as \Device\HarddiskVolume3\app.exe.
+// A live trace has only the kernel's name for each image, and none of the ids that merging adds to a file.
 static void describe_module(void *context, pc_module *module)
 {
 	struct backend *backend = context;
 	forget_module(backend);
-	AUTO_FREE char *reachable = text_format("\\\\?\\GLOBALROOT%s", module->path);
-	backend->module_path = path_resolve(reachable);
+	backend->module_path = path_from_device_path(module->path);
 	if (!backend->module_path)
 		return;
 	module->path = backend->module_path;

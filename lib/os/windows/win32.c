@@ -85,3 +85,20 @@ HANDLE win32_standard_stream(DWORD which)
 		return copy;
 	return INVALID_HANDLE_VALUE;
 }
+
+char *path_from_device_path(const char *device_path)
+{
+	const char *ordinary = text_after(device_path, "\\??\\");
+	AUTO_FREE char *reachable = ordinary ? text_format(LONG_PREFIX "%s", ordinary)
+	                                     : text_format(LONG_PREFIX "GLOBALROOT%s", device_path);
+	char *path = path_resolve(reachable);
+	// Wine has no GLOBALROOT for files, and needs the device's drive letter.
+	for (char drive[] = "A:"; !path && drive[0] <= 'Z'; drive[0]++) {
+		char device[MAX_PATH];
+		const char *rest =
+			QueryDosDeviceA(drive, device, sizeof device) ? text_after(device_path, device) : NULL;
+		AUTO_FREE char *on_drive = rest && *rest == '\\' ? text_format("%s%s", drive, rest) : NULL;
+		path = on_drive ? path_resolve(on_drive) : NULL;
+	}
+	return path;
+}

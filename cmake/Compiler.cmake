@@ -6,6 +6,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+if(WIN32)
+  add_compile_definitions(NOGDI) # wingdi.h has a PC_NONE of its own
+endif()
 # Callbacks often have no use for a parameter, and zero is the default of every struct.
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
   -Wno-unused-parameter -Wno-missing-field-initializers -ffunction-sections -fdata-sections)

@@ -16,8 +16,8 @@ from harness import BUILD, ROOT, fold, run, share, tool, weight
 
 SYSROOT = Path(os.environ["PROFCORE_CROSS_PREFIX"])
 BACKENDS = {
-    "bpf": "--backend perf --set backend-perf.bpf=yes",
-    "perf": "--backend perf --set backend-perf.bpf=no",
+    "bpf": "--backend perf --set backend-perf.stacks=auto",
+    "perf": "--backend perf --set backend-perf.stacks=copy",
     "ptrace": "--backend ptrace",
 }
 WORKLOADS = {

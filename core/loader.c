@@ -2,6 +2,14 @@
 
 #include <ltdl.h>
 
+#if defined(_WIN32)
+#define LIST_NEEDS "objdump -p"
+#elif defined(__APPLE__)
+#define LIST_NEEDS "otool -L"
+#else
+#define LIST_NEEDS "ldd"
+#endif
+
 const pc_plugin *loader_open(const char *path, pc_error *error)
 {
 	lt_dladvise advice;
@@ -14,7 +22,8 @@ const pc_plugin *loader_open(const char *path, pc_error *error)
 	lt_dladvise_destroy(&advice);
 	if (!library) {
 		// libltdl reports every such failure as "file not found".
-		error_set(error, "it is not a library for this system, or it needs one that is missing (try ldd)");
+		error_set(error, "it is not a library for this system, or it needs one that is missing (try %s)",
+		          LIST_NEEDS);
 		return NULL;
 	}
 	const pc_plugin *(*entry)(void) = (const pc_plugin *(*)(void))lt_dlsym(library, "pc_plugin_entry");

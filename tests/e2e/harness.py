@@ -17,11 +17,12 @@ SANITIZED = bool(os.environ.get("PROFCORE_SANITIZE"))
 sys.path.insert(0, str(ROOT / "tests" / "tools"))
 from fold_profile import fold  # noqa: E402,F401
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
+needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="no corpus; set PROFCORE_CORPUS")
 
 # A prefix for run(): an ordinary user, whoever runs the tests.
-AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
+AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if IS_ROOT else []
 
 
 def run(*command, status=0, env=None, timeout=300, **options):
@@ -41,7 +42,7 @@ def profcore(*arguments, prefix=(), **options):
 def tool(*names):
     """The first of these programs that is installed. Without one the test is skipped, or fails in CI."""
     for name in names:
-        if path := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:/sbin"):
+        if path := shutil.which(name, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])):
             return path
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
 

@@ -130,12 +130,23 @@ static int compare_variables(const void *a, const void *b)
 	       CSTR_EQUAL;
 }
 
+// Path and PATH are one variable here. A name may begin with an equals sign.
+static bool is_set_again(const char *const *entry)
+{
+	size_t length = **entry ? strcspn(*entry + 1, "=") + 2 : 1;
+	for (const char *const *later = entry + 1; *later; later++)
+		if (_strnicmp(*entry, *later, length) == 0)
+			return true;
+	return false;
+}
+
 // Windows wants the entries sorted by name, each ending in a NUL, and an empty one last.
 static void spell_environment(struct buffer *block, const char *const *environment)
 {
 	VEC(wchar_t *) entries = {0};
 	for (; *environment; environment++)
-		vec_push(&entries, wide_from_text(*environment));
+		if (!is_set_again(environment))
+			vec_push(&entries, wide_from_text(*environment));
 	vec_sort(&entries, compare_variables);
 	vec_each (entry, &entries) {
 		buffer_add(block, *entry, (wcslen(*entry) + 1) * sizeof(wchar_t));

@@ -1,0 +1,1 @@
+profcore_library(darwin LINK objfile os base)

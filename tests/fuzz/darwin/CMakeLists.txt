@@ -1,0 +1,1 @@
+profcore_fuzzer(darwin LINK darwin)

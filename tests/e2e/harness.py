@@ -1,8 +1,10 @@
 """What the end-to-end tests share: running profcore as a user would, and reading what it wrote."""
+import contextlib
 import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -37,6 +39,26 @@ def run(*command, status=0, env=None, timeout=300, **options):
 
 def profcore(*arguments, prefix=(), **options):
     return run(*prefix, os.environ.get("PROFCORE_PROGRAM", PROFCORE), *arguments, **options)
+
+
+@contextlib.contextmanager
+def start(*command, **options):
+    """A command in the background, with its messages in a pipe. It is killed if it outlives the block."""
+    options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, **options}
+    with subprocess.Popen([str(word) for word in command], text=True, errors="replace", **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition):
+    """Returns the condition's first true value. The limit only keeps a broken test from hanging."""
+    for _ in range(12000):
+        if value := condition():
+            return value
+        time.sleep(0.01)
+    pytest.fail("the condition never came true")
 
 
 def tool(*names):

@@ -8,8 +8,9 @@ static const char *name_from_address(struct window *window, const pc_location *l
 {
 	uint64_t address = location->function_size ? location->function_start : location->rel_addr;
 	const char *module = location->module ? location->module->name : NULL;
-	AUTO_FREE char *name = !(location->flags & PC_LOCATION_HAS_ADDRESS)
-	                           ? text_copy(module ? module : "[unknown]")
+	if (!module && !address) // an unwinder knows that a frame is here, and no more
+		return window_text(window, "[unknown frame]");
+	AUTO_FREE char *name = !(location->flags & PC_LOCATION_HAS_ADDRESS) ? text_copy(module)
 	                       : module && !is_absolute ? text_format("%s+0x%" PRIx64, module, address)
 	                                                : text_format("0x%" PRIx64, address);
 	return window_text(window, name);

@@ -22,6 +22,7 @@ enum {
 };
 
 enum {
+	DW_AT_sibling = 0x01,
 	DW_AT_name = 0x03,
 	DW_AT_stmt_list = 0x10,
 	DW_AT_low_pc = 0x11,

@@ -1,24 +1,8 @@
-// Abbreviations, forms and entries. Most entries are only ever skipped, so that is what must be fast.
-#include "dwarf/internal.h"
+// Abbreviations, forms and entries.
+#include "dwarf/die.h"
 
 enum {
-	VARIABLE_SIZE = UINT16_MAX,
 	MAX_ATTRIBUTES = 256,
-};
-
-struct attribute {
-	uint16_t form;
-	uint16_t size; // or VARIABLE_SIZE
-	uint32_t field;
-	uint32_t constant; // of DW_FORM_implicit_const, which here holds only lines, files and languages
-};
-
-struct abbrevs {
-	struct cursor unread;
-	struct encoding encoding;
-	VEC(struct abbrev) list;
-	VEC(struct attribute) attributes;
-	struct map index_of_code; // for those whose code is not their place in the list
 };
 
 struct abbrevs *abbrevs_create(struct cursor table, struct encoding encoding)
@@ -153,6 +137,7 @@ static bool read_abbrev(struct abbrevs *abbrevs)
 			attribute.constant = (uint32_t)cursor_sleb(cursor);
 		abbrev.size = (uint16_t)MIN(abbrev.size + attribute.size, VARIABLE_SIZE);
 		abbrev.has_code |= attribute.field == FIELD_LOW_PC || attribute.field == FIELD_RANGES;
+		abbrev.ends_with_sibling = name == DW_AT_sibling && form == DW_FORM_ref4;
 		vec_push(&abbrevs->attributes, attribute);
 	}
 	if (cursor->failed)
@@ -163,7 +148,7 @@ static bool read_abbrev(struct abbrevs *abbrevs)
 	return true;
 }
 
-static const struct abbrev *find_abbrev(struct abbrevs *abbrevs, uint64_t code)
+const struct abbrev *abbrevs_find(struct abbrevs *abbrevs, uint64_t code)
 {
 	const struct map_slot *slot = map_find(&abbrevs->index_of_code, code);
 	if (slot)
@@ -209,12 +194,24 @@ static struct value read_variable(struct cursor *cursor, uint32_t form)
 	return value;
 }
 
-static struct value read_fixed(struct cursor *cursor, uint32_t form, uint16_t size)
+static inline struct value read_fixed(struct cursor *cursor, uint32_t form, uint16_t size)
 {
-	if (size && size <= sizeof(uint64_t))
-		return (struct value){form, {cursor_uint(cursor, size)}};
-	cursor_skip(cursor, size);
-	return (struct value){form};
+	// A size that the compiler can see makes a single load.
+	switch (size) {
+	case 1:
+		return (struct value){form, {cursor_u8(cursor)}};
+	case 2:
+		return (struct value){form, {cursor_u16(cursor)}};
+	case 3:
+		return (struct value){form, {cursor_uint(cursor, 3)}};
+	case 4:
+		return (struct value){form, {cursor_u32(cursor)}};
+	case 8:
+		return (struct value){form, {cursor_u64(cursor)}};
+	default:
+		cursor_skip(cursor, size);
+		return (struct value){form};
+	}
 }
 
 struct value value_read(struct cursor *cursor, uint32_t form, struct encoding encoding)
@@ -232,26 +229,8 @@ struct cursor unit_cursor(const struct unit *unit, uint64_t offset)
 	return cursor;
 }
 
-const struct abbrev *die_begin(const struct unit *unit, struct cursor *cursor)
+void die_skip_variable(const struct unit *unit, struct cursor *cursor, const struct abbrev *abbrev)
 {
-	struct abbrevs *abbrevs = unit->abbrevs;
-	uint64_t code = cursor_uleb(cursor);
-	if (!code)
-		return NULL;
-	if (code <= abbrevs->list.count && abbrevs->list.items[code - 1].code == code)
-		return &abbrevs->list.items[code - 1];
-	const struct abbrev *abbrev = find_abbrev(abbrevs, code);
-	if (!abbrev)
-		cursor_fail(cursor);
-	return abbrev;
-}
-
-void die_skip(const struct unit *unit, struct cursor *cursor, const struct abbrev *abbrev)
-{
-	if (abbrev->size != VARIABLE_SIZE) {
-		cursor_skip(cursor, abbrev->size);
-		return;
-	}
 	const struct attribute *attribute = &unit->abbrevs->attributes.items[abbrev->first_attribute];
 	size_t pending = 0;
 	for (const struct attribute *end = attribute + abbrev->attribute_count; attribute < end; attribute++) {
@@ -268,10 +247,12 @@ void die_skip(const struct unit *unit, struct cursor *cursor, const struct abbre
 
 void die_finish(const struct unit *unit, struct cursor *cursor, const struct abbrev *abbrev, struct die *die)
 {
-	*die = (struct die){*abbrev};
+	die->abbrev = *abbrev;
+	die->present = 0;
 	for (uint32_t i = 0; i < abbrev->attribute_count; i++) {
 		const struct attribute *attribute = &unit->abbrevs->attributes.items[abbrev->first_attribute + i];
 		struct value *value = &die->fields[attribute->field];
+		die->present |= UINT32_C(1) << attribute->field;
 		if (attribute->form == DW_FORM_implicit_const)
 			*value = (struct value){attribute->form, {attribute->constant}};
 		else if (attribute->size != VARIABLE_SIZE)

@@ -1,5 +1,5 @@
 // From an address to its unit, and from there to its frames.
-#include "dwarf/internal.h"
+#include "dwarf/die.h"
 
 struct dwarf *dwarf_open(struct objfile *file, struct dwarf_search search)
 {
@@ -87,7 +87,8 @@ static void index_unit(struct dwarf *dwarf, struct unit *unit, struct code_range
 	vec_each (range, &ranges->list)
 		range_index_add(&dwarf->unit_index, range->start, range->end, row);
 	// Strict DWARF 2 has no way to give the ranges of a unit whose code is in pieces.
-	if (unit->encoding.version == 2 && !root.fields[FIELD_RANGES].form && !root.fields[FIELD_HIGH_PC].form) {
+	if (unit->encoding.version == 2 && !die_field(&root, FIELD_RANGES).form &&
+	    !die_field(&root, FIELD_HIGH_PC).form) {
 		unit_scan(unit);
 		vec_each (range, &unit->functions.ranges)
 			range_index_add(&dwarf->unit_index, range->start, range->start + range->size, row);
@@ -153,7 +154,8 @@ static void add_frames(struct dwarf *dwarf, struct unit *unit, uint64_t address,
 	}
 }
 
-static bool lookup_in_unit(struct dwarf *dwarf, struct unit *skeleton, uint64_t address, struct dwarf_place *place)
+static bool lookup_in_unit(struct dwarf *dwarf, struct unit *skeleton, uint64_t address,
+                           struct dwarf_place *place)
 {
 	*place = (struct dwarf_place){0};
 	dwarf->frames.count = 0;
@@ -193,8 +195,10 @@ bool dwarf_lookup(struct dwarf *dwarf, uint64_t address, struct dwarf_place *pla
 {
 	if (!dwarf_is_live(dwarf, address))
 		return false;
-	if (!dwarf->has_read_aranges)
+	if (!dwarf->has_read_aranges) {
+		source_unpack_if_large(dwarf->main);
 		read_aranges(dwarf);
+	}
 	if (lookup_in_index(dwarf, address, place))
 		return true;
 	if (dwarf->has_indexed_all)

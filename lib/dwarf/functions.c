@@ -1,6 +1,6 @@
 // One quick pass over a unit finds where its functions are. A function's inlined calls are read only when
 // an address falls in it.
-#include "dwarf/internal.h"
+#include "dwarf/die.h"
 
 enum {
 	MAX_DEPTH = 1024
@@ -58,6 +58,18 @@ static void add_function(struct scan *scan, struct cursor *cursor, const struct 
 		cursor_fail(cursor);
 }
 
+// For a cursor just past an entry's attributes. Returns whether it could.
+static bool skip_children(struct cursor *cursor, const struct abbrev *abbrev)
+{
+	struct cursor attribute = *cursor;
+	cursor_seek(&attribute, cursor->offset - 4);
+	uint32_t sibling = abbrev->ends_with_sibling ? cursor_u32(&attribute) : 0;
+	if (sibling <= cursor->offset)
+		return false;
+	cursor_seek(cursor, sibling);
+	return true;
+}
+
 void unit_scan(struct unit *unit)
 {
 	if (unit->is_scanned)
@@ -84,6 +96,8 @@ void unit_scan(struct unit *unit)
 			add_function(&scan, &cursor, abbrev, start);
 		else
 			die_skip(unit, &cursor, abbrev);
+		if (abbrev->tag == DW_TAG_inlined_subroutine && skip_children(&cursor, abbrev))
+			continue;
 		if (abbrev->has_children && scan.depth == MAX_DEPTH)
 			cursor_fail(&cursor);
 		else if (abbrev->has_children)
@@ -100,7 +114,8 @@ static void widen(struct code_range *extent, struct code_range range)
 	*extent = (struct code_range){MIN(extent->start, range.start), MAX(extent->end, range.end)};
 }
 
-static void add_call(struct call_tree *tree, struct cursor *cursor, const struct abbrev *abbrev, struct call call)
+static void add_call(struct call_tree *tree, struct cursor *cursor, const struct abbrev *abbrev,
+                     struct call call)
 {
 	struct die die;
 	die_finish(tree->unit, cursor, abbrev, &die);
@@ -108,8 +123,9 @@ static void add_call(struct call_tree *tree, struct cursor *cursor, const struct
 	call.first_range = (uint32_t)tree->ranges.list.count;
 	die_add_ranges(tree->unit, &die, &tree->ranges);
 	call.range_count = (uint32_t)tree->ranges.list.count - call.first_range;
-	call.file = die.fields[FIELD_CALL_FILE].form ? (uint32_t)die.fields[FIELD_CALL_FILE].number : NO_ROW;
-	call.line = (uint32_t)die.fields[FIELD_CALL_LINE].number;
+	call.file =
+		die_field(&die, FIELD_CALL_FILE).form ? (uint32_t)die_field(&die, FIELD_CALL_FILE).number : NO_ROW;
+	call.line = (uint32_t)die_field(&die, FIELD_CALL_LINE).number;
 	call.extent = (struct code_range){UINT64_MAX, 0};
 	for (size_t i = call.first_range; i < tree->ranges.list.count; i++)
 		widen(&call.extent, tree->ranges.list.items[i]);

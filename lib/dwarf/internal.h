@@ -26,6 +26,8 @@ enum section_id {
 	SECTION_COUNT,
 };
 
+struct die;
+
 struct source {
 	struct dwarf *dwarf;
 	struct objfile *file;
@@ -43,30 +45,6 @@ struct encoding {
 	uint8_t version, address_size, offset_size;
 };
 
-// The attributes that matter here.
-enum field {
-	FIELD_NAME,
-	FIELD_LINKAGE_NAME,
-	FIELD_ORIGIN, // an abstract origin or a specification
-	FIELD_DECL_LINE,
-	FIELD_LOW_PC,
-	FIELD_HIGH_PC,
-	FIELD_RANGES,
-	FIELD_CALL_FILE,
-	FIELD_CALL_LINE,
-	FIELD_STMT_LIST,
-	FIELD_LANGUAGE,
-	FIELD_COMP_DIR,
-	FIELD_STR_OFFSETS_BASE,
-	FIELD_ADDR_BASE,
-	FIELD_RNGLISTS_BASE,
-	FIELD_RANGES_BASE,
-	FIELD_DWO_NAME,
-	FIELD_DWO_ID,
-	FIELD_OTHER,
-	FIELD_COUNT,
-};
-
 // As stored: what it means depends on the form, which is 0 for an attribute that is absent.
 struct value {
 	uint32_t form;
@@ -74,19 +52,6 @@ struct value {
 		uint64_t number;
 		const char *text; // of DW_FORM_string
 	};
-};
-
-struct abbrev {
-	uint64_t code;
-	uint32_t first_attribute;
-	uint16_t tag, attribute_count;
-	uint16_t size; // of all its attributes, or VARIABLE_SIZE
-	bool has_children, has_code;
-};
-
-struct die {
-	struct abbrev abbrev;
-	struct value fields[FIELD_COUNT];
 };
 
 // A namespace, type or function that encloses others.
@@ -136,9 +101,9 @@ struct function_name {
 
 // A function's inlined calls in preorder, after the function itself.
 struct call {
-	uint32_t entry; // the offset of its entry in the unit
+	uint32_t entry;  // the offset of its entry in the unit
 	uint32_t parent; // the call that this one is inside
-	uint32_t next;  // the first call that is not inside this one
+	uint32_t next;   // the first call that is not inside this one
 	uint32_t first_range, range_count;
 	uint32_t file, line; // of the call
 	// Spans the calls inside it too, which can lie outside its own ranges: DWARF 2 gives it only one.
@@ -172,6 +137,8 @@ PRINTF_LIKE(2, 3) void dwarf_report(struct dwarf *dwarf, const char *format, ...
 // Takes over the file, unless it is the dwarf's own.
 struct source *source_create(struct dwarf *dwarf, struct objfile *file, bool is_split);
 void source_destroy(struct source *source);
+// Nearly all of a large file ends up decompressed, and two threads do that sooner.
+void source_unpack_if_large(struct source *source);
 void source_report_damage(struct source *source, enum section_id id, uint64_t offset);
 // At `offset`, with at least `size` bytes left if the section has them.
 struct cursor source_cursor(const struct source *source, enum section_id id, uint64_t offset, uint64_t size);
@@ -184,18 +151,6 @@ bool source_unit_offset(struct source *source, size_t index, uint64_t *offset);
 // These give NULL for a damaged unit. `share` is for .dwp files.
 struct unit *source_unit(struct source *source, uint64_t offset, const struct contribution *share);
 struct unit *source_unit_holding(struct source *source, uint64_t offset);
-
-// die.c
-struct abbrevs *abbrevs_create(struct cursor table, struct encoding encoding);
-void abbrevs_destroy(struct abbrevs *abbrevs);
-struct cursor unit_cursor(const struct unit *unit, uint64_t offset);
-// Reads an entry's code. NULL at the end of a list of children, or on failure. Lasts until the next call.
-const struct abbrev *die_begin(const struct unit *unit, struct cursor *cursor);
-// One of these two follows.
-void die_skip(const struct unit *unit, struct cursor *cursor, const struct abbrev *abbrev);
-void die_finish(const struct unit *unit, struct cursor *cursor, const struct abbrev *abbrev, struct die *die);
-bool die_read_at(const struct unit *unit, uint64_t offset, struct die *die);
-struct value value_read(struct cursor *cursor, uint32_t form, struct encoding encoding);
 
 // values.c
 // NULL for anything but a text that is not empty.

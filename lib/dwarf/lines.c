@@ -1,6 +1,6 @@
 // Line tables (DWARF 5, section 6.2). Rows are never stored: one pass notes the machine's state every so
 // often, and a lookup runs the program on from the checkpoint before its address.
-#include "dwarf/internal.h"
+#include "dwarf/die.h"
 
 enum {
 	ROWS_PER_CHECKPOINT = 32
@@ -29,6 +29,9 @@ struct line_table {
 	uint8_t instruction_size, line_range, opcode_base;
 	int8_t line_base;
 	struct span operand_counts;
+	struct {
+		uint8_t instructions, lines;
+	} steps[UINT8_MAX + 1]; // of each special opcode, to save a division for each row
 	struct path_list folders, files;
 	VEC(struct line_state) checkpoints;
 	struct range_index index;
@@ -106,18 +109,24 @@ static bool read_header(struct line_table *table, const struct unit *unit)
 		read_old_paths(&header, false, &table->folders);
 		read_old_paths(&header, true, &table->files);
 	}
-	return !header.failed && version >= 2 && version <= 5 && table->line_range;
+	if (header.failed || version < 2 || version > 5 || !table->line_range)
+		return false;
+	for (unsigned opcode = table->opcode_base; opcode <= UINT8_MAX; opcode++) {
+		table->steps[opcode].instructions = (uint8_t)((opcode - table->opcode_base) / table->line_range);
+		table->steps[opcode].lines = (uint8_t)((opcode - table->opcode_base) % table->line_range);
+	}
+	return true;
 }
 
 // Runs to the next row. False at the end of the program.
-static inline bool next_row(const struct line_table *table, struct cursor *cursor, struct line_state *state)
+__attribute__((always_inline)) static inline bool next_row(const struct line_table *table,
+                                                           struct cursor *cursor, struct line_state *state)
 {
 	while (cursor_left(cursor)) {
 		uint8_t opcode = cursor_u8(cursor);
 		if (opcode >= table->opcode_base) {
-			unsigned step = opcode - table->opcode_base;
-			state->address += step / table->line_range * table->instruction_size;
-			state->line += step % table->line_range + (uint32_t)table->line_base;
+			state->address += (uint64_t)table->steps[opcode].instructions * table->instruction_size;
+			state->line += table->steps[opcode].lines + (uint32_t)table->line_base;
 			return true;
 		}
 		struct cursor operands;
@@ -142,7 +151,7 @@ static inline bool next_row(const struct line_table *table, struct cursor *curso
 			state->file = (uint32_t)cursor_uleb(cursor);
 			break;
 		case DW_LNS_const_add_pc:
-			state->address += (255u - table->opcode_base) / table->line_range * table->instruction_size;
+			state->address += (uint64_t)table->steps[UINT8_MAX].instructions * table->instruction_size;
 			break;
 		case DW_LNS_fixed_advance_pc:
 			state->address += cursor_u16(cursor);

@@ -1,7 +1,7 @@
 // A function's names are spread over a chain of entries: the inlined or concrete copy, the abstract
 // function, and its declaration. Compilers give no linkage name to lambdas and other internal functions, or
 // to any at a low level of debug information, so those are qualified by the scopes around the declaration.
-#include "dwarf/internal.h"
+#include "dwarf/die.h"
 
 enum {
 	MAX_ORIGINS = 16,
@@ -22,12 +22,12 @@ static struct declaration find_declaration(struct unit *unit, uint64_t offset)
 	for (int i = 0; i < MAX_ORIGINS && die_read_at(unit, offset, &die); i++) {
 		found = (struct declaration){found.names, unit, offset, die.abbrev.tag};
 		if (!found.names.linkage_name)
-			found.names.linkage_name = value_text(unit, die.fields[FIELD_LINKAGE_NAME]);
+			found.names.linkage_name = value_text(unit, die_field(&die, FIELD_LINKAGE_NAME));
 		if (!found.names.name)
-			found.names.name = value_text(unit, die.fields[FIELD_NAME]);
+			found.names.name = value_text(unit, die_field(&die, FIELD_NAME));
 		if (!found.names.line)
-			found.names.line = (uint32_t)die.fields[FIELD_DECL_LINE].number;
-		if (!value_reference(&unit, die.fields[FIELD_ORIGIN], &offset))
+			found.names.line = (uint32_t)die_field(&die, FIELD_DECL_LINE).number;
+		if (!value_reference(&unit, die_field(&die, FIELD_ORIGIN), &offset))
 			break;
 	}
 	return found;
@@ -89,7 +89,7 @@ const struct function_name *function_name_of(struct unit *unit, uint32_t entry)
 	uint64_t offset = entry;
 	struct die die;
 	if (die_read_at(unit, entry, &die) && die.abbrev.tag == DW_TAG_inlined_subroutine &&
-	    !value_reference(&unit, die.fields[FIELD_ORIGIN], &offset))
+	    !value_reference(&unit, die_field(&die, FIELD_ORIGIN), &offset))
 		offset = entry;
 	struct function_name *names = map_pointer(&unit->source->names, unit->offset + offset);
 	if (names)

@@ -1,5 +1,10 @@
 // One file's sections, and the headers of its units.
-#include "dwarf/internal.h"
+#include "dwarf/die.h"
+#include "os/thread.h"
+
+enum {
+	LARGE_SECTION_SIZE = 16 * 1024 * 1024
+};
 
 static const char *const section_names[SECTION_COUNT] = {
 	[SECTION_INFO] = ".debug_info",         [SECTION_ABBREV] = ".debug_abbrev",
@@ -44,6 +49,26 @@ void source_destroy(struct source *source)
 	if (source != source->dwarf->main)
 		objfile_close(source->file);
 	free(source);
+}
+
+static void unpack_all_but_info(void *context)
+{
+	struct source *source = context;
+	for (size_t id = 0; id < SECTION_COUNT; id++)
+		if (id != SECTION_INFO)
+			lazy_section_read(source->sections[id], UINT64_MAX);
+}
+
+void source_unpack_if_large(struct source *source)
+{
+	struct lazy_section *info = source->sections[SECTION_INFO];
+	struct thread helper;
+	pc_error ignored;
+	if (!lazy_section_is_compressed(info) || lazy_section_size(info) < LARGE_SECTION_SIZE ||
+	    !thread_start(&helper, "unpack", unpack_all_but_info, source, &ignored))
+		return;
+	lazy_section_read(info, UINT64_MAX);
+	thread_join(&helper);
 }
 
 void source_report_damage(struct source *source, enum section_id id, uint64_t offset)
@@ -144,22 +169,21 @@ static bool read_root(struct unit *unit, const struct contribution *share)
 	struct die root;
 	if (!die_read_at(unit, unit->root, &root))
 		return false;
-	const struct value *fields = root.fields;
-	unit->str_offsets_base = share->str_offsets + fields[FIELD_STR_OFFSETS_BASE].number;
-	unit->rnglists_base = share->rnglists + fields[FIELD_RNGLISTS_BASE].number;
+	unit->str_offsets_base = share->str_offsets + die_field(&root, FIELD_STR_OFFSETS_BASE).number;
+	unit->rnglists_base = share->rnglists + die_field(&root, FIELD_RNGLISTS_BASE).number;
 	if (unit->type == DW_UT_split_compile) { // its bases are implied: just after each table's header
 		unit->str_offsets_base = share->str_offsets + (unit->encoding.offset_size == 8 ? 16 : 8);
 		unit->rnglists_base = share->rnglists + (unit->encoding.offset_size == 8 ? 20 : 12);
 	}
-	unit->addr_base = fields[FIELD_ADDR_BASE].number;
-	unit->ranges_base = fields[FIELD_RANGES_BASE].number;
-	if (fields[FIELD_DWO_ID].form)
-		unit->dwo_id = fields[FIELD_DWO_ID].number;
-	value_address(unit, fields[FIELD_LOW_PC], &unit->base_address);
-	unit->comp_dir = fields[FIELD_COMP_DIR];
-	unit->dwo_name = fields[FIELD_DWO_NAME];
-	unit->stmt_list = fields[FIELD_STMT_LIST];
-	uint64_t language = fields[FIELD_LANGUAGE].number;
+	unit->addr_base = die_field(&root, FIELD_ADDR_BASE).number;
+	unit->ranges_base = die_field(&root, FIELD_RANGES_BASE).number;
+	if (die_field(&root, FIELD_DWO_ID).form)
+		unit->dwo_id = die_field(&root, FIELD_DWO_ID).number;
+	value_address(unit, die_field(&root, FIELD_LOW_PC), &unit->base_address);
+	unit->comp_dir = die_field(&root, FIELD_COMP_DIR);
+	unit->dwo_name = die_field(&root, FIELD_DWO_NAME);
+	unit->stmt_list = die_field(&root, FIELD_STMT_LIST);
+	uint64_t language = die_field(&root, FIELD_LANGUAGE).number;
 	unit->is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
 	             language == DW_LANG_C11 || language == DW_LANG_C17;
 	return true;

@@ -1,5 +1,5 @@
 // What attributes point to in other sections: texts, entries, addresses and ranges.
-#include "dwarf/internal.h"
+#include "dwarf/die.h"
 
 static bool read_indexed(const struct source *source, enum section_id id, uint64_t base, uint64_t index,
                          uint8_t size, uint64_t *number)
@@ -187,7 +187,7 @@ static bool read_list(const struct unit *unit, struct value value, struct code_r
 
 void die_add_ranges(const struct unit *unit, const struct die *die, struct code_ranges *ranges)
 {
-	struct value list = die->fields[FIELD_RANGES], high = die->fields[FIELD_HIGH_PC];
+	struct value list = die_field(die, FIELD_RANGES), high = die_field(die, FIELD_HIGH_PC);
 	uint64_t start, end;
 	if (list.form && unit->encoding.version >= 5) {
 		if (!read_list(unit, list, ranges))
@@ -195,7 +195,7 @@ void die_add_ranges(const struct unit *unit, const struct die *die, struct code_
 	} else if (list.form) {
 		if (!read_pairs(unit, list.number, ranges))
 			source_report_damage(unit->skeleton->source, SECTION_RANGES, list.number);
-	} else if (value_address(unit, die->fields[FIELD_LOW_PC], &start)) {
+	} else if (value_address(unit, die_field(die, FIELD_LOW_PC), &start)) {
 		add_range(unit, start, value_address(unit, high, &end) ? end : start + high.number, ranges);
 	}
 }

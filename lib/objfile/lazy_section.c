@@ -3,9 +3,13 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#ifdef HAVE_LIBDEFLATE
+#include <libdeflate.h>
+#endif
 
 enum {
 	STEP_SIZE = 32 * 1024,
+	MAX_STREAMED_SIZE = 1024 * 1024,
 	// Deflate cannot do better than 1032 to 1, and no real debug section comes near that with zstd.
 	MAX_RATIO = 1100,
 };
@@ -66,13 +70,32 @@ static bool step_zstd(struct lazy_section *section, size_t goal)
 	return advanced;
 }
 
+// libdeflate is about three times as fast as zlib, but cannot stop partway. Returns whether it took over.
+static bool inflate_whole(struct lazy_section *section, size_t goal)
+{
+#ifdef HAVE_LIBDEFLATE
+	if (section->compression != COMPRESSION_ZLIB || goal < MIN(section->size / 3, MAX_STREAMED_SIZE))
+		return false;
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	if (!inflater)
+		mem_exhausted();
+	if (libdeflate_zlib_decompress(inflater, section->stored.data, section->stored.size, section->unpacked,
+	                               (size_t)section->size, NULL) == LIBDEFLATE_SUCCESS)
+		section->filled = (size_t)section->size;
+	libdeflate_free_decompressor(inflater);
+	return true;
+#else
+	return false;
+#endif
+}
+
 static void unpack(struct lazy_section *section, uint64_t size)
 {
-	bool is_sound = section->stream || start_stream(section);
 	size_t goal = (size_t)MIN(size + STEP_SIZE, section->size);
-	while (is_sound && section->filled < goal)
-		is_sound = (section->compression == COMPRESSION_ZLIB ? step_zlib : step_zstd)(section, goal);
-	if (!is_sound || section->filled == section->size)
+	bool goes_on = (section->stream || start_stream(section)) && !inflate_whole(section, goal);
+	while (goes_on && section->filled < goal)
+		goes_on = (section->compression == COMPRESSION_ZLIB ? step_zlib : step_zstd)(section, goal);
+	if (!goes_on || section->filled == section->size)
 		end_stream(section);
 }
 
@@ -91,6 +114,11 @@ struct span lazy_section_read(struct lazy_section *section, uint64_t size)
 uint64_t lazy_section_size(const struct lazy_section *section)
 {
 	return section ? section->size : 0;
+}
+
+bool lazy_section_is_compressed(const struct lazy_section *section)
+{
+	return section && section->compression != COMPRESSION_NONE;
 }
 
 void lazy_section_deinit(struct lazy_section *section)

@@ -37,6 +37,19 @@ static bool batch_add(struct batch *batch, const char *word, pc_error *error)
 	return true;
 }
 
+// C++ names run to kilobytes, and nearly all are plain ASCII.
+static void add_printable(struct buffer *out, const char *text)
+{
+	size_t length = strlen(text);
+	uint8_t is_odd = 0;
+	for (size_t i = 0; i < length; i++)
+		is_odd |= (uint8_t)(text[i] - ' ') > '~' - ' ';
+	if (is_odd)
+		text_add_printable(out, text);
+	else
+		buffer_add(out, text, length);
+}
+
 static void print_frames(void *context, size_t index, const pc_location *location)
 {
 	struct batch *batch = context;
@@ -45,9 +58,9 @@ static void print_frames(void *context, size_t index, const pc_location *locatio
 	for (uint32_t i = 0; i < MAX(location->symbol_count, 1); i++) {
 		pc_symbol symbol = location->symbol_count ? location->symbols[i] : (pc_symbol){0};
 		buffer_format(lines, "%s\t", batch->spellings.items[index]);
-		text_add_printable(lines, symbol.name ? symbol.name : "??");
+		add_printable(lines, symbol.name ? symbol.name : "??");
 		buffer_add_char(lines, '\t');
-		text_add_printable(lines, symbol.file ? symbol.file : "??");
+		add_printable(lines, symbol.file ? symbol.file : "??");
 		buffer_format(lines, ":%" PRIu32 "\n", symbol.line);
 	}
 	fwrite(lines->data, 1, lines->size, stdout);

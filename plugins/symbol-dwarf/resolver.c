@@ -90,7 +90,8 @@ static void set_bounds(pc_location *location, uint64_t start, uint64_t size)
 // Go adds a suffix to the names of its assembly code, and glibc a prefix to its internal aliases.
 static bool is_better_than_source(const char *linked_name, const char *source_name)
 {
-	return !text_starts_with(linked_name, "__GI_") && !(strchr(source_name, '.') && text_starts_with(linked_name, source_name));
+	return !text_starts_with(linked_name, "__GI_") &&
+	       !(strchr(source_name, '.') && text_starts_with(linked_name, source_name));
 }
 
 // The symbol table has the name that callers use, and a mangled one where the DWARF may have none.

@@ -108,6 +108,7 @@ static void visit_table(struct objfile *file, struct symbol_table table, bool ha
 			entry.address &= ~UINT64_C(1);
 		struct objfile_symbol symbol = {entry.name, entry.address - file->identity.image_base, entry.size,
 		                                .binding = OBJFILE_GLOBAL, .is_label = !is_function};
+		symbol.is_ifunc = entry.type == STT_GNU_IFUNC;
 		if (entry.binding == STB_LOCAL || entry.binding == STB_WEAK)
 			symbol.binding = entry.binding == STB_LOCAL ? OBJFILE_LOCAL : OBJFILE_WEAK;
 		bool is_code = has_sections && entry.section != SHN_XINDEX

@@ -17,6 +17,7 @@ struct objfile_symbol {
 	uint64_t reach; // without a size: how far it can go at most, as far as the file's layout shows
 	enum objfile_binding binding;
 	bool is_label; // not marked as a function
+	bool is_ifunc; // names the function that the code at this address picks
 };
 
 typedef void objfile_symbol_fn(void *context, const struct objfile_symbol *symbol);

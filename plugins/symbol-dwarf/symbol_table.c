@@ -5,7 +5,7 @@
 enum {
 	MAX_FORWARDER_SIZE = 32,
 	X86_JUMP = 0xe9,
-	X86_JUMP_SIZE = 5,
+	X86_SHORT_JUMP = 0xeb,
 };
 
 bool symbol_table_find_bounds(struct symbol_table *table, uint64_t rel_addr, struct objfile_function *bounds)
@@ -41,21 +41,27 @@ static bool is_vdso_name(const char *name)
 	return text_starts_with(name, "__vdso_") || text_starts_with(name, "__kernel_");
 }
 
+// Where a jump with an operand of that size at the very end of the symbol leads, if to a function's start.
+static bool find_jump_target(struct symbol_table *table, const struct objfile_symbol *symbol, size_t size,
+                             struct objfile_function *body)
+{
+	struct cursor jump = cursor_at(objfile_bytes_at(table->files->binary, symbol->rel_addr), symbol->size - size - 1);
+	if (cursor_u8(&jump) != (size == 1 ? X86_SHORT_JUMP : X86_JUMP))
+		return false;
+	int32_t distance = size == 1 ? (int8_t)cursor_u8(&jump) : (int32_t)cursor_u32(&jump);
+	uint64_t target = symbol->rel_addr + symbol->size + (uint64_t)distance;
+	return symbol_table_find_bounds(table, target, body) && body->rel_addr == target;
+}
+
 // On many x86 kernels a vDSO's function only jumps to a body whose own name was stripped.
 static void name_vdso_bodies(struct symbol_table *table)
 {
 	for (size_t i = 0, count = table->symbols.count; i < count; i++) {
 		struct objfile_symbol symbol = table->symbols.items[i];
-		if (symbol.size < X86_JUMP_SIZE || symbol.size > MAX_FORWARDER_SIZE || !is_vdso_name(symbol.name))
-			continue;
-		struct span code = objfile_bytes_at(table->files->binary, symbol.rel_addr);
-		struct cursor jump = cursor_at(code, symbol.size - X86_JUMP_SIZE);
-		if (cursor_u8(&jump) != X86_JUMP)
-			continue;
-		uint64_t target = symbol.rel_addr + symbol.size + (uint64_t)(int32_t)cursor_u32(&jump);
 		struct objfile_function body;
-		if (symbol_table_find_bounds(table, target, &body) && body.rel_addr == target)
-			add_symbol(table, &(struct objfile_symbol){symbol.name, target, body.size, .is_label = true});
+		if (symbol.size <= MAX_FORWARDER_SIZE && is_vdso_name(symbol.name) &&
+		    (find_jump_target(table, &symbol, 4, &body) || find_jump_target(table, &symbol, 1, &body)))
+			add_symbol(table, &(struct objfile_symbol){symbol.name, body.rel_addr, body.size, .is_label = true});
 	}
 }
 
@@ -100,6 +106,8 @@ static bool is_better(const struct objfile_symbol *a, const struct objfile_symbo
 {
 	if (a->is_label != b->is_label)
 		return b->is_label;
+	if (!hint && a->is_ifunc != b->is_ifunc)
+		return a->is_ifunc;
 	if ((a->binding == OBJFILE_LOCAL) != (b->binding == OBJFILE_LOCAL))
 		return b->binding == OBJFILE_LOCAL;
 	if (privacy(a->name) != privacy(b->name))

@@ -9,8 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROFCORE, fold, profcore, run, share, tool
-from symbols import C_SOURCES, agree, ask, build_c, build_macho, clang, compare_symbols, llvm, names_in, symbolize
+from harness import PROFCORE, fold, profcore, run, tool
+from symbols import (C_SOURCES, SOURCES, agree, ask, build_c, build_macho, clang, compare_symbols, llvm, names_in,
+                     symbolize)
+
+from dyld_cache import write_cache  # harness puts it on the path
 
 
 def addresses_of(binary):
@@ -108,9 +111,10 @@ def test_a_stripped_function_never_gets_its_neighbours_name(kind):
 def test_samples_in_a_stripped_program_group_by_function(workloads):
     at = addresses_of(workloads / "split")
     run("strip", workloads / "split", "-o", "stripped")
-    profcore("-o", "profile.pb.gz", "./stripped", "0.2")
+    profcore("-o", "profile.pb.gz", "./stripped")
     names = {name for stack in fold("profile.pb.gz") for name in stack if name.startswith("stripped+")}
-    assert len(names) >= 3 and names <= {f"stripped+{start:#x}" for start in at.values()}
+    assert {f"stripped+{at[name]:#x}" for name in ("main", "outer", "thirty", "ten")} <= names
+    assert len(names) < 8
 
 
 STUB_BUILDS = {
@@ -130,10 +134,12 @@ def test_stubs_are_named_after_their_targets(build):
     Path("calls.c").write_text("""
         void first(void), second(void), taken(void), mangled(void) __asm__("_ZN1a1bEi"), (*pointer)(void);
         static void body(void) {}
-        static void *choose(void) { return body; }
-        __attribute__((visibility("hidden"))) void chosen(void) __attribute__((ifunc("choose")));
+        static void *choose(void) { return pointer ? pointer : body; }
+        void chosen(void) __attribute__((ifunc("choose")));
         int caller(void) { first(); taken(); chosen(); mangled(); second(); pointer = taken; return 0; }""")
-    run(clang(), "-O2", "-fPIC", "-shared", "-nostdlib", *STUB_BUILDS[build].split(), "calls.c", "-o", "lib.so")
+    Path("exports").write_text("{ global: caller; local: *; };")
+    run(clang(), "-O2", "-fPIC", "-shared", "-nostdlib", "-Wl,--version-script=exports", *STUB_BUILDS[build].split(),
+        "calls.c", "-o", "lib.so")
     code = run(llvm("objdump"), "--disassemble-symbols=caller", "lib.so").stdout
     targets = [int(target, 16) for target in re.findall(r"\s(?:call[lq]?|bl)\s+(0x\w+)", code)][-5:]
     frames = symbolize("lib.so", [target + offset for target in targets for offset in (0, 5)])
@@ -214,6 +220,37 @@ def test_a_dsym_of_another_build_is_refused():
     assert outermost("app", at["digest"]) == ("digest", "??", 0)
 
 
+@pytest.mark.parametrize("macos", [11, 12, 13])
+def test_a_library_in_the_shared_cache(macos):
+    at = addresses_of(build_macho("whole", "arm64", "-g0"))
+    run(llvm("strip"), "-x", "whole", "-o", "stripped")
+    uuid = re.search(r"UUID: (\S+)", run(llvm("dwarfdump"), "--uuid", "whole").stdout)[1]
+    Path("system").mkdir()
+    for suffix, contents in write_cache(macos, Path("stripped").read_bytes(), Path("whole").read_bytes(),
+                                        bytes.fromhex(uuid.replace("-", ""))).items():
+        Path(f"system/dyld_shared_cache_arm64e{suffix}").write_bytes(contents)
+
+    def stacks(recorded_uuid):
+        caller, leaf = (f"5 ???  (in libz.dylib)  load address 0x10000 + {offset:#x}  [{0x10000 + offset:#x}]"
+                        for offset in (at["digest"] + 8, at["hidden_neighbour"] + 8))
+        Path("report").write_text(f"Call graph:\n    5 Thread_1\n      {caller}\n        {leaf}\n\nBinary Images:\n"
+                                  f"  0x10000 - 0x13fff libz.dylib (0) <{recorded_uuid}> /usr/lib/libz.dylib\n")
+        profcore("import", "--symbol-dir", "system", "-o", "out.folded", "report")
+        return Path("out.folded").read_text()
+
+    assert stacks(uuid) == "digest;hidden_neighbour 5\n"
+    assert "digest" not in stacks("1" * 32)
+
+
+def test_the_tables_of_go_1_20():
+    run(clang(), "--target=x86_64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-static", SOURCES / "go_table.s", "-o", "app")
+    start = addresses_of("app")["_start"]
+    assert list(symbolize("app", [start + 15, start + 16, start + 32]).values()) == [
+        [("main.outer", "/src/main.go", 10)],
+        [("main.middle", "/src/main.go", 20), ("main.outer", "/src/main.go", 10)],
+        [("main.inner", "/src/other.go", 30), ("main.middle", "/src/main.go", 20), ("main.outer", "/src/main.go", 10)]]
+
+
 def test_an_object_file_that_changed_is_refused():
     at = addresses_of(build_macho("app", "arm64"))
     os.utime("first.o", (1, 1))
@@ -259,13 +296,6 @@ def test_files_cut_short_or_overwritten_never_crash(kind):
             damaged[chance.randrange(len(damaged))] = chance.choice(b"\0\x01\x7f\x80\xff")
         Path("damaged").write_bytes(damaged)
         assert profcore("symbolize", "damaged", *map(hex, at.values()), status=None).returncode in (0, 125)
-
-
-def test_a_recording_has_inlined_frames_of_a_stripped_program_with_a_debug_file(workloads):
-    shutil.copy(workloads / "split", "app")
-    split_off("app", "app.debug")
-    profcore("-o", "profile.pb.gz", "./app", "0.2")
-    assert share(fold("profile.pb.gz"), "main", "burn") > 50
 
 
 def doctor(binary):

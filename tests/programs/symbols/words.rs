@@ -1,12 +1,11 @@
 // Methods, closures and generics, inlined and not.
-use std::hint::black_box;
 
 struct Counter(u64);
 
 impl Counter {
     #[inline(always)]
     fn add(&mut self, amount: u64) {
-        self.0 = black_box(self.0.wrapping_mul(31) ^ amount);
+        self.0 = self.0.wrapping_mul(31) ^ amount;
     }
 }
 

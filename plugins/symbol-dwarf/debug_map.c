@@ -75,14 +75,17 @@ struct object_search {
 };
 
 // An object has no id. Like Apple's tools, this goes by the time that the linker noted, if it noted one.
-static bool select_bytes(const struct object_search *search, struct span *bytes, pc_error *refusal)
+// A copy elsewhere has lost its time.
+static bool select_bytes(const struct object_search *search, const char *path, struct span *bytes,
+                         pc_error *refusal)
 {
 	const struct object *object = search->object;
 	*bytes = object->mapping.bytes;
 	if (search->member)
 		return archive_find_member(*bytes, search->member, object->modified_s, bytes) ||
 		       fail(refusal, "it does not have the %s that was linked", search->member);
-	return !object->modified_s || object->mapping.info.modified_ns / NS_PER_SECOND == object->modified_s ||
+	return !object->modified_s || !text_equal(path, object->path) ||
+	       object->mapping.info.modified_ns / NS_PER_SECOND == object->modified_s ||
 	       fail(refusal, "it has changed since the module was linked");
 }
 
@@ -91,7 +94,7 @@ static bool accept_object(void *context, const char *path, pc_error *refusal)
 	struct object_search *search = context;
 	struct object *object = search->object;
 	struct span bytes;
-	if (mapped_file_init(&object->mapping, path, refusal) && select_bytes(search, &bytes, refusal))
+	if (mapped_file_init(&object->mapping, path, refusal) && select_bytes(search, path, &bytes, refusal))
 		object->file = objfile_open(bytes, search->arch, refusal);
 	if (!object->file) {
 		mapped_file_deinit(&object->mapping);
@@ -154,7 +157,7 @@ bool debug_map_lookup(struct debug_map *map, uint64_t address, struct dwarf_plac
 	uint64_t slide = range->start - object->addresses.items[row];
 	if (!dwarf_lookup(object->dwarf, address - slide, place))
 		return false;
-	// Reproducible builds note no time, which leaves the function's size to show that it is the same one.
+	// Where there is no time to go by, this is what shows that the function is the one that was linked.
 	if (place->part_size && range->size - place->part_size > MAX_PADDING) {
 		report(map, object, "has changed");
 		return false;

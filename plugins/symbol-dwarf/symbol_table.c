@@ -45,7 +45,8 @@ static bool is_vdso_name(const char *name)
 static bool find_jump_target(struct symbol_table *table, const struct objfile_symbol *symbol, size_t size,
                              struct objfile_function *body)
 {
-	struct cursor jump = cursor_at(objfile_bytes_at(table->files->binary, symbol->rel_addr), symbol->size - size - 1);
+	struct cursor jump =
+		cursor_at(objfile_bytes_at(table->files->binary, symbol->rel_addr), symbol->size - size - 1);
 	if (cursor_u8(&jump) != (size == 1 ? X86_SHORT_JUMP : X86_JUMP))
 		return false;
 	int32_t distance = size == 1 ? (int8_t)cursor_u8(&jump) : (int32_t)cursor_u32(&jump);
@@ -61,7 +62,8 @@ static void name_vdso_bodies(struct symbol_table *table)
 		struct objfile_function body;
 		if (symbol.size <= MAX_FORWARDER_SIZE && is_vdso_name(symbol.name) &&
 		    (find_jump_target(table, &symbol, 4, &body) || find_jump_target(table, &symbol, 1, &body)))
-			add_symbol(table, &(struct objfile_symbol){symbol.name, body.rel_addr, body.size, .is_label = true});
+			add_symbol(table,
+			           &(struct objfile_symbol){symbol.name, body.rel_addr, body.size, .is_label = true});
 	}
 }
 

@@ -258,6 +258,19 @@ def test_an_object_file_that_changed_is_refused():
     assert result.stdout.endswith("\tchecked_sum\t??:0\n") and "first.o is missing or has changed" in result.stderr
 
 
+def test_a_copied_object_file_is_checked_by_its_functions():
+    at = addresses_of(build_macho("app", "arm64"))
+    Path("copies").mkdir()
+    shutil.copy("first.o", "copies")
+    os.utime("copies/first.o", (1, 1))
+    os.remove("first.o")
+    assert outermost("app", at["checked_sum"], "--symbol-dir", "copies").line
+
+    run(clang(), "--target=arm64-apple-macos12", "-O0", "-g", "-c", C_SOURCES[0], "-o", "copies/first.o")
+    result = ask("app", [at["checked_sum"]], "--symbol-dir", "copies")
+    assert result.stdout.endswith("\tchecked_sum\t??:0\n") and "first.o has changed" in result.stderr
+
+
 def test_a_stale_dwo_file_is_refused_and_reported():
     run("gcc", "-O2", "-g", "-gsplit-dwarf", "-c", *C_SOURCES)
     run("gcc", "-nostdlib", "-Wl,-e,main", "first.o", "second.o", "-o", "app")

@@ -90,7 +90,7 @@ def ask_llvm(binary, addresses, *flags):
 
 def demangled(names):
     names = list(names)
-    return dict(zip(names, output("c++filt", "-i", lines=[SUFFIX.sub("", name) for name in names]).splitlines()))
+    return dict(zip(names, output("c++filt", "-i", "-r", lines=[SUFFIX.sub("", name) for name in names]).splitlines()))
 
 
 def disagreements(ours, reference, symbols):

@@ -52,9 +52,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (archive_find_member(bytes, "second.o", 0, &member))
 		read_ends(&sum, member);
 	pc_error error;
-	struct objfile *file = span_starts_with(bytes, "dyld_v1")
-	                           ? dyld_cache_open_image(bytes, "/dev/null", "00000000000000000000000000000000", &error)
-	                           : objfile_open(bytes, size % 2 ? "arm64" : NULL, &error);
+	struct objfile *file =
+		span_starts_with(bytes, "dyld_v1")
+			? dyld_cache_open_image(bytes, "/dev/null", "00000000000000000000000000000000", &error)
+			: objfile_open(bytes, size % 2 ? "arm64" : NULL, &error);
 	if (file)
 		read_file(file, &sum);
 	objfile_close(file);

@@ -42,7 +42,8 @@ static void find(struct resolver *resolver, uint64_t rel_addr)
 		return;
 	for (uint32_t i = 0; i < location.symbol_count; i++) {
 		const pc_symbol *symbol = &location.symbols[i];
-		if (strlen(symbol->name) + strlen(symbol->file ? symbol->file : "") == SIZE_MAX || (symbol->line && !symbol->file))
+		if (strlen(symbol->name) + strlen(symbol->file ? symbol->file : "") == SIZE_MAX ||
+		    (symbol->line && !symbol->file))
 			abort();
 	}
 }

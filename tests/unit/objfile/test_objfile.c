@@ -35,7 +35,8 @@ static void write_elf(struct buffer *out, const struct load *loads, size_t count
 	uint32_t note[] = {4, (uint32_t)id_size, 3};
 	buffer_add(out, note, sizeof note);
 	buffer_add(out, "GNU", 4);
-	buffer_add(out, "\x9c\xa0\x4e\xbe\x01\x5c\x73\xa1\xaf\xdc\x04\xae\xfa\x90\x3f\x85\x17\x25\xad\xa9", id_size);
+	buffer_add(out, "\x9c\xa0\x4e\xbe\x01\x5c\x73\xa1\xaf\xdc\x04\xae\xfa\x90\x3f\x85\x17\x25\xad\xa9",
+	           id_size);
 	memset(buffer_extend(out, 0x20000), 0, 0x20000);
 }
 
@@ -89,7 +90,8 @@ static bool matches(size_t id_size, pc_module module)
 	SCOPED(new_file) written = {0};
 	pc_error error;
 	assert_true(new_file_init(&written, "candidate.elf", 0, &error) &&
-	            new_file_write(&written, bytes.data, bytes.size, &error) && new_file_publish(&written, &error));
+	            new_file_write(&written, bytes.data, bytes.size, &error) &&
+	            new_file_publish(&written, &error));
 	struct objfile *file = objfile_open_matching("candidate.elf", &module, &error);
 	bool is_match = file;
 	objfile_close(file);

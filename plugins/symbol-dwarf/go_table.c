@@ -10,6 +10,7 @@ enum {
 	PCDATA_INLINE_INDEX = 2,
 	FUNCDATA_INLINE_TREE = 3,
 	MAX_INLINE_DEPTH = 256,
+	MAX_BUILD_INFO_OFFSET = 256 * 1024,
 	// Words of moduledata.
 	MODULE_NAMES = 1,
 	MODULE_TEXT = 22,
@@ -69,11 +70,17 @@ static bool read_header(struct go_table *table, uint64_t address)
 	return table->names.size && table->function_count && table->function_count < table->functions.size / 8;
 }
 
-static bool is_go(const struct objfile *file)
+static bool is_go(struct objfile *file)
 {
-	if (objfile_format(file) == OBJFILE_PE)
-		return objfile_has_section(file, ".symtab");
-	return objfile_has_section(file, ".go.buildinfo") || objfile_has_section(file, ".go_buildinfo");
+	if (objfile_format(file) != OBJFILE_PE)
+		return objfile_has_section(file, ".go.buildinfo") || objfile_has_section(file, ".go_buildinfo");
+	static const char magic[] = "\xff Go buildinf:";
+	struct objfile_section data;
+	objfile_section(file, ".data", &data);
+	for (size_t at = 0; at + 16 <= MIN(data.bytes.size, MAX_BUILD_INFO_OFFSET); at += 16)
+		if (memcmp(data.bytes.data + at, magic, strlen(magic)) == 0)
+			return true;
+	return false;
 }
 
 // It has a section of its own, except in PE files and where an external linker merged it into another.

@@ -31,7 +31,7 @@ static void lookup(void *opened, const uint64_t *rel_addrs, size_t count, pc_ans
 {
 	struct handle *handle = opened;
 	const pc_host *host = handle->host;
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count && !host->interrupted(host); i++) {
 		pc_location location;
 		if (resolver_find(&handle->resolver, rel_addrs[i], &location))
 			answer(context, i, &location);

@@ -7,7 +7,8 @@ enum {
 	MS_DECIMALS = 6,
 	US_DECIMALS = 3,
 	OLDEST_VERSION = 41, // the first with one list of libraries
-	NEWEST_VERSION = 72
+	OWN_VERSION = 70,
+	NEWEST_VERSION = 75
 };
 
 static const struct {
@@ -30,6 +31,7 @@ static const struct {
 	[FUNCTION_FILE_NAME] = {"funcTable", "fileName"},
 	[FUNCTION_SOURCE] = {"funcTable", "source"},
 	[FUNCTION_LINE] = {"funcTable", "lineNumber"},
+	[FUNCTION_FLAGS] = {"funcTable", "flags"},
 	[RESOURCE_LIB] = {"resourceTable", "lib"},
 	[SOURCE_FILE_NAME] = {"sources", "filename"},
 	[SYMBOL_ADDRESS] = {"nativeSymbols", "address"},
@@ -427,6 +429,8 @@ bool document_read(struct document *document, pc_input *input, pc_error *error)
 	if (!is_whole)
 		return fail_within(error,
 		                   "this Firefox profile is damaged, and needs to be copied or recorded again");
+	// A viewer that has saved our file again has upgraded it, and moved the rows that our facts refer to.
+	document->own.is_present &= document->version == OWN_VERSION;
 	return check_version(document->version, error);
 }
 

@@ -13,6 +13,9 @@ enum frame_flags {
 	FRAME_HAS_LINE = 1 << 4
 };
 
+// From version 75 on, functions have them too.
+#define FUNCTION_HAS_SOURCE (1 << 3)
+
 void stacks_init(struct stacks *stacks, const struct document *document, const struct tables *tables,
                  pc_sink *sink)
 {
@@ -86,7 +89,8 @@ static pc_symbol symbol_of(const struct stacks *stacks, int64_t frame)
 {
 	const struct tables *tables = stacks->tables;
 	int64_t function = cell(tables, FRAME_FUNCTION, frame), file = cell(tables, FUNCTION_FILE_NAME, function);
-	if (file == ABSENT)
+	int64_t flags = cell(tables, FUNCTION_FLAGS, function);
+	if (file == ABSENT && (flags == ABSENT || (flags & FUNCTION_HAS_SOURCE)))
 		file = cell(&stacks->document->shared, SOURCE_FILE_NAME, cell(tables, FUNCTION_SOURCE, function));
 	return (pc_symbol){.name = text_at(stacks->strings, cell(tables, FUNCTION_NAME, function)),
 	                   .file = text_at(stacks->strings, file),
@@ -101,7 +105,7 @@ static const pc_location *intern_frame(const struct stacks *stacks, int64_t fram
 	pc_location location = {sizeof location, .symbols = symbols, .symbol_count = count,
 	                        .category = category_of(stacks, frame)};
 	int64_t lib = frame_cell(tables, FRAME_LIB, FRAME_HAS_ADDRESS, frame);
-	if (lib == ABSENT)
+	if (!tables->columns[FRAME_LIB].count)
 		lib =
 			cell(tables, RESOURCE_LIB, cell(tables, FUNCTION_RESOURCE, cell(tables, FRAME_FUNCTION, frame)));
 	pc_module module;

@@ -51,9 +51,10 @@ static int64_t read_signed(struct cursor *body)
 static const char *read_optional_text(struct cursor *body)
 {
 	struct span bytes = cursor_span(body, cursor_uleb(body));
-	if (bytes.size && bytes.data[bytes.size - 1])
+	const char *text = span_text(bytes, 0);
+	if (bytes.size && !text)
 		cursor_fail(body);
-	return bytes.size && !body->failed ? (const char *)bytes.data : NULL;
+	return text;
 }
 
 static const char *read_text(struct cursor *body)

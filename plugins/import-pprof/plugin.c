@@ -1,5 +1,6 @@
 // Reads pprof's protobuf. Its fields come in any order, so they are indexed first and decoded on use.
 #include "base/hash.h"
+#include "demangle/demangle.h"
 #include "importing/importing.h"
 #include "objfile/objfile.h"
 #include "protobuf.h"
@@ -279,7 +280,10 @@ static void add_symbol(struct reader *reader, struct record line)
 	struct record function = read_record(reader, entry->bytes);
 	const char *name = string_at(reader, function.at[FUNCTION_NAME]);
 	const char *system_name = string_at(reader, function.at[FUNCTION_SYSTEM_NAME]);
-	pc_symbol symbol = {name ? name : system_name, name && name != system_name ? system_name : NULL,
+	SCOPED(buffer) scratch = {0};
+	if (system_name && (!name || name == system_name))
+		name = text_table_intern(&reader->texts, demangle(system_name, &scratch));
+	pc_symbol symbol = {name, name != system_name ? system_name : NULL,
 	                    string_at(reader, function.at[FUNCTION_FILE_NAME]), line_number(line.at[LINE_NUMBER]),
 	                    line_number(function.at[FUNCTION_START_LINE])};
 	if (symbol.name &&

@@ -59,12 +59,12 @@ struct gecko {
 	struct json_writer json;
 };
 
-// Writes the column `key`, with `statement` writing the value of each `row`.
-#define WRITE_COLUMN(json, key, length, statement) \
+// Writes the column `key`, with `call` writing the value of each `row`.
+#define WRITE_COLUMN(json, key, length, call) \
 	do { \
 		json_begin_array(json_key(json, key)); \
 		for (size_t row = 0; row < (length); row++) \
-			statement; \
+			(call); \
 		json_end_array(json); \
 	} while (0)
 

@@ -11,6 +11,9 @@ static const struct {
 	[CATEGORY_WAITING] = {"Waiting", "lightblue"},
 };
 
+#define MAX_VISIBLE_THREADS 32
+#define MIN_VISIBLE_SHARE 0.02 // of the heaviest thread
+
 #define MARKER_DISPLAY "\"display\":[\"marker-chart\",\"marker-table\",\"timeline-overview\"]"
 
 static const char marker_schema[] =
@@ -57,11 +60,11 @@ static void write_entry(struct json_writer *json, const char *label, const char 
 static void write_reading_help(struct gecko *gecko)
 {
 	const struct weighting *weighting = &gecko->weighting;
-	const pc_value_column *shown = weighting->shown ? weighting->shown : weighting->off_cpu;
 	const char *waits = !weighting->off_cpu || !weighting->shown ? ""
 	                    : weighting->type == WEIGHT_OTHER        ? "; waits weigh nothing"
 	                                                             : ", and time off the CPU";
-	AUTO_FREE char *weights = text_format("%s%s", shown->name, waits);
+	AUTO_FREE char *weights =
+		text_format("%s%s", weighting->shown ? weighting->shown->name : PC_VALUE_OFF_CPU, waits);
 	begin_section(&gecko->json, "How to read it");
 	write_entry(&gecko->json, "Weights", weights);
 	if (!gecko->has_timeline)
@@ -105,6 +108,45 @@ static void write_known_metadata(struct json_writer *json, const pc_metadata_row
 		json_integer(json_key(json, "logicalCPUs"), (int64_t)count);
 }
 
+struct thread_weight {
+	double weight;
+	uint32_t thread;
+	bool has_markers;
+};
+
+static int compare_heaviest_first(const void *a, const void *b)
+{
+	const struct thread_weight *first = a, *second = b;
+	return first->weight != second->weight ? COMPARE(second->weight, first->weight)
+	                                       : COMPARE(first->thread, second->thread);
+}
+
+// Left to itself the viewer goes by CPU use, and would hide a thread that only waits or only has markers.
+static void write_initial_threads(struct gecko *gecko)
+{
+	const pc_profile *profile = gecko->profile;
+	const struct weighting *weighting = &gecko->weighting;
+	AUTO_FREE struct thread_weight *threads = NEW_ARRAY(struct thread_weight, profile->thread_count);
+	for (uint32_t i = 0; i < profile->thread_count; i++)
+		threads[i].thread = i;
+	for (uint32_t i = 0; i < profile->sample_count; i++)
+		threads[profile->samples[i].thread].weight +=
+			(double)weight_of_sample(weighting, i) +
+			(double)weight_of_wait(weighting, amount_of(weighting->off_cpu, i));
+	for (uint32_t i = 0; i < profile->marker_count; i++)
+		threads[profile->markers[i].thread].has_markers = true;
+	qsort(threads, profile->thread_count, sizeof *threads, compare_heaviest_first);
+
+	json_begin_array(json_key(&gecko->json, "initialVisibleThreads"));
+	for (uint32_t i = 0, count = 0; i < profile->thread_count && count < MAX_VISIBLE_THREADS; i++) {
+		if (i == 0 || threads[i].has_markers || threads[i].weight > threads[0].weight * MIN_VISIBLE_SHARE) {
+			json_integer(&gecko->json, threads[i].thread);
+			count++;
+		}
+	}
+	json_end_array(&gecko->json);
+}
+
 // What import-gecko needs to get every value back. Viewers ignore it.
 static void write_own_facts(struct gecko *gecko)
 {
@@ -145,6 +187,8 @@ void write_meta(struct gecko *gecko)
 	}
 	for (uint32_t i = 0; i < profile->metadata_count; i++)
 		write_known_metadata(json, &profile->metadata[i]);
+	if (profile->thread_count && !gecko->has_cpu_tracks)
+		write_initial_threads(gecko);
 	write_categories(json);
 	json_raw(json_key(json, "markerSchema"), marker_schema);
 	write_extra(gecko);

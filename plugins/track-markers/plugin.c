@@ -219,8 +219,8 @@ static void stop(void *self)
 	remove_own_file(tracker);
 	if (tracker->bad_line_count)
 		emit_note(tracker->recording->sink,
-		          "%" PRIu64 " lines of marker files were left out. Each must read START END NAME, in "
-		                     "nanoseconds of CLOCK_MONOTONIC.",
+		          "%" PRIu64 " lines of marker files were left out; each must read START END NAME, "
+		          "in nanoseconds of CLOCK_MONOTONIC",
 		          tracker->bad_line_count);
 }
 

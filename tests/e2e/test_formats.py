@@ -65,6 +65,13 @@ def test_firefox_loader_reads_waits_markers_and_counters():
     assert (totals["lock"], totals["[blocked]"], totals["[preempted]"]) == (30, 30, 0.25)
 
 
+def test_firefox_loader_reads_a_profile_without_a_timeline():
+    Path("in.folded").write_text("main;a 70\nmain;b 30\n")
+    with profiler_cli(convert("in.folded", "out.json")) as ask:
+        functions = json.loads(ask("thread", "functions", "--json"))["functions"]
+    assert {function["name"]: function["totalSamples"] for function in functions} == {"main": 100, "a": 70, "b": 30}
+
+
 def test_the_default_output_is_a_firefox_profile_even_when_empty():
     profcore("-r", "1", "true")
     assert Firefox("profile.json.gz").threads
@@ -91,6 +98,7 @@ def test_firefox_waits_are_spans_with_a_leaf_of_their_own():
     waits = profile.samples(profile.thread("worker"))[1:]
     assert [(wait.time, wait.weight, wait.cpu_us, wait.frames[-1].category) for wait in waits] == [
         (2, 1, 0, "Blocked"), (32, 29, 0, "Blocked"), (33, 0.25, 0, "Preempted")]
+    assert [profile.threads[row]["name"] for row in profile.meta["initialVisibleThreads"]] == ["worker", "main"]
 
 
 def test_a_backends_own_preempted_leaf_is_not_doubled():
@@ -201,7 +209,8 @@ def test_thinning_keeps_totals_and_long_waits_and_says_so():
 def embedded(path):
     profile = Firefox(path)
     sources = profile.shared["sources"]
-    return {Path(profile.strings[name]).name: text for name, text in zip(sources["filename"], sources["content"]) if text}
+    return {Path(profile.strings[name]).name: text
+            for name, text in zip(sources["filename"], sources["content"]) if text}
 
 
 def test_sources_are_embedded_only_when_asked_and_named_by_debug_information(split):
@@ -225,7 +234,8 @@ def test_pprof_types_labels_and_names():
                                   {"samples": 3, "cpu": 3 * MS, "off_cpu": 0},
                                   {"process_name": "demo", "thread_name": "main", "pid": 10, "tid": 10})
     assert "outer<int>(char)" in go_pprof("-top", "out.pb.gz")
-    assert re.search(r"30ms.* lock\n", go_pprof("-top", "-sample_index=off_cpu", "-tagfocus=state=blocked", "out.pb.gz"))
+    waits = go_pprof("-top", "-sample_index=off_cpu", "-tagfocus=state=blocked", "out.pb.gz")
+    assert re.search(r"30ms.* lock\n", waits)
     assert Path(convert("in.profcore", "out.pprof")).read_bytes() != Path(convert("in.profcore", "out.pb")).read_bytes()
     assert gzip.decompress(Path("out.pprof").read_bytes()) == Path("out.pb").read_bytes()
 
@@ -308,6 +318,34 @@ def test_samply_files_are_symbolized_when_the_identity_matches(split, workloads)
     for other in ({"codeId": "ab" * 20, "breakpadId": "AB" * 16 + "0"}, {"codeId": None, "breakpadId": "0" * 33}):
         stacks = fold(convert(samply_profile(workloads / "split", {**lib, **other}, addresses), "out.pb"))
         assert stacks == {tuple(f"split+{address:#x}" for address in addresses): 12}
+
+
+def move_nulls_to_flags(table, flags):
+    """Newer versions put 0 where there was none, and say so in a column of flags."""
+    table["flags"] = [sum(bit for bit, column, none in flags if table[column][row] != none)
+                      for row in range(table["length"])]
+    for _, column, none in flags:
+        table[column] = [0 if value == none else value for value in table[column]]
+
+
+def test_version_75():
+    profile = json.loads(unzipped(convert(example().save(), "out.json")))
+    profile["meta"]["preprocessedProfileVersion"] = 75
+    frames, functions = profile["shared"]["frameTable"], profile["shared"]["funcTable"]
+    move_nulls_to_flags(frames, [(1, "inlineDepth", 0), (2, "address", -1), (4, "category", None),
+                                 (8, "nativeSymbol", None), (16, "line", None)])
+    move_nulls_to_flags(functions, [(4, "resource", -1), (8, "source", None), (16, "lineNumber", None)])
+    del frames["inlineDepth"]
+    Path("saved.json").write_text(json.dumps(profile))
+    frames = [{sample.frames for sample in read_pprof(convert(name, "back.pb")).samples
+               if sample.labels["thread_name"] == "main"} for name in ("out.json", "saved.json")]
+    assert frames[0] == frames[1]
+
+
+def test_mangled_names_in_pprof_files_are_demangled():
+    journal = Journal()
+    journal.sample(1, ["_ZN5space4workEi"])
+    assert fold(convert(convert(journal.save(), "raw.pb"), "out.pb")) == {("space::work(int)",): 1}
 
 
 def damage(change):

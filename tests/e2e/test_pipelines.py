@@ -105,7 +105,8 @@ def test_scrape_guards(service):
 
         # The fifth is turned away, and the rest get what there is when the recording ends.
         statuses = []
-        askers = [threading.Thread(target=lambda: statuses.append(ask(port, path + "?seconds=100")[0])) for _ in range(5)]
+        askers = [threading.Thread(target=lambda: statuses.append(ask(port, path + "?seconds=100")[0]))
+                  for _ in range(5)]
         for asker in askers:
             asker.start()
         wait_for(lambda: statuses)
@@ -209,7 +210,8 @@ def test_push_sends_labels_and_headers_and_waits_apart():
                     header=f"X-Key: {SECRET}")
     cpu, waits = server.uploads
     assert cpu.name == waits.name == "shop{zone=a b/é}"
-    assert [cpu.headers[name] for name in ("X-Scope-OrgID", "Authorization", "X-Key")] == ["t1", f"Bearer {SECRET}", SECRET]
+    assert [cpu.headers[name] for name in ("X-Scope-OrgID", "Authorization", "X-Key")] == [
+        "t1", f"Bearer {SECRET}", SECRET]
     assert [sample.values for sample in cpu.profile.samples] == [{"samples": 1, "cpu": MS, "cache_misses": 9}]
     assert [sample.values for sample in waits.profile.samples] == [{"wait": 5 * MS}]
     assert SECRET not in said and not Path("profile.json.gz").exists()

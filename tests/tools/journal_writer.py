@@ -68,7 +68,8 @@ class Journal:
 
     def module(self, path, code_id=None, kind=0):
         self.module_count += 1
-        self.record(MODULE, self.module_count, kind, str(path), None, "elf", "x86_64", code_id, None, None, None, 0, 0, 0)
+        self.record(MODULE, self.module_count, kind, str(path), None, "elf", "x86_64", code_id,
+                    None, None, None, 0, 0, 0)
         return self.module_count
 
     def location(self, *symbols, module=0, address=None, function=(0, 0), category=USER):
@@ -92,7 +93,8 @@ class Journal:
                    len(labels), *(value for key, text in labels for value in (key, text, None, 0)))
 
     def wait(self, end, duration, stack, state, **options):
-        self.sample(end, stack, count=0, cpu_ns=0, off_cpu_ns=round(duration * MS), labels=[("state", state)], **options)
+        self.sample(end, stack, count=0, cpu_ns=0, off_cpu_ns=round(duration * MS),
+                    labels=[("state", state)], **options)
 
     def marker(self, start, end, name, text=None, pid=10, tid=10):
         self.event(MARKER, end, pid, tid, START_NS + round(start * MS), START_NS + round(end * MS), name, text)

@@ -2,7 +2,10 @@
 
 #include "os/file.h"
 #include <limits.h>
+#include <linux/capability.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
 	MAX_NAME_LENGTH = 15, // the kernel cuts a task's name here
@@ -48,6 +51,13 @@ bool proc_status_number(uint32_t tid, const char *key, unsigned base, uint64_t *
 	at += strlen(label);
 	at += strspn(at, " \t");
 	return text_read_number(&at, base, number);
+}
+
+bool proc_has_capability(unsigned capability)
+{
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+	return syscall(SYS_capget, &header, sets) == 0 && sets[capability / 32].effective >> capability % 32 & 1;
 }
 
 char proc_thread_state(uint32_t pid, uint32_t tid)

@@ -14,6 +14,8 @@ PRINTF_LIKE(2, 3) bool proc_read(struct buffer *out, const char *path_format, ..
 bool proc_read_number(const char *path, int64_t *number);
 // The number after "KEY:" in /proc/TID/status, such as Tgid, PPid, Uid or TracerPid.
 bool proc_status_number(uint32_t tid, const char *key, unsigned base, uint64_t *number);
+// Whether we ourselves have it now.
+bool proc_has_capability(unsigned capability);
 // The letter that ps shows, such as R, S or Z, or 0 when there is no such thread.
 char proc_thread_state(uint32_t pid, uint32_t tid);
 bool proc_thread_name(uint32_t pid, uint32_t tid, struct buffer *name);

@@ -66,7 +66,7 @@ void doctor_examine_machine(pc_finding_fn *report, void *context)
 	if (stacks) {
 		report(context, PC_VERDICT_GOOD, "BPF copies whole stacks", NULL);
 	} else {
-		report(context, PC_VERDICT_LIMITED, "stacks over 63 KB are cut, unless they have frame pointers",
+		report(context, PC_VERDICT_LIMITED, "stacks over 64 KB are cut, unless they have frame pointers",
 		       error.message);
 		examine_locked_memory(report, context);
 	}

@@ -1,6 +1,7 @@
 #include "emitter.h"
 
 #include "base/buffer.h"
+#include "urgency.h"
 
 enum {
 	MIN_PARALLEL_SAMPLES = 32, // fewer take less time than waking the threads
@@ -39,6 +40,7 @@ static void run_shard(void *context)
 {
 	struct shard *shard = context;
 	struct emitter *emitter = shard->emitter;
+	urgency_set(true);
 	LOCKED(&emitter->mutex);
 	while (!emitter->is_stopping) {
 		if (!shard->has_work) {

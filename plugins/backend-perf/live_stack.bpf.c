@@ -116,8 +116,12 @@ __noinline __u64 find_top(__u64 sp, __u64 goroutine)
 	top = find_goroutine_top(sp, goroutine);
 	if (top)
 		return top;
+	__u64 ids = bpf_get_current_pid_tgid();
 	top = kernel_word(task + settings.task_thread_pointer);
-	return top - sp < MAX_STACK_SIZE ? top & ~GUESSED : (sp + UNKNOWN_STACK_COPY) | GUESSED;
+	if (ids >> 32 == (__u32)ids || top - sp >= MAX_STACK_SIZE)
+		return (sp + UNKNOWN_STACK_COPY) | GUESSED;
+	// From further away than the limit, this may as well be a coroutine's stack that lies below the thread's.
+	return top - sp <= settings.limit ? top & ~GUESSED : top | GUESSED;
 }
 
 // The first signal frame lies below register state of unknown size, and names its own stack's base.

@@ -41,9 +41,8 @@ struct live_stacks {
 
 static bool has_capabilities(void)
 {
-	uint64_t effective = 0, both = UINT64_C(1) << CAPABILITY_PERFMON | UINT64_C(1) << CAPABILITY_BPF;
-	proc_status_number((uint32_t)getpid(), "CapEff", 16, &effective);
-	return effective >> CAP_SYS_ADMIN & 1 || (effective & both) == both;
+	return proc_has_capability(CAP_SYS_ADMIN) ||
+	       (proc_has_capability(CAPABILITY_PERFMON) && proc_has_capability(CAPABILITY_BPF));
 }
 
 // libbpf could relocate these, but would take longer over the kernel's types than the rest of start-up.

@@ -4,11 +4,20 @@
 
 #define MIN_JUDGED_RUN_NS (250 * NS_PER_MS)
 
+enum {
+	NOTABLE_PERCENT = 5
+};
+
 static void emit_metadata(struct recorder *recorder, const char *key, const char *value)
 {
 	pc_metadata_event event = {PC_EVENT(pc_metadata_event, PC_EVENT_METADATA, recorder->emitter.time_ns), key,
 	                           value};
 	emitter_emit(&recorder->emitter, &event.header);
+}
+
+static unsigned kilobytes(uint32_t size)
+{
+	return (size + 512) / 1024;
 }
 
 static void emit_method(struct recorder *recorder)
@@ -19,10 +28,10 @@ static void emit_method(struct recorder *recorder)
 	if (recorder->live_stacks)
 		buffer_add_text(&method, "live stacks copied by BPF");
 	else if (plan->small_stack_copy)
-		buffer_format(&method, "stack copies of %u or %u KB", plan->small_stack_copy / 1024,
-		              plan->stack_copy / 1024);
+		buffer_format(&method, "stack copies of %u or %u KB", kilobytes(plan->small_stack_copy),
+		              kilobytes(plan->stack_copy));
 	else
-		buffer_format(&method, "stack copies of %u KB", plan->stack_copy / 1024);
+		buffer_format(&method, "stack copies of %u KB", kilobytes(plan->stack_copy));
 	emit_metadata(recorder, PC_META_METHOD, buffer_text(&method));
 }
 
@@ -81,7 +90,7 @@ static void note_truncation(struct recorder *recorder)
 			emitter,
 			"%s outgrew the kernel's copy of at most %u KB. Build with -fno-omit-frame-pointer, or let "
 			"BPF copy whole stacks (%s).",
-			lead, recorder->plan.stack_copy / 1024, recorder->bpf_error.message);
+			lead, kilobytes(recorder->plan.stack_copy), recorder->bpf_error.message);
 	else if (worst == CUT_BY_LIMIT)
 		emitter_note(emitter, "%s are larger than %" PRId64 " KB or %d frames. Raise --stack-limit.", lead,
 		             recorder->host->option_number(recorder->host, "stack_limit") / 1024, PC_MAX_FRAMES);
@@ -112,7 +121,7 @@ static void note_cpu_time(struct recorder *recorder)
 	const struct cpu_time *time = &recorder->cpu_time;
 	const pc_host *host = recorder->host;
 	uint64_t run_ns = recorder->emitter.time_ns - recorder->start_ns;
-	if (time->shows_brief)
+	if (time->shows_brief && percent((uint64_t)MAX(time->brief_ns, 0), (uint64_t)time->total_ns) >= NOTABLE_PERCENT)
 		emitter_note(
 			&recorder->emitter,
 			"%d%% of the CPU time is in threads too brief to sample. Raise --rate, or record the whole "
@@ -141,12 +150,12 @@ static void note_waits(struct recorder *recorder)
 			"Threads switched so often that at times one wait in %d gave its stack. Each thread's total is "
 			"exact; its split between stacks is an estimate.",
 			WAIT_THINNING);
-	if (too_short >= 5 && !recorder->plan.uses[ROLE_WAITS])
+	if (too_short >= NOTABLE_PERCENT && !recorder->plan.uses[ROLE_WAITS])
 		emitter_note(
 			&recorder->emitter,
 			"%d%% of the blocked time is in waits too short to catch a stack. As root, each has one.",
 			too_short);
-	if (unreadable >= 5 && !recorder->plan.uses[ROLE_WAITS])
+	if (unreadable >= NOTABLE_PERCENT && !recorder->plan.uses[ROLE_WAITS])
 		emitter_note(
 			&recorder->emitter,
 			"%d%% of the blocked time is in threads whose stacks we may not read. Run as root, or `sudo "
@@ -159,6 +168,12 @@ void notes_at_end(struct recorder *recorder)
 	note_truncation(recorder);
 	note_cpu_time(recorder);
 	note_waits(recorder);
+	if (recorder->tasks.unreadable_count)
+		emitter_note(&recorder->emitter,
+		             "The mappings of %" PRIu64
+		             " processes may not be read, so their code has no names. Run as "
+		             "root, or with CAP_SYS_PTRACE.",
+		             recorder->tasks.unreadable_count);
 	if (recorder->lost_task_records)
 		emitter_note(&recorder->emitter,
 		             "The kernel lost %" PRIu64

@@ -34,8 +34,8 @@ enum role {
 };
 
 enum {
-	WAIT_THINNING = 31,         // a prime, so as not to fall in step with a program's loop
-	MAX_STACK_COPY = 63 * 1024, // a record holds 64 KB, with the registers and the call chain
+	WAIT_THINNING = 31,     // a prime, so as not to fall in step with a program's loop
+	MAX_STACK_COPY = 65528, // the kernel trims it further, to fit a record of 64 KB
 };
 
 struct event_kind {

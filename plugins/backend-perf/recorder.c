@@ -1,8 +1,6 @@
 #include "recorder.h"
 
-#include <errno.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
+#include "urgency.h"
 #include <unistd.h>
 
 #define ROUND_NS (25 * NS_PER_MS)
@@ -118,35 +116,8 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 	if (plan->target == PC_TARGET_MACHINE)
 		streams_sync(&recorder->streams, false);
 	notes_at_start(recorder);
+	urgency_set(true);
 	return true;
-}
-
-// The reader does little, but must do it promptly however busy the machine is. Anyone may ask for a short
-// time slice, which wakes sooner since Linux 6.12. A program that is launched later inherits neither that
-// nor the priority, and a niceness that the user chose is left alone.
-static void set_urgent(struct recorder *recorder, bool is_urgent)
-{
-	struct {
-		uint32_t size, policy;
-		uint64_t flags;
-		int32_t nice;
-		uint32_t priority;
-		uint64_t slice_ns, deadline_ns, period_ns;
-	} attr = {0};
-	const uint64_t reset_on_fork = 1;
-	if (recorder->is_urgent == is_urgent)
-		return;
-	recorder->is_urgent = is_urgent;
-	if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) != 0 || attr.policy != SCHED_OTHER ||
-	    (is_urgent ? attr.nice != 0 : !(attr.flags & reset_on_fork)))
-		return;
-	attr.flags = reset_on_fork;
-	attr.slice_ns = is_urgent ? 500 * NS_PER_US : 0;
-	attr.nice = is_urgent ? PRIO_MIN : 0;
-	if (syscall(SYS_sched_setattr, 0, &attr, 0) != 0) {
-		attr.nice = 0;
-		syscall(SYS_sched_setattr, 0, &attr, 0);
-	}
 }
 
 static void apply_roles(struct recorder *recorder)
@@ -235,7 +206,6 @@ static bool wait_for_records(struct recorder *recorder, uint64_t timeout_ns)
 uint32_t recorder_poll(struct recorder *recorder, uint64_t timeout_ns)
 {
 	uint64_t deadline_ns = clock_now_ns() + MIN(timeout_ns, NS_PER_SECOND);
-	set_urgent(recorder, true);
 	if (recorder->has_new_targets) {
 		recorder->has_new_targets = false;
 		streams_sync(&recorder->streams, false);
@@ -281,12 +251,12 @@ void recorder_stop(struct recorder *recorder)
 		records_read(recorder);
 		waits_read_sleepers(&recorder->waits, 0, TICK_NS);
 	}
-	recorder->suspects_loss = true;
 	records_read(recorder);
+	records_count_late_timers(recorder);
 	tasks_each(&recorder->tasks, records_end_thread, recorder);
 	notes_at_end(recorder);
 	emitter_flush(&recorder->emitter);
-	set_urgent(recorder, false);
+	urgency_set(false);
 }
 
 void recorder_deinit(struct recorder *recorder)

@@ -29,7 +29,7 @@ struct recorder {
 	// What a poll waits on: a pidfd for each target, then the rings.
 	VEC(struct pollfd) watched;
 	size_t pidfd_count;
-	bool has_new_targets, is_paused, has_kernel_code, has_paused, needs_sync, is_urgent;
+	bool has_new_targets, is_paused, has_kernel_code, has_paused, needs_sync;
 	bool saw_tasks; // in the last round
 	uint64_t start_ns, piece_ns;
 	uint64_t next_tick_ns, next_piece_ns, next_sweep_ns;
@@ -55,6 +55,8 @@ void targets_find_sleepers(struct recorder *recorder);
 
 // Handles all that the kernel wrote up to now.
 void records_read(struct recorder *recorder);
+// After the last records_read.
+void records_count_late_timers(struct recorder *recorder);
 // A task_fn.
 void records_end_thread(void *recorder, struct task *task);
 

@@ -84,7 +84,7 @@ static void handle_sample(struct recorder *recorder, const struct perfrec *recor
 		kernel_code_emit(&recorder->emitter);
 	}
 	if (!task) {
-		if (role >= ROLE_WAITS)
+		if (role >= ROLE_WAITS || recorder->plan.target != PC_TARGET_MACHINE)
 			return;
 		tasks_add_other(&recorder->tasks);
 		origin->pid = origin->tid = OTHER_TASKS;
@@ -211,6 +211,16 @@ static void handle(struct recorder *recorder, const struct ring_record *entry)
 		switch_out(recorder, task, origin->cpu, record.misc & PERFREC_MISC_SWITCH_PREEMPTED);
 	else if (task && stream->role == ROLE_SWITCHES)
 		switch_in(recorder, task, origin->cpu);
+}
+
+// Some kernels also count as lost the periods that a late timer passed over.
+void records_count_late_timers(struct recorder *recorder)
+{
+	uint64_t lost[ROLE_COUNT] = {0};
+	if (recorder->plan.counts_losses)
+		streams_add_losses(&recorder->streams, lost);
+	emitter_lost(&recorder->emitter, lost[ROLE_SAMPLES] + lost[ROLE_SMALL_SAMPLES],
+	             "the timer fired late, as it does at a very high rate or under a busy hypervisor; lower --rate");
 }
 
 void records_read(struct recorder *recorder)

@@ -1,7 +1,10 @@
 #include "rings.h"
 
+#include "linux/proc.h"
 #include <errno.h>
+#include <linux/capability.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -52,6 +55,18 @@ void rings_deinit(struct rings *rings)
 	vec_deinit(&rings->records);
 }
 
+// Saves trying sizes that cannot fit, which the kernel would first allocate for several CPUs.
+static uint64_t lockable_size(const struct plan *plan)
+{
+	int64_t free_kb = 0;
+	struct rlimit limit;
+	if (proc_has_capability(CAP_IPC_LOCK) || perf_event_paranoid() < 0 ||
+	    getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY ||
+	    !proc_read_number("/proc/sys/kernel/perf_event_mlock_kb", &free_kb))
+		return UINT64_MAX;
+	return (uint64_t)free_kb * 1024 + limit.rlim_cur / plan->cpus.count;
+}
+
 static int try_sizes(struct rings *rings, const struct plan *plan, size_t sample_size, size_t task_size)
 {
 	int reason = 0;
@@ -71,8 +86,11 @@ static int try_sizes(struct rings *rings, const struct plan *plan, size_t sample
 bool rings_init(struct rings *rings, const struct plan *plan, size_t wanted_size, pc_error *error)
 {
 	int reason = ENOMEM;
+	uint64_t lockable = lockable_size(plan);
 	for (size_t size = wanted_size; reason == ENOMEM && size >= page_size(); size /= 2) {
-		reason = try_sizes(rings, plan, size, MAX(MIN(size / 2, TASK_RING_SIZE), page_size()));
+		size_t task_size = MAX(MIN(size / 2, TASK_RING_SIZE), page_size());
+		if (size + task_size < lockable)
+			reason = try_sizes(rings, plan, size, task_size);
 		if (reason == ENOMEM && size <= FREE_RING_SIZE)
 			reason = try_sizes(rings, plan, size, 0);
 	}

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 enum {
-	// Threads born later than this many scans all descend from ones that have the events.
-	MAX_THREAD_SCANS = 8,
+	// Where threads never stop being born, by then they descend from ones that have the events.
+	MAX_THREAD_SCANS = 32,
 	MAX_CGROUP_DEPTH = 32,
 };
 
@@ -69,10 +69,11 @@ static void attach_thread(void *context, uint32_t tid)
 static bool attach_running(struct recorder *recorder, uint32_t pid, pc_error *error)
 {
 	struct attachment attachment = {recorder, pid};
-	for (size_t scans = 0, seen = SIZE_MAX; scans < MAX_THREAD_SCANS && seen != attachment.tids.count;
-	     scans++) {
-		seen = attachment.tids.count;
+	// A listing stops short at a thread that ends under it, so it takes two that show nothing new.
+	for (size_t scans = 0, quiet_scans = 0; scans < MAX_THREAD_SCANS && quiet_scans < 2; scans++) {
+		size_t seen = attachment.tids.count;
 		proc_each_thread(pid, attach_thread, &attachment);
+		quiet_scans = seen == attachment.tids.count ? quiet_scans + 1 : 0;
 	}
 	if (!attachment.opened_count && !attachment.reason)
 		attachment.reason = ESRCH;

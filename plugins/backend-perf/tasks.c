@@ -164,7 +164,8 @@ static void scan(struct tasks *tasks, struct process *process)
 	process->is_stale = false;
 	proc_scan_name(process->pid, emitter->time_ns, emitter_emit, emitter);
 	proc_scan_threads(process->pid, emitter->time_ns, take_scanned_thread, tasks);
-	proc_scan_mappings(tasks->files, process->pid, emitter->time_ns, emitter_emit, emitter);
+	if (!proc_scan_mappings(tasks->files, process->pid, emitter->time_ns, emitter_emit, emitter))
+		tasks->unreadable_count += proc_thread_state(process->pid, process->pid) != 0;
 }
 
 struct task *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid)
@@ -225,8 +226,10 @@ static void handle_fork(struct tasks *tasks, const struct perfrec_task *fork)
 	if (!parent || !fork->tid || fork->tid == parent->tid || fork->tid == fork->parent_pid)
 		return;
 	struct task *task = find_thread(tasks, fork->pid, fork->tid);
-	if (task && (task->stream_tid || fork->pid == fork->parent_pid))
-		return; // a scan of /proc came first
+	if (task && (task->stream_tid || fork->pid == fork->parent_pid)) { // a scan of /proc came first
+		task->stream_tid = task->stream_tid ? task->stream_tid : parent->stream_tid;
+		return;
+	}
 	struct process *process = parent->process;
 	if (fork->pid != fork->parent_pid) {
 		process = add_process(tasks, fork->pid);

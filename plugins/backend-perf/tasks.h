@@ -67,6 +67,7 @@ struct tasks {
 	struct map ended[2]; // the tids since the last sweep, and before that
 	task_fn *on_end;
 	void *context;
+	uint64_t unreadable_count; // processes whose mappings we may not read
 };
 
 void tasks_init(struct tasks *tasks, struct emitter *emitter, task_fn *on_end, void *context);

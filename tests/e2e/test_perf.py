@@ -18,8 +18,7 @@ def under(stacks, name):
 
 
 def lost_samples(summary):
-    match = re.search(r"([\d,]+) samples?[^\n]* lost", summary)
-    return int(match[1].replace(",", "")) if match else 0
+    return sum(int(count) for count in re.findall(r"(\d+) samples? \w+ lost", summary))
 
 
 @every_user
@@ -94,7 +93,7 @@ def test_the_copy_grows_to_what_the_program_needs(recorded):
     record("--rate", 200, "--set", "backend-perf.buffer_size=256K", recorded, "deep_thread", 45, 800, prefix=AS_USER)
     assert share(under(samples(), "at_bottom"), "deep_worker") > 80
     summary = record("--set", "backend-perf.buffer_size=512K", recorded, "deep_thread", 30, 400, prefix=AS_USER).stderr
-    assert re.search(r"copies of \d+ or 63 KB", summary)
+    assert re.search(r"copies of \d+ or 64 KB", summary)
     assert weight(samples(), "deep_worker", "at_bottom") > 10
 
 
@@ -288,3 +287,9 @@ def test_switch_markers(workloads):
 def test_doctor_gives_an_ordinary_user_the_remedies():
     findings = profcore("doctor", prefix=AS_USER, status=None).stdout
     assert "kernel.perf_event_paranoid=1" in findings and "kernel.perf_event_paranoid=0" in findings
+
+
+def test_iterations_add_up(recorded):
+    record("--iteration-count", 3, recorded, "spin", 40)
+    assert weight(samples(), "main", "work") == pytest.approx(120, rel=0.15)
+    assert len({thread["pid"] for thread in timeline()["threads"]}) == 3

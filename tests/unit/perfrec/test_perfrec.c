@@ -155,7 +155,7 @@ static void finds_the_origin_at_a_records_end(void **state)
 	WORDS(&builder, UINT64_C(11) << 32 | 10, 5000, 77, 78, 3, 77);
 	struct perfrec record = {PERFREC_COMM, PERFREC_MISC_COMM_EXEC, cursor_for(&builder)};
 	struct perfrec_origin origin;
-	struct perfrec_comm comm;
+	struct perfrec_comm comm = {0};
 	assert_true(perfrec_read_origin(&record, &everything, &origin) && perfrec_read_comm(&record, &comm));
 	assert_true(origin.time_ns == 5000 && origin.id == 77 && origin.cpu == 3 && comm.is_exec);
 	assert_string_equal(comm.name, "hi");

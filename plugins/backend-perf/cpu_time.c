@@ -34,14 +34,13 @@ static void add_unsampled(struct cpu_time *time, struct task *task, int64_t amou
 static void add_run(struct cpu_time *time, struct task *task)
 {
 	struct cpu_account *account = &task->cpu;
-	if (account->epoch != time->epoch) {
-		account->epoch = time->epoch;
+	bool has_run = task->activity == ACTIVITY_RUNNING && is_accounted(time);
+	int64_t run_ns = has_run ? (int64_t)(time->emitter->time_ns - account->settled_ns) : 0;
+	time->total_ns += run_ns;
+	if (account->settled_ns <= time->trusted_ns)
 		account->unsampled_ns = 0;
-	} else if (task->activity == ACTIVITY_RUNNING && is_accounted(time)) {
-		int64_t run_ns = (int64_t)(time->emitter->time_ns - account->settled_ns);
-		time->total_ns += run_ns;
+	else
 		add_unsampled(time, task, run_ns);
-	}
 	account->settled_ns = time->emitter->time_ns;
 }
 
@@ -70,8 +69,8 @@ void cpu_time_settle(struct cpu_time *time, struct task *task)
 
 void cpu_time_start_run(struct cpu_time *time, struct task *task, uint32_t cpu)
 {
-	if (task->cpu.epoch != time->epoch)
-		task->cpu = (struct cpu_account){.epoch = time->epoch, .cpus = task->cpu.cpus};
+	if (task->cpu.settled_ns <= time->trusted_ns)
+		task->cpu.unsampled_ns = 0;
 	task->cpu.settled_ns = time->emitter->time_ns;
 	task->cpu.cpus |= UINT64_C(1) << cpu % 64;
 }
@@ -81,7 +80,8 @@ void cpu_time_add_sample(struct cpu_time *time, struct task *task, uint32_t cpu)
 	if (!is_accounted(time))
 		return;
 	task->cpu.cpus |= UINT64_C(1) << cpu % 64;
-	add_unsampled(time, task, -(int64_t)time->emitter->plan->period);
+	if (task->cpu.settled_ns > time->trusted_ns)
+		add_unsampled(time, task, -(int64_t)time->emitter->plan->period);
 	cpu_time_settle(time, task);
 }
 
@@ -98,8 +98,8 @@ void cpu_time_end_thread(struct cpu_time *time, struct task *task)
 	emit_time(time, task, shown_ns, "[too brief to sample]", PC_CATEGORY_OTHER);
 }
 
-void cpu_time_forget(struct cpu_time *time)
+void cpu_time_forget(struct cpu_time *time, uint64_t until_ns)
 {
-	time->epoch++;
+	time->trusted_ns = MAX(time->trusted_ns, until_ns);
 	time->unsampled_ns = 0;
 }

@@ -11,7 +11,7 @@
 struct cpu_time {
 	struct emitter *emitter;
 	bool is_paused;
-	uint32_t epoch;
+	uint64_t trusted_ns; // since when no sample is known to be missing
 	// Over all threads. The kernel may hand a running timer from one thread to the next, so that only the
 	// sum is exact.
 	int64_t unsampled_ns;
@@ -25,5 +25,5 @@ void cpu_time_settle(struct cpu_time *time, struct task *task);
 void cpu_time_start_run(struct cpu_time *time, struct task *task, uint32_t cpu);
 void cpu_time_add_sample(struct cpu_time *time, struct task *task, uint32_t cpu);
 void cpu_time_end_thread(struct cpu_time *time, struct task *task);
-// Samples were lost or switched off, so what is unsampled so far proves nothing.
-void cpu_time_forget(struct cpu_time *time);
+// Samples were lost or switched off, so what is unsampled up to then proves nothing.
+void cpu_time_forget(struct cpu_time *time, uint64_t until_ns);

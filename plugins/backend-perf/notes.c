@@ -121,7 +121,8 @@ static void note_cpu_time(struct recorder *recorder)
 	const struct cpu_time *time = &recorder->cpu_time;
 	const pc_host *host = recorder->host;
 	uint64_t run_ns = recorder->emitter.time_ns - recorder->start_ns;
-	if (time->shows_brief && percent((uint64_t)MAX(time->brief_ns, 0), (uint64_t)time->total_ns) >= NOTABLE_PERCENT)
+	if (time->shows_brief &&
+	    percent((uint64_t)MAX(time->brief_ns, 0), (uint64_t)time->total_ns) >= NOTABLE_PERCENT)
 		emitter_note(
 			&recorder->emitter,
 			"%d%% of the CPU time is in threads too brief to sample. Raise --rate, or record the whole "

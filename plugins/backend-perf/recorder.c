@@ -124,6 +124,7 @@ static void apply_roles(struct recorder *recorder)
 {
 	gears_choose_roles(&recorder->gears, recorder->is_paused, recorder->streams.wanted);
 	streams_sync(&recorder->streams, false);
+	cpu_time_forget(&recorder->cpu_time, clock_now_ns());
 	recorder->needs_sync = true;
 }
 
@@ -241,7 +242,6 @@ void recorder_set_paused(struct recorder *recorder, bool is_paused)
 		tasks_each(&recorder->tasks, is_paused ? settle_wait : restart_wait, recorder);
 	recorder->is_paused = recorder->cpu_time.is_paused = is_paused;
 	recorder->has_paused = true;
-	cpu_time_forget(&recorder->cpu_time);
 	apply_roles(recorder);
 }
 

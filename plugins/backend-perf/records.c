@@ -120,7 +120,7 @@ static void add_losses(struct recorder *recorder, const uint64_t lost[ROLE_COUNT
 	recorder->lost_switch_records += lost[ROLE_SWITCHES];
 	recorder->lost_task_records += lost[ROLE_TASKS];
 	if (samples || lost[ROLE_SWITCHES])
-		cpu_time_forget(&recorder->cpu_time);
+		cpu_time_forget(&recorder->cpu_time, recorder->emitter.time_ns);
 	if (lost[ROLE_TASKS])
 		tasks_distrust(&recorder->tasks);
 }
@@ -137,7 +137,7 @@ static void count_losses(struct recorder *recorder)
 // The record gives only a ring's total, and comes from whichever event next found room there.
 static void handle_lost(struct recorder *recorder, const struct perfrec *record, enum role role)
 {
-	cpu_time_forget(&recorder->cpu_time);
+	cpu_time_forget(&recorder->cpu_time, recorder->emitter.time_ns);
 	if (recorder->plan.counts_losses) {
 		recorder->suspects_loss = true;
 		return;
@@ -160,7 +160,7 @@ static void handle_throttle(struct recorder *recorder, uint32_t cpu, bool is_thr
 			MIN(now_ns - *since_ns, MAX_THROTTLE_NS) * recorder->plan.rate_hz / NS_PER_SECOND,
 			"the kernel throttled sampling; lower --rate, or raise kernel.perf_event_max_sample_rate");
 	*since_ns = is_throttled ? now_ns : 0;
-	cpu_time_forget(&recorder->cpu_time);
+	cpu_time_forget(&recorder->cpu_time, recorder->emitter.time_ns);
 }
 
 static bool is_duplicate(const struct task *task, const struct stream *stream)
@@ -219,8 +219,9 @@ void records_count_late_timers(struct recorder *recorder)
 	uint64_t lost[ROLE_COUNT] = {0};
 	if (recorder->plan.counts_losses)
 		streams_add_losses(&recorder->streams, lost);
-	emitter_lost(&recorder->emitter, lost[ROLE_SAMPLES] + lost[ROLE_SMALL_SAMPLES],
-	             "the timer fired late, as it does at a very high rate or under a busy hypervisor; lower --rate");
+	emitter_lost(
+		&recorder->emitter, lost[ROLE_SAMPLES] + lost[ROLE_SMALL_SAMPLES],
+		"the timer fired late, as it does at a very high rate or under a busy hypervisor; lower --rate");
 }
 
 void records_read(struct recorder *recorder)

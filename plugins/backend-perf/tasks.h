@@ -24,7 +24,6 @@ struct cpu_account {
 	int64_t unsampled_ns;
 	uint64_t cpus; // a bit for each that it has run on, modulo 64
 	uint64_t settled_ns;
-	uint32_t epoch;
 };
 
 // See waits.h.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_USER, ROOT, compile_c, fold, needs_root, profcore, run, share, tool, weight
+from harness import AS_USER, PROGRAMS, ROOT, compile_c, fold, needs_root, profcore, run, share, tool, weight
 from perf_recording import (PERF, finish, milliseconds, needs_ordinary_user, record, recording, root_and_user, running,
                             samples, step, timeline, wait_for_rounds)
 from perf_recording import perf_events, recorded  # noqa: F401
@@ -153,11 +153,16 @@ def test_profcore_inside_a_pid_namespace(recorded):
 @root_and_user
 @pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
 def test_waits_land_under_their_functions(user, flag):
-    program = compile_c(ROOT / "tests/workloads/blocked.c", "blocked", flag)
-    # On a busy machine a thread that is woken waits for a CPU too, and that is part of its wait.
-    record("--off-cpu", program, prefix=["nice", "-n", "-15"] * (os.geteuid() == 0) + user)
-    for function, expected in (("wait_timer", 300), ("wait_lock", 200), ("wait_pipe", 100)):
-        assert weight(blocked(), "worker", function) == pytest.approx(expected, rel=0.15)
+    program = compile_c(ROOT / "tests/workloads/blocked.c", "blocked", flag, PROGRAMS / "stopwatch.c", "-rdynamic",
+                        "-finstrument-functions", "-finstrument-functions-exclude-file-list=burn.h", "-ldl")
+    timed = [line.split() for line in record("--off-cpu", program, prefix=user).stdout.splitlines()]
+    waits = milliseconds("off_cpu")
+    # Without privilege, these are the waits that were over before a starved profcore got to look.
+    missed = weight(waits, "[too short to catch]")
+    for function, nominal in (("wait_timer", 300), ("wait_lock", 200), ("wait_pipe", 100)):
+        real = sum(float(length) for name, length in timed if name == function)
+        assert real > 0.85 * nominal
+        assert max(0.85 * real - missed, 0.3 * real) < weight(waits, "worker", function) < 1.15 * real
     assert weight(milliseconds("cpu"), "compute") == pytest.approx(400, rel=0.15)
     assert not weight(blocked(), "compute")
 

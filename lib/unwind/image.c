@@ -3,9 +3,15 @@
 #include "base/text.h"
 #include "objfile/symbols.h"
 #include "unwind/compact.h"
+#include "unwind/instruction.h"
 #include "unwind/landmarks.h"
 #include "unwind/pe.h"
 #include "unwind/trace.h"
+
+enum {
+	MOST_INSTRUCTIONS_SCANNED = 4096,
+	COST_OF_A_TAIL_CALL = 64, // which bounds the recursion
+};
 
 struct function_bounds {
 	uint64_t start, size;
@@ -219,6 +225,10 @@ static void forget_popped(const struct cpu *cpu, struct rule *rule)
 void image_rule(struct image *image, struct site site, struct rule *rule)
 {
 	const struct cpu *cpu = image->cpu;
+	if (site.doubts_table && rule_from_code(image, site, rule)) {
+		rule_finish(rule, cpu);
+		return;
+	}
 	bool has_table = rule_from_tables(image, site, rule);
 	// Code is read only where it may matter, as touching it costs memory. arm64's vDSO has had wrong tables
 	// for signal frames, and Go's table does not know that its own trampoline is one.
@@ -237,13 +247,36 @@ void image_rule(struct image *image, struct site site, struct rule *rule)
 	rule_finish(rule, cpu);
 }
 
+// Whether the function that starts at `rel_addr` may end by jumping to code that has no table.
+static bool may_jump_off_tables(struct image *image, uint64_t rel_addr, unsigned *budget)
+{
+	const struct cpu *cpu = image->cpu;
+	struct fde fde;
+	if (cpu->word_size != 8 || !cfi_find(&image->eh_frame, rel_addr, &fde) ||
+	    objfile_is_among_stubs(image->file, rel_addr))
+		return true;
+	struct instruction instruction;
+	for (uint64_t at = rel_addr; at - fde.start < fde.size && *budget; at += instruction.size) {
+		--*budget;
+		instruction = instruction_of(image->file, cpu, at);
+		bool is_direct = instruction.flow == FLOW_JUMP && instruction.target - fde.start >= fde.size;
+		bool is_computed = instruction.flow == FLOW_COMPUTED_JUMP || instruction.is_slot_jump;
+		struct rule rule;
+		if (!(is_direct || is_computed) || !cfi_rule(&image->eh_frame, &fde, cpu, at, &rule) ||
+		    !place_is(rule.cfa, PLACE_VALUE, cpu->sp) || rule.cfa.offset != rule_at_entry(cpu).cfa.offset)
+			continue;
+		*budget -= MIN(*budget, COST_OF_A_TAIL_CALL);
+		if (is_computed || may_jump_off_tables(image, instruction.target, budget))
+			return true;
+	}
+	return false;
+}
+
 enum call_kind image_call_before(struct image *image, uint64_t rel_addr)
 {
 	struct call_site call;
-	struct fde fde;
+	unsigned budget = MOST_INSTRUCTIONS_SCANNED;
 	if (!landmark_call(image->file, image->cpu, rel_addr, &call))
 		return CALL_NONE;
-	bool has_table =
-		call.is_direct && cfi_find(&image->eh_frame, call.target, &fde) && fde.start == call.target;
-	return has_table && !trace_is_stub(image->file, image->cpu, call.target) ? CALL_INTO_TABLE : CALL_OTHER;
+	return call.is_direct && !may_jump_off_tables(image, call.target, &budget) ? CALL_INTO_TABLE : CALL_OTHER;
 }

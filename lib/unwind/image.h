@@ -32,7 +32,7 @@ void image_rule(struct image *image, struct site site, struct rule *rule);
 
 enum call_kind {
 	CALL_NONE,
-	CALL_INTO_TABLE, // straight to a function that has a table, and is not a stub
+	CALL_INTO_TABLE, // straight to a function that has a table, as have all that it may jump to
 	CALL_OTHER,
 };
 

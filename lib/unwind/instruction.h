@@ -31,7 +31,7 @@ struct instruction {
 	unsigned size;
 	uint64_t target;       // rel_addr
 	unsigned popped_bytes; // of arguments, by a return
-	bool is_padding;
+	bool is_padding, is_slot_jump;
 	uint32_t clobbered; // registers written in any other way, after the effects
 	unsigned effect_count;
 	struct effect effects[3];
@@ -49,3 +49,10 @@ unsigned x86_64_dwarf_number(unsigned encoded);
 
 struct instruction instruction_of_x86_64(const struct objfile *file, uint64_t rel_addr);
 struct instruction instruction_of_arm64(const struct objfile *file, uint64_t rel_addr);
+
+static inline struct instruction instruction_of(const struct objfile *file, const struct cpu *cpu,
+                                                uint64_t rel_addr)
+{
+	return cpu->arch == PC_ARCH_ARM64 ? instruction_of_arm64(file, rel_addr)
+	                                  : instruction_of_x86_64(file, rel_addr);
+}

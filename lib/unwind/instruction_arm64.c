@@ -148,10 +148,11 @@ struct instruction instruction_of_arm64(const struct objfile *file, uint64_t rel
 			word >> 24 == 0x04 || word >> 24 == 0x25 ? REGISTER_BIT(field(word, 0, 5)) : 0;
 	else
 		instruction.flow = FLOW_STOP;
-	if (instruction.flow == FLOW_COMPUTED_JUMP && is_end_of_stub(file, rel_addr, word))
+	instruction.is_slot_jump = instruction.flow == FLOW_COMPUTED_JUMP && is_end_of_stub(file, rel_addr, word);
+	if (instruction.is_slot_jump)
 		instruction.flow = FLOW_LEAVE;
 	// The first PLT entry pushes x16 and x30 for the resolver, which takes them.
-	if (instruction.flow == FLOW_LEAVE && CODE_IS(file, rel_addr - 16, "\xf0\x7b\xbf\xa9"))
+	if (instruction.is_slot_jump && CODE_IS(file, rel_addr - 16, "\xf0\x7b\xbf\xa9"))
 		instruction_add(&instruction, EFFECT_ADD, PC_ARM64_SP, PC_ARM64_SP, 16);
 	return instruction;
 }

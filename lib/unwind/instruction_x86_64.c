@@ -412,8 +412,9 @@ struct instruction instruction_of_x86_64(const struct objfile *file, uint64_t re
 	struct instruction instruction = {.size = (unsigned)code.offset,
 	                                  .target = rel_addr + code.offset + (uint64_t)fields.immediate};
 	describe(&fields, &instruction);
+	instruction.is_slot_jump = instruction.flow == FLOW_LEAVE && fields.is_pc_relative;
 	// The first PLT entry pushes one word after the symbol's number, and the resolver takes both.
-	if (instruction.flow == FLOW_LEAVE && fields.is_pc_relative && CODE_IS(file, rel_addr - 6, "\xff\x35"))
+	if (instruction.is_slot_jump && CODE_IS(file, rel_addr - 6, "\xff\x35"))
 		instruction_add(&instruction, EFFECT_ADD, RSP, RSP, 16);
 	return instruction;
 }

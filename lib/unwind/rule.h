@@ -98,7 +98,8 @@ struct site {
 	uint64_t rel_addr;
 	uint64_t inside; // for a return address, a byte of the call, as the function may end with it
 	bool is_return;
-	bool lacks_fp; // the frame pointer's value is not known, so a rule that needs it is of no use
+	bool lacks_fp;     // the frame pointer's value is not known, so a rule that needs it is of no use
+	bool doubts_table; // its rule has given nonsense, as hand-written ones can
 };
 
 // The rule at a function's first instruction.

@@ -62,14 +62,16 @@ const struct rule *tables_rule(struct tables *tables, uint64_t rel_addr, unsigne
 {
 	if (!tables->image.file)
 		return NULL;
-	uint64_t key = rel_addr << 2 | question;
+	uint64_t key = rel_addr << 3 | question;
 	const struct rule *known = map_pointer(&tables->answers, key);
 	if (known)
 		return known;
 	bool is_return = question & ASK_RETURN;
 	struct rule rule;
 	image_rule(&tables->image,
-	           (struct site){rel_addr, rel_addr - is_return, is_return, question & ASK_WITHOUT_FP}, &rule);
+	           (struct site){rel_addr, rel_addr - is_return, is_return, question & ASK_WITHOUT_FP,
+	                         question & ASK_BY_CODE},
+	           &rule);
 	return map_insert(&tables->answers, key)->pointer = (void *)intern_rule(tables, &rule);
 }
 

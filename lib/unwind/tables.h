@@ -9,6 +9,7 @@ enum question {
 	ASK_RUNNING = 0,    // it is the next instruction
 	ASK_RETURN = 1,     // it is a return address
 	ASK_WITHOUT_FP = 2, // added to either: the frame pointer's value is not known
+	ASK_BY_CODE = 4,    // added to either: read the instructions, even if there is a table
 };
 
 struct tables;

@@ -8,8 +8,7 @@ enum {
 	MOST_STEPS_TO_RETURN = 4096,
 	MOST_STEPS_FROM_START = 32768,
 	MOST_WAITING = 1024,
-	LONGEST_STARTUP = 64, // instructions
-	LONGEST_STUB = 8,
+	LONGEST_STARTUP = 64,             // instructions
 	BASE_LOST_SP = PC_REGISTER_COUNT, // no place can have it as a base
 };
 
@@ -53,12 +52,6 @@ static void tracer_deinit(struct tracer *tracer)
 static bool can_decode(const struct cpu *cpu)
 {
 	return cpu->arch == PC_ARCH_X86_64 || cpu->arch == PC_ARCH_ARM64;
-}
-
-static struct instruction decode(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr)
-{
-	return cpu->arch == PC_ARCH_ARM64 ? instruction_of_arm64(file, rel_addr)
-	                                  : instruction_of_x86_64(file, rel_addr);
 }
 
 static uint64_t value_bits(struct value value)
@@ -265,7 +258,7 @@ enum trace_result trace_to_return(const struct objfile *file, const struct cpu *
 	enum trace_result result = TRACE_FAILED;
 	do {
 		while (tracer.visited.count < MOST_STEPS_TO_RETURN && visit(&tracer, &path)) {
-			struct instruction instruction = decode(file, cpu, path.rel_addr);
+			struct instruction instruction = instruction_of(file, cpu, path.rel_addr);
 			if (advance(&tracer, &path, &instruction))
 				continue;
 			struct rule found;
@@ -339,7 +332,7 @@ static void search_along(struct tracer *tracer, struct search *search, struct pa
 			search->found = *path;
 			search->is_found = true;
 		}
-		struct instruction instruction = decode(tracer->file, tracer->cpu, here);
+		struct instruction instruction = instruction_of(tracer->file, tracer->cpu, here);
 		bool goes_on = advance(tracer, path, &instruction);
 		search->sp_varies |= sp->kind != PLACE_VALUE || sp->base != tracer->cpu->sp;
 		is_straight_from_call &= instruction.is_padding;
@@ -363,7 +356,7 @@ static bool take_case(struct tracer *tracer, struct search *search, struct path 
 	while (search->has_switch && search->block_ends.count) {
 		uint64_t rel_addr = search->block_ends.items[--search->block_ends.count];
 		struct instruction first;
-		while ((first = decode(tracer->file, tracer->cpu, rel_addr)).is_padding)
+		while ((first = instruction_of(tracer->file, tracer->cpu, rel_addr)).is_padding)
 			rel_addr += first.size;
 		if (!map_find(&tracer->visited, rel_addr)) {
 			*path = search->at_switch;
@@ -399,7 +392,7 @@ bool trace_is_startup(const struct objfile *file, const struct cpu *cpu, uint64_
 	// Some linkers give a library the start of its code as an entry point, so what is there must be checked.
 	bool has_called = false;
 	for (unsigned count = 0; count < LONGEST_STARTUP; count++) {
-		struct instruction instruction = decode(file, cpu, at);
+		struct instruction instruction = instruction_of(file, cpu, at);
 		at += instruction.size;
 		has_called |= instruction.flow == FLOW_CALL;
 		if (instruction.flow == FLOW_STOP || instruction.flow == FLOW_COMPUTED_JUMP ||
@@ -407,17 +400,6 @@ bool trace_is_startup(const struct objfile *file, const struct cpu *cpu, uint64_
 			return has_called && rel_addr < at;
 		if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL)
 			return false;
-	}
-	return false;
-}
-
-bool trace_is_stub(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr)
-{
-	for (unsigned count = 0; can_decode(cpu) && count < LONGEST_STUB; count++) {
-		struct instruction instruction = decode(file, cpu, rel_addr);
-		if (instruction.flow != FLOW_NEXT)
-			return instruction.flow == FLOW_LEAVE || instruction.flow == FLOW_COMPUTED_JUMP;
-		rel_addr += instruction.size;
 	}
 	return false;
 }

@@ -27,6 +27,3 @@ bool trace_from_start(const struct objfile *file, const struct cpu *cpu, uint64_
 // Whether `rel_addr` is in start-up code: a straight run from the file's entry point with a call in it,
 // which never returns.
 bool trace_is_startup(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr);
-
-// Whether the code at `rel_addr` soon jumps to an address that it has loaded, as a PLT stub does.
-bool trace_is_stub(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr);

@@ -36,6 +36,7 @@ struct journey {
 	struct machine frame;
 	struct code code;
 	struct tables *callee; // of the frame before
+	uint32_t unchanged;    // the registers that callees were free to change, but are not known to have
 	unsigned hop_count;
 };
 
@@ -86,10 +87,12 @@ static const struct rule *rule_for_shortcut(void *context, const pc_module *modu
 static bool find_code(const struct journey *journey, uint64_t abs_addr, bool is_return, struct code *code)
 {
 	const pc_mapping *mapping = journey->space->find(journey->space, abs_addr - is_return);
-	if (mapping)
-		*code = (struct code){tables_of(journey->walker, mapping->module),
-		                      abs_addr - mapping->start + mapping->rel_addr};
-	return mapping != NULL;
+	// Kernel code is in every address space, and a word of garbage, such as -1, may point into it.
+	if (!mapping || (mapping->module && mapping->module->kind == PC_MODULE_KERNEL))
+		return false;
+	*code = (struct code){tables_of(journey->walker, mapping->module),
+	                      abs_addr - mapping->start + mapping->rel_addr};
+	return true;
 }
 
 static pc_frame *last_frame(const struct journey *journey)
@@ -145,6 +148,8 @@ static uint32_t enter_caller(struct journey *journey, const struct rule *rule, s
 		walk->frames[walk->frame_count++] = frame_passed_over(code, caller->pc);
 	walk->frames[walk->frame_count++] =
 		(pc_frame){is_return ? PC_FRAME_RETURN : PC_FRAME_INSTRUCTION, {caller->pc}};
+	journey->unchanged =
+		is_chained || by_record ? 0 : (journey->unchanged | journey->frame.known) & ~rule->changed;
 	journey->frame = *caller;
 	journey->callee = journey->code.tables;
 	journey->code = code;
@@ -200,60 +205,11 @@ static uint32_t follow_chain(struct journey *journey, const struct rule *rule)
 	return PC_WALK_NO_MEMORY;
 }
 
-// CPython names its functions to profilers by calling each through a generated stub. Before 3.13 the stub
-// kept no record on x86-64, but in every version its frame is the same two words.
-static bool step_over_python_stub(const struct journey *journey, struct machine *caller)
+// Appends the caller that a rule gives.
+static uint32_t follow_rule(struct journey *journey, const struct rule *rule)
 {
-	if (journey->code.tables || !journey->callee || !tables_are_cpythons(journey->callee) ||
-	    journey->cpu->arch != PC_ARCH_X86_64)
-		return false;
-	struct rule rule = rule_at_entry(journey->cpu);
-	rule.cfa.offset += 8;
-	struct code code;
-	return journey->frame.registers[PC_X86_64_RBP] != journey->frame.registers[PC_X86_64_RSP] &&
-	       step_by_rule(journey->cpu, journey->walk, &rule, &journey->frame, caller) == STEP_DONE &&
-	       find_code(journey, caller->pc, true, &code) && code.tables == journey->callee;
-}
-
-// A generated stub with no frame at all: the stack is aligned as only a call leaves it, and on top is the
-// address after a call through a pointer, which is how a file's code reaches generated code.
-static uint32_t leave_generated_leaf(struct journey *journey)
-{
-	const struct cpu *cpu = journey->cpu;
-	struct rule rule = rule_at_entry(cpu);
 	struct machine caller;
-	struct code code;
-	uint64_t callee;
-	if (cpu->arch != PC_ARCH_X86_64 || last_frame(journey)->kind != PC_FRAME_INSTRUCTION ||
-	    journey->frame.registers[cpu->sp] % 16 != 8 ||
-	    step_by_rule(cpu, journey->walk, &rule, &journey->frame, &caller) != STEP_DONE ||
-	    !find_code(journey, caller.pc, true, &code) || !code.tables ||
-	    tables_callee(code.tables, code.rel_addr, &callee))
-		return PC_WALK_STUCK;
-	rule.flags = RULE_NEEDS_PROOF;
-	return enter_caller(journey, &rule, &caller);
-}
-
-static uint32_t follow_rules(struct journey *journey)
-{
-	const struct cpu *cpu = journey->cpu;
-	const struct rule *rule = find_rule(journey, 0);
-	if (rule && (rule->flags & RULE_ROOT))
-		return PC_WALK_COMPLETE;
-	if (rule && rule->cfa.base == cpu->fp && !machine_knows(&journey->frame, cpu->fp))
-		rule = find_rule(journey, ASK_WITHOUT_FP);
-	if (!rule)
-		return PC_WALK_STUCK;
-	if ((rule->flags & RULE_ROOT_IF_ZERO) && rule->cfa.base == cpu->fp &&
-	    machine_knows(&journey->frame, cpu->fp) && !journey->frame.registers[cpu->fp])
-		return PC_WALK_COMPLETE;
-
-	struct machine caller;
-	if (step_over_python_stub(journey, &caller))
-		return enter_caller(journey, rule, &caller);
-	if ((rule->flags & RULE_ASSUMES_RECORD) && !has_plausible_record(journey))
-		return PC_WALK_STUCK;
-	switch (step_by_rule(cpu, journey->walk, rule, &journey->frame, &caller)) {
+	switch (step_by_rule(journey->cpu, journey->walk, rule, &journey->frame, &caller)) {
 	case STEP_DONE:
 		return enter_caller(journey, rule, &caller);
 	case STEP_NO_MEMORY:
@@ -263,10 +219,91 @@ static uint32_t follow_rules(struct journey *journey)
 	}
 }
 
-static uint32_t take_step(struct journey *journey)
+// The code that a rule's return address is in, without taking the step.
+static bool peek_caller(const struct journey *journey, const struct rule *rule, struct code *code)
 {
-	uint32_t result = follow_rules(journey);
-	return result == PC_WALK_STUCK && !journey->code.tables ? leave_generated_leaf(journey) : result;
+	struct machine caller;
+	return step_by_rule(journey->cpu, journey->walk, rule, &journey->frame, &caller) == STEP_DONE &&
+	       find_code(journey, caller.pc, true, code) && code->tables;
+}
+
+// CPython names its functions to profilers by calling each through a generated stub. On x86-64 its frame
+// is two words, and only in some versions are they a record.
+static bool is_python_stub(const struct journey *journey, struct rule *rule)
+{
+	const struct cpu *cpu = journey->cpu;
+	if (cpu->arch != PC_ARCH_X86_64 || journey->frame.registers[cpu->sp] % 16)
+		return false;
+	*rule = rule_at_entry(cpu);
+	rule->flags = RULE_NEEDS_PROOF;
+	rule->cfa.offset += 8;
+	if (machine_knows(&journey->frame, cpu->fp) &&
+	    journey->frame.registers[cpu->fp] == journey->frame.registers[cpu->sp])
+		rule->registers[cpu->fp] = place_at(BASE_CFA, -16);
+	rule_finish(rule, cpu);
+	struct code code;
+	return peek_caller(journey, rule, &code) && tables_are_cpythons(code.tables);
+}
+
+// A stub with no frame at all: the stack is aligned as only a call leaves it, and on top is the address
+// after a call that can reach generated code.
+static bool is_frameless_stub(const struct journey *journey, struct rule *rule)
+{
+	*rule = rule_at_entry(journey->cpu);
+	rule->flags = RULE_NEEDS_PROOF;
+	struct code code;
+	return journey->cpu->arch == PC_ARCH_X86_64 && journey->frame.registers[PC_X86_64_RSP] % 16 == 8 &&
+	       peek_caller(journey, rule, &code) && tables_could_return_to(code.tables, code.rel_addr, true);
+}
+
+static uint32_t leave_generated_code(struct journey *journey)
+{
+	struct rule stub;
+	if (journey->callee && tables_are_cpythons(journey->callee) && is_python_stub(journey, &stub))
+		return follow_rule(journey, &stub);
+	uint32_t result =
+		has_plausible_record(journey) ? follow_rule(journey, &journey->generated_rule) : PC_WALK_STUCK;
+	bool is_stub = result == PC_WALK_STUCK && last_frame(journey)->kind == PC_FRAME_INSTRUCTION &&
+	               (is_frameless_stub(journey, &stub) || is_python_stub(journey, &stub));
+	return is_stub ? follow_rule(journey, &stub) : result;
+}
+
+// Hand-written code may keep its frame's address across a call in a register that callees are free to
+// change. Its table is then a promise that these callees do not.
+static uint32_t follow_scratch_register(struct journey *journey, const struct rule *rule)
+{
+	struct rule doubted = *rule;
+	doubted.flags |= RULE_NEEDS_PROOF;
+	journey->frame.known |= REGISTER_BIT(rule->cfa.base);
+	uint32_t result = follow_rule(journey, &doubted);
+	journey->frame.known &= ~REGISTER_BIT(rule->cfa.base);
+	return result;
+}
+
+static uint32_t leave_file_code(struct journey *journey)
+{
+	const struct machine *frame = &journey->frame;
+	const struct rule *rule = find_rule(journey, 0);
+	if (!rule)
+		return PC_WALK_STUCK;
+	unsigned fp = journey->cpu->fp, base = rule->cfa.base;
+	if ((rule->flags & RULE_ROOT) || ((rule->flags & RULE_ROOT_IF_ZERO) && base == fp &&
+	                                  machine_knows(frame, fp) && !frame->registers[fp]))
+		return PC_WALK_COMPLETE;
+	if (base == fp && !machine_knows(frame, fp))
+		rule = find_rule(journey, ASK_WITHOUT_FP);
+	else if (base < PC_REGISTER_COUNT && !machine_knows(frame, base) &&
+	         (journey->unchanged & REGISTER_BIT(base)))
+		return follow_scratch_register(journey, rule);
+	if (rule->flags & RULE_ASSUMES_RECORD)
+		return has_plausible_record(journey) ? follow_rule(journey, rule) : PC_WALK_STUCK;
+
+	// A table that leads to no code is wrong here, and the instructions may still tell.
+	uint32_t result = follow_rule(journey, rule);
+	if (result != PC_WALK_STUCK || (rule->flags & (RULE_NEEDS_PROOF | RULE_INTERRUPTS)))
+		return result;
+	rule = find_rule(journey, ASK_BY_CODE);
+	return rule->flags & RULE_NEEDS_PROOF ? follow_rule(journey, rule) : PC_WALK_STUCK;
 }
 
 uint32_t walker_walk(struct walker *walker, const pc_address_space *space, pc_walk *walk)
@@ -290,7 +327,7 @@ uint32_t walker_walk(struct walker *walker, const pc_address_space *space, pc_wa
 		return PC_WALK_STUCK;
 	uint32_t result;
 	do
-		result = take_step(&journey);
+		result = journey.code.tables ? leave_file_code(&journey) : leave_generated_code(&journey);
 	while (result == WALK_GOES_ON);
 
 	// The chain belongs to the registers that the walk began with.

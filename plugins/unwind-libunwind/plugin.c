@@ -123,7 +123,8 @@ static uint32_t step_along(struct walker *walker, pc_walk *walk, unw_cursor_t *c
 			return target->lacked_memory ? PC_WALK_NO_MEMORY : PC_WALK_STUCK;
 		bool is_return = verdict != VERDICT_SIGNAL_FRAME;
 		pc &= target->address_mask;
-		if (!target->space->find(target->space, pc - is_return) ||
+		const pc_mapping *mapping = target->space->find(target->space, pc - is_return);
+		if (!mapping || mapping->module->kind == PC_MODULE_KERNEL ||
 		    (sp <= callee_sp && ++hop_count > MOST_HOPS))
 			return PC_WALK_STUCK;
 		if (!is_return)

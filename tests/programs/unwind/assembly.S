@@ -1,4 +1,4 @@
-// Hand-written x86-64 code without unwind tables, in the styles of GMP, x264 and libjpeg-turbo.
+// Hand-written x86-64 code, mostly without unwind tables, in the styles of GMP, x264 and OpenSSL.
 	.text
 	.globl assembly
 	.type assembly, @function
@@ -15,6 +15,8 @@ assembly:
 	call keeps_old_sp
 	mov %r12, %rdi
 	call aligns_with_record
+	call frame_in_rax
+	call wrong_table
 	dec %ebp
 	jnz 1b
 	pop %r12
@@ -44,5 +46,25 @@ aligns_with_record = .
 	call *%rax
 	leave
 	ret
+
+// As in OpenSSL: the table counts on a callee leaving rax alone.
+frame_in_rax:
+	.cfi_startproc
+	mov %rsp, %rax
+	.cfi_def_cfa_register %rax
+	and $-64, %rsp
+	call 1f
+	mov %rax, %rsp
+	.cfi_def_cfa_register %rsp
+	ret
+	.cfi_endproc
+1:	ret
+
+wrong_table:
+	.cfi_startproc
+	push $-1
+	pop %rax
+	ret
+	.cfi_endproc
 
 	.section .note.GNU-stack, "", @progbits

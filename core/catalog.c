@@ -12,6 +12,19 @@ struct visit {
 	const char *folder;
 };
 
+static void add_plugin(struct catalog *catalog, struct plugin *plugin)
+{
+	vec_each (known, &catalog->plugins) {
+		if (names_match((*known)->about.name, plugin->about.name)) {
+			// Flags that were read already may point into the loser.
+			vec_push(&catalog->replaced, plugin->is_elsewhere ? plugin : *known);
+			*known = plugin->is_elsewhere ? *known : plugin;
+			return;
+		}
+	}
+	vec_push(&catalog->plugins, plugin);
+}
+
 static void visit_file(void *context, const char *name)
 {
 	struct visit *visit = context;
@@ -24,19 +37,27 @@ static void visit_file(void *context, const char *name)
 	if (is_elsewhere)
 		plugin->problem =
 			arena_format(&plugin->arena, "%s was not built for this system", plugin->about.name);
-	else if (!file_is_regular(path))
-		plugin->problem = arena_format(&plugin->arena, "cannot load %s: it is not a regular file", path);
 	else if (!manifest_read(plugin))
 		plugin_load(plugin);
-	vec_each (known, &visit->catalog->plugins) {
-		if (names_match((*known)->about.name, plugin->about.name)) {
-			// Flags that were read already may point into the loser.
-			vec_push(&visit->catalog->replaced, is_elsewhere ? plugin : *known);
-			*known = is_elsewhere ? *known : plugin;
-			return;
-		}
+	add_plugin(visit->catalog, plugin);
+}
+
+struct plugin *catalog_add_file(struct catalog *catalog, const char *path, pc_error *error)
+{
+	AUTO_FREE char *folder = path_folder(path);
+	AUTO_FREE char *resolved = file_is_regular(path) ? path_resolve(folder) : NULL;
+	if (!resolved) {
+		error_set(error, "there is no file %s; give the path of a plugin's " PROFCORE_PLUGIN_SUFFIX " file",
+		          path);
+		return NULL;
 	}
-	vec_push(&visit->catalog->plugins, plugin);
+	AUTO_FREE char *full_path = path_join(resolved, text_file_name(path));
+	struct plugin *plugin = plugin_create(full_path);
+	add_plugin(catalog, plugin);
+	if (plugin_load(plugin))
+		return plugin;
+	error_set(error, "%s", plugin->problem);
+	return NULL;
 }
 
 static int compare_names(const void *a, const void *b)

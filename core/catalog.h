@@ -15,6 +15,8 @@ void catalog_init(struct catalog *catalog);
 void catalog_deinit(struct catalog *catalog);
 // Its plugins replace earlier ones of the same name.
 bool catalog_add_folder(struct catalog *catalog, const char *folder, pc_error *error);
+// Loads the plugin, whatever its manifest says. NULL if it cannot be used.
+struct plugin *catalog_add_file(struct catalog *catalog, const char *path, pc_error *error);
 struct plugin *catalog_find(const struct catalog *catalog, const char *name);
 // The plugin named `name`, or KIND-`name`.
 struct plugin *catalog_find_kind(const struct catalog *catalog, const char *kind, const char *name);

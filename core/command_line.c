@@ -163,7 +163,8 @@ static bool take_flag(struct parser *parser, const char *flag, const char **atta
 	if (text_equal(flag, "--set"))
 		return (value = take_value(parser, flag, attached, error)) && take_set(parser, value, error);
 	if (in_plugins && text_equal(flag, "--check"))
-		return (line->check_path = take_value(parser, flag, attached, error));
+		return (value = take_value(parser, flag, attached, error)) &&
+		       (line->checked = catalog_add_file(parser->catalog, value, error));
 	if (in_plugins && text_equal(flag, "--markdown"))
 		return line->wants_markdown = true;
 	return take_option_flag(parser, flag, attached, error);

@@ -7,7 +7,7 @@ struct command_line {
 	const char *subcommand;  // "record" when none was given
 	struct plugin *provider; // the plugin behind the subcommand, unless it is the core's own
 	VEC(const char *) operands;
-	const char *check_path; // of `plugins`
+	struct plugin *checked; // by `plugins --check`
 	bool wants_help, wants_version, wants_markdown;
 };
 

@@ -1,3 +1,4 @@
+#include "check.h"
 #include "command_line.h"
 #include "describe.h"
 #include "import.h"
@@ -7,13 +8,9 @@
 
 static bool write_manifest(const char *path, pc_error *error)
 {
-	AUTO_FREE char *resolved = path_resolve(path);
-	if (!resolved || !text_ends_with(resolved, PROFCORE_PLUGIN_SUFFIX))
-		return fail(error, "%s is not a plugin's " PROFCORE_PLUGIN_SUFFIX " file", path);
-	struct plugin *plugin = plugin_create(resolved);
-	bool written = plugin_load(plugin) ? manifest_write(plugin, error) : fail(error, "%s", plugin->problem);
-	plugin_destroy(plugin);
-	return written;
+	SCOPED(catalog) catalog = {0};
+	const struct plugin *plugin = catalog_add_file(&catalog, path, error);
+	return plugin && manifest_write(plugin, error);
 }
 
 static bool plugins_command(struct app *app, const struct command_line *line, pc_error *error)
@@ -85,7 +82,7 @@ static int run(struct app *app, char **arguments, pc_error *error)
 	    !app_configure(app, error))
 		return PC_EXIT_FAILURE;
 	error->message[0] = '\0';
-	int status = dispatch(app, &line, error);
+	int status = line.checked ? check_command(app, line.checked, arguments) : dispatch(app, &line, error);
 	if (!status)
 		error->message[0] = '\0';
 	if (fflush(stdout) != 0 || ferror(stdout))

@@ -1,5 +1,5 @@
-// NAME.manifest, beside the plugin: its descriptor as JSON. It counts only while the plugin's file has
-// the same size, or has not changed since; packaging strips the one and resets the dates of both.
+// NAME.manifest, beside the plugin: its descriptor as JSON. It counts while the plugin's file has the
+// same size or has not changed since, as copying may reset the dates.
 #include "plugin.h"
 
 #include "os/file.h"
@@ -7,8 +7,8 @@
 
 static char *manifest_path(const struct plugin *plugin)
 {
-	return text_format("%.*s.manifest", (int)(strlen(plugin->path) - strlen(PROFCORE_PLUGIN_SUFFIX)),
-	                   plugin->path);
+	AUTO_FREE char *folder = path_folder(plugin->path);
+	return text_format("%s/%s.manifest", folder, plugin->about.name);
 }
 
 static const char *get_text(struct plugin *plugin, const cJSON *object, const char *key)

@@ -141,6 +141,8 @@ static bool check_options(const pc_plugin *about, pc_error *error)
 
 static bool load(struct plugin *plugin, pc_error *error)
 {
+	if (!file_is_regular(plugin->path))
+		return fail(error, "it is not a regular file");
 	const pc_plugin *descriptor = loader_open(plugin->path, error);
 	if (!descriptor)
 		return false;

@@ -19,6 +19,7 @@ profcore_add_folders(lib)
 add_subdirectory(core)
 profcore_add_folders(plugins)
 profcore_mark_absent_plugins()
+add_subdirectory(packaging)
 
 if(PROFCORE_TESTS)
   enable_testing()

@@ -41,6 +41,9 @@ function(profcore_plugin name)
       COMMAND profcore plugins --manifest $<TARGET_FILE:${name}> COMMENT "Describing ${name}")
     add_custom_target(${name}-manifest ALL DEPENDS ${folder}/${name}.manifest)
     install(FILES ${folder}/${name}.manifest DESTINATION ${PROFCORE_PLUGIN_DIR})
+    # Again once it is installed, since stripping changes the plugin's size.
+    install(CODE "execute_process(COMMAND \"$<TARGET_FILE:profcore>\" plugins --manifest
+      \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${PROFCORE_PLUGIN_DIR}/$<TARGET_FILE_NAME:${name}>\")")
   endif()
 endfunction()
 

@@ -1,0 +1,11 @@
+# Writes ${page} from profcore.1.in and what `${program} --help` prints, so the two cannot drift apart.
+execute_process(COMMAND ${program} --help OUTPUT_VARIABLE help COMMAND_ERROR_IS_FATAL ANY)
+string(REPLACE "\\" "\\e" help "${help}")
+string(REPLACE "-" "\\-" help "${help}")
+string(REGEX REPLACE "\n   +" "  " help "${help}")
+string(REGEX REPLACE "\n  ([^ \n]+( [^ \n]+)*) *([^\n]*)" "\n.TP\n\\\\fB\\1\\\\fR\n\\\\&\\3" help "${help}")
+string(REGEX REPLACE "\n\n([^\n]+):\n" "\n.SS \\1\n" help "${help}")
+string(REPLACE "Usage:\n" "" help "${help}")
+string(REPLACE "\n.SS Settings" "\n.SH OPTIONS\n.SS Settings" help "${help}")
+string(STRIP "${help}" help)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/profcore.1.in ${page} @ONLY)

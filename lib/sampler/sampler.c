@@ -109,7 +109,8 @@ static uint32_t walk_stack(struct sampler *sampler, struct sampled_thread *threa
 		*walk = start;
 		uint32_t result = sampler->sink->unwind(sampler->sink, walk);
 		if (tries == MOST_WALKS ||
-		    !sampler->system->update_mappings(sampler->self, thread, walk->frames, walk->frame_count))
+		    !sampler->system->update_mappings(sampler->self, thread, walk->frames, walk->frame_count,
+		                                      result == PC_WALK_STUCK))
 			return result;
 	}
 }

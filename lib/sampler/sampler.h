@@ -41,8 +41,10 @@ struct sampler_system {
 	// Copies as much of the range as is readable from its start, and returns how much that was.
 	size_t (*read)(void *self, struct sampled_thread *thread, uint64_t abs_addr, void *bytes, size_t size);
 	// After each walk, with the thread still paused: emits mapping events if the process's code is no longer
-	// as they last described it, and then returns true, so that the stack is walked again.
-	bool (*update_mappings)(void *self, struct sampled_thread *thread, const pc_frame *frames, size_t count);
+	// as they last described it, and then returns true, so that the stack is walked again. A walk also gets
+	// stuck at a caller in code that was never described, and that caller is not among the frames.
+	bool (*update_mappings)(void *self, struct sampled_thread *thread, const pc_frame *frames, size_t count,
+	                        bool is_stuck);
 	// Optional: frees `handle`, just before the thread is forgotten.
 	void (*release)(void *self, struct sampled_thread *thread);
 };

@@ -73,7 +73,8 @@ static bool find_generated_code(struct process *process)
 	}
 }
 
-bool process_update_mappings(void *self, struct sampled_thread *thread, const pc_frame *frames, size_t count)
+bool process_update_mappings(void *self, struct sampled_thread *thread, const pc_frame *frames, size_t count,
+                             bool is_stuck)
 {
 	struct process *process = ((struct thread_handle *)thread->handle)->process;
 	if (update_images(process))

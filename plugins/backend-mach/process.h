@@ -36,5 +36,6 @@ bool process_find_threads(struct process *process, uint32_t change);
 struct thread_status process_inspect(void *self, struct sampled_thread *thread, struct thread_status last);
 void process_request_stack(void *self, struct sampled_thread *thread, bool is_blocked);
 size_t process_read(void *self, struct sampled_thread *thread, uint64_t abs_addr, void *bytes, size_t size);
-bool process_update_mappings(void *self, struct sampled_thread *thread, const pc_frame *frames, size_t count);
+bool process_update_mappings(void *self, struct sampled_thread *thread, const pc_frame *frames, size_t count,
+                             bool is_stuck);
 void process_release(void *self, struct sampled_thread *thread);

@@ -7,6 +7,7 @@
 #include <psapi.h>
 
 enum {
+	SEARCH_COST_RATIO = 20,
 	HEADERS_SIZE = 1024,
 	LONGEST_DEVICE_PATH = 2048,
 	EXECUTABLE = PAGE_EXECUTE | PAGE_EXECUTE_READ | PAGE_EXECUTE_READWRITE | PAGE_EXECUTE_WRITECOPY,
@@ -87,7 +88,7 @@ static bool is_current(struct images *images, struct image *image)
 	return true;
 }
 
-void images_scan(struct images *images)
+bool images_scan(struct images *images)
 {
 	size_t kept = 0;
 	vec_each (image, &images->known)
@@ -95,6 +96,7 @@ void images_scan(struct images *images)
 			images->known.items[kept++] = *image;
 		else
 			emit_mapping(images, image->base, image->size, NULL, 0);
+	bool any_gone = kept < images->known.count;
 	images->known.count = kept;
 
 	MEMORY_BASIC_INFORMATION region;
@@ -110,6 +112,7 @@ void images_scan(struct images *images)
 		const struct image *image = image_holding(images, start);
 		at = MAX(start + region.RegionSize, image ? image->base + image->size : 0);
 	}
+	return any_gone || kept < images->known.count;
 }
 
 // For an address in no known image. Returns whether it emitted anything.
@@ -122,9 +125,7 @@ static bool check_stranger(struct images *images, uint64_t abs_addr)
 	if (region.Type == MEM_IMAGE) {
 		struct sighting seen;
 		look_at(images, (uint64_t)region.AllocationBase, &seen);
-		if (seen.image.size)
-			images_scan(images); // DLLs come in groups
-		return seen.image.size;
+		return seen.image.size && images_scan(images); // DLLs come in groups
 	}
 	if (!(region.Protect & EXECUTABLE) || images->sink->find_mapping(images->sink, images->pid, abs_addr))
 		return false;
@@ -132,7 +133,19 @@ static bool check_stranger(struct images *images, uint64_t abs_addr)
 	return true;
 }
 
-bool images_check(struct images *images, const pc_frame *frames, size_t count)
+// Some stacks stay stuck whatever is known, so searches that find nothing get a small part of the time.
+static bool search_for_caller(struct images *images)
+{
+	uint64_t began_ns = clock_now_ns();
+	if (began_ns < images->next_search_ns)
+		return false;
+	if (images_scan(images))
+		return true;
+	images->next_search_ns = began_ns + (clock_now_ns() - began_ns) * SEARCH_COST_RATIO;
+	return false;
+}
+
+bool images_check(struct images *images, const pc_frame *frames, size_t count, bool is_stuck)
 {
 	images->check_count++;
 	bool changed = false;
@@ -145,5 +158,5 @@ bool images_check(struct images *images, const pc_frame *frames, size_t count)
 			return true;
 		}
 	}
-	return changed;
+	return changed || (is_stuck && search_for_caller(images));
 }

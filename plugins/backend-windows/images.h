@@ -19,10 +19,10 @@ struct images {
 	uint64_t pid;
 	VEC(struct image) known;
 	uint64_t check_count;
+	uint64_t next_search_ns;
 };
 
 void images_deinit(struct images *images);
-// Emits the images that have come and gone.
-void images_scan(struct images *images);
-// Returns whether it emitted anything.
-bool images_check(struct images *images, const pc_frame *frames, size_t count);
+// Emits the images that have come and gone. Both return whether they emitted anything.
+bool images_scan(struct images *images);
+bool images_check(struct images *images, const pc_frame *frames, size_t count, bool is_stuck);

@@ -181,9 +181,10 @@ static size_t read_memory(void *self, struct sampled_thread *sampled, uint64_t a
 	return ReadProcessMemory(process, (void *)abs_addr, bytes, size, NULL) ? size : 0;
 }
 
-static bool update_mappings(void *self, struct sampled_thread *sampled, const pc_frame *frames, size_t count)
+static bool update_mappings(void *self, struct sampled_thread *sampled, const pc_frame *frames, size_t count,
+                            bool is_stuck)
 {
-	return images_check(&((struct target_thread *)sampled->handle)->process->images, frames, count);
+	return images_check(&((struct target_thread *)sampled->handle)->process->images, frames, count, is_stuck);
 }
 
 static void release_thread(void *self, struct sampled_thread *sampled)
@@ -285,7 +286,7 @@ static void stop(void *self)
 	if (member_count > backend->joined_count)
 		emit_note(backend->recording->sink,
 		          "%" PRIu64 " child processes were too brief, or could not be opened, and have no samples; "
-		                     "run as an administrator",
+		          "run as an administrator",
 		          member_count - backend->joined_count);
 	vec_each (process, &backend->processes)
 		process_destroy(*process);

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, fold, run, share, tool, weight
+from harness import BUILD, ROOT, compile_c, fold, run, share, tool, weight
 
 SYSROOT = Path(os.environ["PROFCORE_CROSS_PREFIX"])
 BACKENDS = {
@@ -28,13 +28,15 @@ WORKLOADS = {
     "reload": "plain/reload plain/alpha.so plain/beta.so",
     "blocked": "--off-cpu signed/blocked",
 }
+CALLS = ["epoll", "send", "zeros", "alarm"]
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 export PATH=/bin
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
-record() {{ name=$1; shift; profcore -r 500 -o out/$name.pb "$@" 2>out/$name.log; echo $? >out/$name.status; }}
+record() {{ name=$1; shift; profcore -r 500 -o out/$name.pb "$@" >out/$name.txt 2>out/$name.log; echo $? >out/$name.status; }}
 for plugin in /lib/profcore/*.so; do profcore plugins --manifest $plugin; done
 {records}
+for mode in {calls}; do record calls-$mode --backend ptrace plain/calls $mode; done
 tar -cz out | base64 | sed 's/^/result:/'
 poweroff -f
 """
@@ -60,16 +62,17 @@ def results(tmp_path_factory):
         (guest / name).mkdir()
     for name, flags in (("plain", ""), ("signed", "-mbranch-protection=pac-ret+leaf")):
         run(ROOT / "tests/workloads/build", guest / name, env={"CC": "aarch64-linux-gnu-gcc", "CFLAGS": flags})
+    compile_c("ptrace/calls.c", guest / "plain/calls", compiler="aarch64-linux-gnu-gcc")
     shutil.copy(next(SYSROOT.glob("**/bin/busybox")), guest / "bin")
     copy_libraries([guest / "bin/profcore", *guest.glob("lib/profcore/*.so")], guest / "lib")
-    (guest / "init").write_text(INIT.format(records="\n".join(
+    (guest / "init").write_text(INIT.format(calls=" ".join(CALLS), records="\n".join(
         f"record {backend}-{name} {options} {command}"
         for backend, options in BACKENDS.items() for name, command in WORKLOADS.items())))
     (guest / "init").chmod(0o755)
     run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd", cwd=guest)
 
     console = run(tool("qemu-system-aarch64"), "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off", "-m", "1024",
-                  "-icount", "shift=2,sleep=off", "-nic", "none", "-nographic", "-no-reboot",
+                  "-icount", "shift=3,sleep=off", "-nic", "none", "-nographic", "-no-reboot",
                   "-kernel", SYSROOT / "vmlinuz", "-initrd", work / "initrd",
                   "-append", "console=ttyAMA0 quiet loglevel=1 panic=-1", timeout=3000).stdout
     encoded = "".join(re.findall(r"result:(\S+)", console))
@@ -86,6 +89,7 @@ def recorded(request, results):
         log = stem.with_suffix(".log").read_text()
         print(log)
         assert stem.with_suffix(".status").read_text() == "0\n"
+        assert ("copied by BPF" in log) == (request.param == "bpf")
         return fold(stem.with_suffix(".pb"), value)
 
     stacks.backend = request.param
@@ -126,3 +130,10 @@ def test_waits(recorded):
     stacks = recorded("blocked", "off_cpu")
     for name, ms in (("wait_timer", 300), ("wait_lock", 200), ("wait_pipe", 100)):
         assert weight(stacks, "worker", name) / 1e6 == pytest.approx(ms, rel=0.2), name
+
+
+@pytest.mark.parametrize("mode", CALLS)
+def test_ptrace_does_not_disturb_system_calls(results, mode):
+    made, disturbed = map(int, (results / f"calls-{mode}.txt").read_text().split())
+    assert made > 10 and disturbed == 0
+    assert sum(fold(results / f"calls-{mode}.pb").values()) > 50

@@ -8,6 +8,7 @@
 #include "os/thread.h"
 #include "process.h"
 #include "sampler/sampler.h"
+#include "threads.h"
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -41,10 +42,10 @@ struct backend {
 	bool is_leaving;
 };
 
-static struct kinfo_proc *listed_thread(const struct tracee *tracee, uint64_t tid)
+static struct listed_thread *find_listed(const struct tracee *tracee, uint64_t tid)
 {
 	vec_each (listed, &tracee->threads)
-		if ((uint64_t)listed->ki_tid == tid)
+		if ((uint64_t)listed->tid == tid)
 			return listed;
 	return NULL;
 }
@@ -52,11 +53,11 @@ static struct kinfo_proc *listed_thread(const struct tracee *tracee, uint64_t ti
 // `change` is for the threads that are new to us.
 static void refresh(struct backend *backend, struct tracee *tracee, enum pc_change change)
 {
-	process_list_threads(tracee->pid, &tracee->threads);
-	if (!listed_thread(tracee, (uint64_t)tracee->signalled))
+	thread_list_read(&tracee->threads, tracee->pid);
+	if (!find_listed(tracee, (uint64_t)tracee->signalled))
 		tracee->signalled = 0; // its signal ended with it
 	vec_each (listed, &tracee->threads) {
-		uint64_t tid = (uint64_t)listed->ki_tid, cpu_ns = listed->ki_runtime * NS_PER_US;
+		uint64_t tid = (uint64_t)listed->tid, cpu_ns = listed->cpu_ns;
 		struct sampled_thread *sampled = sampler_find_thread(backend->sampler, tid);
 		if (!sampled || sampled->pid != (uint64_t)tracee->pid)
 			sampled = sampler_add_thread(backend->sampler, change, (uint64_t)tracee->pid, tid,
@@ -64,21 +65,19 @@ static void refresh(struct backend *backend, struct tracee *tracee, enum pc_chan
 		struct traced_thread *thread = sampled->handle;
 		thread->tracee = tracee;
 		thread->cpu_ns = cpu_ns;
-		if (listed->ki_stat != SSTOP) { // which hides what it was doing
-			thread->is_awake = listed->ki_stat == SRUN;
-			thread->is_on_cpu = listed->ki_oncpu != NOCPU;
+		if (!listed->is_stopped) { // which hides what it was doing
+			thread->is_awake = listed->is_awake;
+			thread->is_on_cpu = listed->is_on_cpu;
 		}
-		char name[sizeof listed->ki_tdname + sizeof listed->ki_moretdname];
-		snprintf(name, sizeof name, "%s%s", listed->ki_tdname, listed->ki_moretdname);
-		sampler_name_thread(backend->sampler, sampled, name);
+		sampler_name_thread(backend->sampler, sampled, listed->name);
 	}
 }
 
 static void announce(struct backend *backend, struct tracee *tracee, enum pc_change change)
 {
-	process_list_threads(tracee->pid, &tracee->threads);
+	thread_list_read(&tracee->threads, tracee->pid);
 	sampler_add_process(backend->sampler, change, (uint64_t)tracee->pid,
-	                    tracee->threads.count ? tracee->threads.items->ki_comm : NULL, NULL);
+	                    tracee->threads.count ? tracee->threads.items->process_name : NULL, NULL);
 	code_map_deinit(&tracee->code);
 	// The thread that calls exec keeps its clock, and what it used before has been counted.
 	refresh(backend, tracee, change == PC_CHANGE_START ? PC_CHANGE_START : PC_CHANGE_NAME);
@@ -103,10 +102,10 @@ static void take_stacks(struct backend *backend, struct tracee *tracee)
 	refresh(backend, tracee, PC_CHANGE_START);
 	code_map_update(&tracee->code, tracee->pid, backend->recording->sink);
 	vec_each (listed, &tracee->threads) {
-		struct sampled_thread *sampled = sampler_find_thread(backend->sampler, (uint64_t)listed->ki_tid);
+		struct sampled_thread *sampled = sampler_find_thread(backend->sampler, (uint64_t)listed->tid);
 		struct traced_thread *thread = sampled->handle;
 		pc_walk walk;
-		if (thread->is_wanted && process_read_registers(listed->ki_tid, &walk))
+		if (thread->is_wanted && process_read_registers(listed->tid, &walk))
 			sampler_take_stack(backend->sampler, sampled, &walk, true);
 		thread->is_wanted = false;
 	}
@@ -195,7 +194,7 @@ static bool wait_and_refresh(void *self, uint64_t timeout_ns)
 static struct thread_status inspect(void *self, struct sampled_thread *sampled, struct thread_status last)
 {
 	const struct traced_thread *thread = sampled->handle;
-	if (!listed_thread(thread->tracee, sampled->tid))
+	if (!find_listed(thread->tracee, sampled->tid))
 		return (struct thread_status){THREAD_GONE, last.cpu_ns};
 	bool has_run = thread->is_on_cpu || thread->cpu_ns != last.cpu_ns;
 	return (struct thread_status){!thread->is_awake ? THREAD_BLOCKED
@@ -219,7 +218,8 @@ static size_t read_memory(void *self, struct sampled_thread *thread, uint64_t ab
 }
 
 // take_stacks has done it already, once for all threads.
-static bool update_mappings(void *self, struct sampled_thread *thread, const pc_frame *frames, size_t count)
+static bool update_mappings(void *self, struct sampled_thread *thread, const pc_frame *frames, size_t count,
+                            bool is_stuck)
 {
 	return false;
 }
@@ -300,8 +300,8 @@ static bool ask_all_to_stop(struct backend *backend)
 		any_left = true;
 		refresh(backend, tracee, PC_CHANGE_START);
 		vec_each (listed, &tracee->threads)
-			if (listed->ki_stat == SRUN || listed == vec_last(&tracee->threads))
-				signal_thread(tracee, listed->ki_tid);
+			if (listed->is_awake || listed == vec_last(&tracee->threads))
+				signal_thread(tracee, listed->tid);
 	}
 	return any_left;
 }

@@ -3,25 +3,8 @@
 #include "objfile/objfile.h"
 #include "os/file.h"
 #include "os/thread.h"
-#include <errno.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/sysctl.h>
-
-void process_list_threads(pid_t pid, struct thread_list *threads)
-{
-	int query[] = {CTL_KERN, KERN_PROC, KERN_PROC_PID | KERN_PROC_INC_THREAD, pid};
-	for (vec_reserve(threads, 8);; vec_reserve(threads, 2 * threads->capacity)) {
-		size_t size = threads->capacity * sizeof *threads->items;
-		bool listed = sysctl(query, COUNT_OF(query), threads->items, &size, NULL, 0) == 0;
-		if (!listed && errno == ENOMEM)
-			continue;
-		bool is_alive = listed && size && threads->items->ki_structsize == sizeof *threads->items &&
-		                threads->items->ki_stat != SZOMB;
-		threads->count = is_alive ? size / sizeof *threads->items : 0;
-		return;
-	}
-}
 
 bool process_read_registers(lwpid_t tid, pc_walk *walk)
 {

@@ -1,21 +1,10 @@
-// A traced process's threads, registers and memory.
+// A stopped process's registers and memory.
 #pragma once
 
 #include "base/vec.h"
 #include <profcore/profcore.h>
 #include <sys/types.h>
-#include <sys/user.h>
 
-// Works with the vec macros.
-struct thread_list {
-	struct kinfo_proc *items;
-	size_t count, capacity;
-};
-
-// Empty when the process has ended.
-void process_list_threads(pid_t pid, struct thread_list *threads);
-
-// The rest need the process to be stopped.
 bool process_read_registers(lwpid_t tid, pc_walk *walk);
 size_t process_read_memory(pid_t pid, uint64_t abs_addr, void *bytes, size_t size);
 

@@ -269,7 +269,8 @@ static size_t read_memory(void *self, struct sampled_thread *thread, uint64_t ab
 	return memory_read(tid_of(thread), abs_addr, bytes, size);
 }
 
-static bool update_mappings(void *self, struct sampled_thread *thread, const pc_frame *frames, size_t count)
+static bool update_mappings(void *self, struct sampled_thread *thread, const pc_frame *frames, size_t count,
+                            bool is_stuck)
 {
 	const struct process *process = ((struct tracee *)thread->handle)->process;
 	return !mappings_hold(&process->mappings, (uint32_t)thread->tid, frames, count) &&

@@ -209,10 +209,6 @@ static bool emit_node(struct emitter *emitter, int64_t id, pc_sample_event sampl
 		emitter->unknown_count++;
 		return true;
 	}
-	if (text_equal(node->name, "(idle)")) {
-		sample.off_cpu_ns = sample.cpu_ns;
-		sample.cpu_ns = 0;
-	}
 	emitter->frames.count = 0;
 	for (size_t depth = 1; node; depth++) {
 		if (!frame_count_check(depth, error))
@@ -248,12 +244,14 @@ static bool emit_timeline(struct profile *profile, struct emitter *emitter, pc_e
 	const struct tick *last = vec_last(&profile->ticks);
 	int64_t interval_ns =
 		(last->time_ns - profile->ticks.items[0].time_ns) / (int64_t)MAX(profile->ticks.count - 1, 1);
-	pc_run_event run = {PC_EVENT(pc_run_event, PC_EVENT_RUN, 0), .interval_ns = (uint64_t)interval_ns};
+	pc_run_event run = {PC_EVENT(pc_run_event, PC_EVENT_RUN, 0), .interval_ns = (uint64_t)interval_ns,
+	                    .default_value = "wall"};
 	emitter->sink->emit(emitter->sink, &run.header);
 	vec_each (tick, &profile->ticks) {
-		pc_sample_event sample = {.header.time_ns = (uint64_t)tick->time_ns,
-		                          .count = 1,
-		                          .cpu_ns = tick == last ? interval_ns : tick[1].time_ns - tick->time_ns};
+		// V8 samples by the clock, whether or not the thread has a CPU.
+		pc_value wall = {"wall", "nanoseconds", tick == last ? interval_ns : tick[1].time_ns - tick->time_ns};
+		pc_sample_event sample = {
+			.header.time_ns = (uint64_t)tick->time_ns, .count = 1, .values = &wall, .value_count = 1};
 		if (!emit_node(emitter, tick->id, sample, error))
 			return false;
 	}

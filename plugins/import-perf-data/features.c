@@ -5,6 +5,7 @@
 enum feature {
 	FEATURE_TRACING_DATA = 1,
 	FEATURE_BUILD_ID = 2,
+	FEATURE_HOST_NAME = 3,
 	FEATURE_OS_RELEASE = 4,
 	FEATURE_ARCH = 6,
 	FEATURE_CPU_COUNT = 7,
@@ -150,6 +151,13 @@ void features_read(struct recording *recording, uint64_t feature, struct cursor 
 	case FEATURE_BUILD_ID:
 		for (struct perfrec record; perfrec_next(&body, &record);)
 			features_read_build_id(recording, &record);
+		break;
+	case FEATURE_HOST_NAME:
+		recording->host_name = read_string(&body);
+		break;
+	case FEATURE_OS_RELEASE:
+		read_metadata(feature, body, sink);
+		recording->os_release = read_string(&body);
 		break;
 	case FEATURE_ARCH:
 		recording->machine = arch_named(read_string(&body));

@@ -13,6 +13,9 @@ static void emit_kernel_mapping(struct recording *recording, const struct file_m
 	pc_module module = {sizeof module, PC_MODULE_KERNEL, .path = is_kernel ? KERNEL_PATH : mapping->path,
 	                    .format = "elf", .image_base = mapping->start};
 	module.code_id = mapping->build_id ? mapping->build_id : recording_build_id(recording, module.path);
+	AUTO_FREE char *key =
+		text_format("boot:%s:%s", recording->boot_id ? recording->boot_id : "unknown", module.path);
+	module.file_key = module.code_id ? NULL : key;
 	// The kernel's "offset" is the address of the symbol that ends its name: "[kernel.kallsyms]_text".
 	if (is_kernel && mapping->file_offset >= mapping->start && mapping->file_offset < mapping->end)
 		module.image_base = mapping->file_offset;

@@ -190,6 +190,25 @@ static void fill_gaps(struct recording *recording)
 	}
 }
 
+static bool system_file_holds(const char *path, const char *text)
+{
+	SCOPED(buffer) line = {0};
+	const char *rest =
+		text && file_read_all(path, &line, &(pc_error){0}) ? text_after(buffer_text(&line), text) : NULL;
+	return text_equal(rest, "\n");
+}
+
+// A pipe has no build ids, so only its host's name and release can show that it is of this kernel.
+static void find_boot_id(struct recording *recording)
+{
+	SCOPED(buffer) id = {0};
+	if (system_file_holds("/proc/sys/kernel/hostname", recording->host_name) &&
+	    system_file_holds("/proc/sys/kernel/osrelease", recording->os_release) &&
+	    file_read_all("/proc/sys/kernel/random/boot_id", &id, &(pc_error){0}))
+		recording->boot_id =
+			arena_text_n(&recording->arena, buffer_text(&id), strcspn(buffer_text(&id), "\n"));
+}
+
 bool recording_init(struct recording *recording, struct span bytes, pc_sink *sink, pc_error *error)
 {
 	struct cursor file = cursor_of(bytes), header;
@@ -202,12 +221,12 @@ bool recording_init(struct recording *recording, struct span bytes, pc_sink *sin
 	else
 		read_file(recording, file, header_size, sink);
 	if (recording->is_folder_part)
-		return fail(error,
-		            "the samples of `perf record --threads` are in the files beside this one; join them "
-		            "with `perf inject -i FOLDER -o joined.data`");
+		return fail(error, "the samples of `perf record --threads` are in the files beside this one; import "
+		                   "the output of `perf script -i FOLDER`");
 	if (!recording->events.count)
 		return fail(error, "its header is cut short or damaged, and describes no event; record again");
 	fill_gaps(recording);
+	find_boot_id(recording);
 	return true;
 }
 

@@ -42,6 +42,8 @@ struct recording {
 	VEC(const char *) build_ids;     // one for each of `paths`
 	uint32_t machine;                // a pc_arch, or 0
 	uint64_t unix_time_ns, clock_ns; // the same moment, if unix_time_ns is not 0
+	const char *host_name, *os_release;
+	const char *boot_id; // this machine's, if that is where the recording was made
 	uint64_t sched_switch_config;
 	struct raw_field previous_state, next_tid; // in sched_switch
 	struct simpleperf_files simpleperf;

@@ -155,6 +155,7 @@ void threads_finish(struct threads *threads)
 		struct thread *thread = threads->by_tid.slots[i].used ? threads->by_tid.slots[i].pointer : NULL;
 		if (!thread)
 			continue;
+		threads->estimated_count += thread->wait_start_ns && thread->exit_ns;
 		if (thread->wait_start_ns)
 			end_wait(threads, thread, thread->exit_ns ? thread->exit_ns : threads->last_ns);
 		retire(threads, thread);

@@ -51,6 +51,7 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 	SCOPED(lines) lines = lines_of_head(head, length);
 	uint32_t confidence = PC_CONFIDENCE_NONE;
 	bool after_header = false;
+	size_t leaf_count = 0; // lines in a row that are little more than a frame
 	for (const char *line; (line = lines_next(&lines));) {
 		struct header header;
 		if (text_starts_with(line, "# perf version") || text_starts_with(line, "# captured on"))
@@ -63,7 +64,8 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 		after_header = header_parse(line, &header) && (header.has_time || header.has_tid);
 		if (header.frame && (after_header || header.event || text_ends_with(line, ")")))
 			return PC_CONFIDENCE_LIKELY;
-		if (header.has_time && header.has_tid && header.event)
+		leaf_count = header.frame ? leaf_count + 1 : 0;
+		if (leaf_count >= 3 || (header.has_time && header.has_tid && header.event))
 			confidence = PC_CONFIDENCE_WEAK + 1;
 	}
 	return confidence;

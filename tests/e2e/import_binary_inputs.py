@@ -92,8 +92,11 @@ class PerfData:
         return [self.record(kind, piece if kind == 81 else self.pack("Q", len(piece)) + padded(piece))
                 for piece in pieces]
 
+    def set_text(self, feature, value):
+        self.features[feature] = self.pack("I", len(text(value))) + text(value)
+
     def set_arch(self, name):
-        self.features[6] = self.pack("I", len(text(name))) + text(name)
+        self.set_text(6, name)
 
     def add_build_id(self, path, build_id, mode=USER):
         body = self.pack("i20sB3x", -1, bytes.fromhex(build_id), len(build_id) // 2) + text(path)

@@ -55,6 +55,7 @@ CASES["perf-script/no-stacks"] = Case(
 CASES["perf-script/no-time"] = Case(f"dd 29776 cpu-clock: \n{WORK}cc1 12 cpu-clock: \n{WORK}", {"main;work": 2})
 CASES["perf-script/comm-only"] = Case(f"app  4242 \n{WORK}app  4242 \n{WORK}", {"main;work": 2})
 CASES["perf-script/frames-only"] = Case(f"\n{WORK}\n{WORK}", {"main;work": 2})
+CASES["perf-script/leaves-only"] = Case(f"{'1190':>17} work\n" * 3, {"work": 3})
 CASES["perf-script/source-lines"] = Case(
     "app 1 1.5: 7 page-faults: \n\t            1190 work\n  app.c:12\n\t            1050 main\n  app[1050]\n\n",
     {"main;work": 1}, {"page-faults": 7}, True)
@@ -206,11 +207,11 @@ CASES["cpuprofile/new"] = Case(json.dumps({
     "startTime": 5000, "endTime": 9500, "samples": [3, 4, 3, 5], "timeDeltas": [1000, 2000, -1000, 2000],
 }, indent=1, ensure_ascii=False) + "\n",
     {"(anonymous) main.js:10;work": 2, "(anonymous) main.js:10;caf\u00e9": 1, "(idle)": 1},
-    {"cpu": 3000000, "off_cpu": 1000000}, True)
+    {"wall": 4000000}, True)
 CASES["cpuprofile/old"] = Case(json.dumps({
     "head": old_v8_node(1, "(root)", 0, old_v8_node(2, "main", 1, old_v8_node(3, "work", 2))),
     "startTime": 1, "endTime": 2, "samples": [3, 2, 3], "timestamps": [1000000, 1001000, 1002000],
-}) + "\n", {"main": 1, "main;work": 2}, {"cpu": 3000000}, True)
+}) + "\n", {"main": 1, "main;work": 2}, {"wall": 3000000}, True)
 CASES["cpuprofile/hit-counts"] = Case(json.dumps({
     "head": old_v8_node(1, "(root)", 0, old_v8_node(2, "main", 4, old_v8_node(3, "work", 5)))}) + "\n",
     {"main": 4, "main;work": 5})

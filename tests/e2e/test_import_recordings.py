@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CORPUS, compile_c, needs_corpus, run, tool
+from harness import CORPUS, compile_c, needs_corpus, needs_root, run, tool
 from import_binary_inputs import (CALLCHAIN, CPU_CLOCK, CYCLES, IN_KERNEL, IN_USER, INSTRUCTIONS, KERNEL, RAW,
                                   REGISTERS, SCHED_SWITCH, SCHED_SWITCH_FORMAT, STACK, PerfData, gperftools)
 from importing import Imported, refusal
@@ -263,6 +263,21 @@ def test_another_machine_gets_no_names_from_this_one(identity):
         data.mmap(1, start, end - start, libc, offset, inode=1),
         data.sample(2, IN_KERNEL, kernel + 0x100000, IN_USER, start + 0x50000, mode=KERNEL)]))
     assert imported.stacks == {f"libc.so.6+{offset + 0x50000:#x};[kernel.kallsyms]+0x100000": 1}
+
+
+@needs_root
+@pytest.mark.parametrize("host, is_named", [(os.uname().nodename, True), ("elsewhere", False)])
+def test_a_pipe_has_kernel_names_on_its_own_host(host, is_named):
+    at = {name: int(address, 16) for address, name in
+          re.findall(r"^(\w+) T (_text|schedule)$", Path("/proc/kallsyms").read_text(), re.MULTILINE)}
+    if not at.get("_text"):
+        pytest.skip("the kernel hides its addresses")
+    data = PerfData()
+    data.set_text(3, host)
+    data.set_text(4, os.uname().release)
+    pipe = data.pipe([data.mmap(0, at["_text"], 1 << 28, "[kernel.kallsyms]_text", at["_text"], mode=KERNEL),
+                      data.sample(1, IN_KERNEL, at["schedule"] + 8, mode=KERNEL)])
+    assert (Imported(pipe).stacks == {"schedule": 1}) == is_named
 
 
 @needs_corpus

@@ -45,19 +45,26 @@ static struct entry read_entry(struct cursor *cursor)
 	return entry;
 }
 
+static struct entry entry_at(struct span pdata, size_t index)
+{
+	struct cursor cursor = cursor_at(pdata, index * ENTRY_SIZE);
+	return read_entry(&cursor);
+}
+
 static bool find_entry(struct span pdata, uint64_t rel_addr, struct entry *entry)
 {
-	for (size_t low = 0, high = pdata.size / ENTRY_SIZE; low < high;) {
+	size_t low = 0, high = pdata.size / ENTRY_SIZE;
+	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		struct cursor cursor = cursor_at(pdata, middle * ENTRY_SIZE);
-		*entry = read_entry(&cursor);
-		if (rel_addr < entry->start)
-			high = middle;
-		else if (rel_addr >= entry->end)
+		if (entry_at(pdata, middle).start <= rel_addr)
 			low = middle + 1;
 		else
-			return true;
+			high = middle;
 	}
+	// LLVM nests a chained part inside its parent's range, which then goes on after it.
+	for (size_t back = 1; back <= MIN(low, LONGEST_CHAIN); back++)
+		if (rel_addr < (*entry = entry_at(pdata, low - back)).end)
+			return true;
 	return false;
 }
 

@@ -88,6 +88,18 @@ def test_other_stacks(user):
     assert_under(stacks, "on_signal_stack", "main" if has_any_size else TRUNCATED)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86 CPU")
+def test_32_bit_x86():
+    program = compile_c("unwind/x86.c", "x86", "-m32", "-static", "-nostdlib", "-fno-pie")
+    try:
+        run(program)
+    except OSError:
+        pytest.skip("this kernel runs no 32-bit programs")
+    stacks, _ = record(program)
+    assert_under(stacks, "inner", "outer", "_start")
+    assert_whole(stacks)
+
+
 @pytest.fixture
 def sources():
     shutil.copytree(PROGRAMS / "real", ".", dirs_exist_ok=True)

@@ -71,13 +71,16 @@ def test_every_instruction_of_mach_o_code(flag):
     step_through(build_tour("-static"), "shapes.dylib", "0x" + re.search(r"(\w+) T _shapes", symbols)[1])
 
 
-@pytest.mark.parametrize("compiler, flags", [
-    (["clang-19", "clang"], ["--target=x86_64-pc-windows-msvc", "-fuse-ld=lld",
-                             "-Wl,/filealign:4096,/entry:shapes,/dll"]),
-    (["x86_64-w64-mingw32-gcc"], ["-shared", "-Wl,--file-alignment=4096,-e,shapes"]),
-], ids=["clang", "mingw"])
-def test_every_instruction_of_pe_code(compiler, flags):
-    run(tool(*compiler), "-O2", "-nostdlib", "-mno-stack-arg-probe", SHAPES, "-o", "shapes.dll", *flags)
+MSVC = ["--target=x86_64-pc-windows-msvc", "-fuse-ld=lld", "-Wl,/filealign:4096,/entry:shapes,/dll"]
+
+
+@pytest.mark.parametrize("compiler, arguments", [
+    (["clang-19", "clang"], [SHAPES, *MSVC]),
+    (["clang-19", "clang"], [PROGRAMS / "unwind/chained.s", *MSVC]),
+    (["x86_64-w64-mingw32-gcc"], [SHAPES, "-shared", "-Wl,--file-alignment=4096,-e,shapes"]),
+], ids=["clang", "chained", "mingw"])
+def test_every_instruction_of_pe_code(compiler, arguments):
+    run(tool(*compiler), "-O2", "-nostdlib", "-mno-stack-arg-probe", "-o", "shapes.dll", *arguments)
     headers = run(tool("llvm-readobj-19", "llvm-readobj"), "-h", "shapes.dll").stdout
     step_through(build_tour("-static"), "shapes.dll", re.search(r"AddressOfEntryPoint: (\w+)", headers)[1])
 
@@ -103,6 +106,20 @@ def test_compact_unwind_entries_are_llvm_objdumps(cpu):
     entries = re.findall(r"function offset=0x0*(\w+), encoding(?:\[\d+\])?=0x(\w+)", listing)
     assert len(entries) > 100
     assert [tuple(line.split()[:2]) for line in rules(dylib, "compact", [at for at, _ in entries])] == entries
+
+
+@pytest.mark.parametrize("cpu, flags", [("x86_64", ["-fomit-frame-pointer"]), ("arm64", [])])
+def test_compact_unwind_rules_agree_with_the_code(cpu, flags):
+    dylib = build_dylib(cpu, *flags)
+    listing = run(tool("llvm-objdump-19", "llvm-objdump"), "-d", "--no-show-raw-insn", dylib).stdout
+    calls = re.findall(r"^ *([0-9a-f]+):\s+(?:call|bl)", listing, re.M)
+    pairs = [(table.split()[2:], code.split())
+             for table, code in zip(rules(dylib, "compact", calls), rules(dylib, "forward", calls))]
+    # An entry that defers to DWARF has no rule, and a frame's address may count from either pointer.
+    pairs = [(a, b) for a, b in pairs if len(a) == len(b)]
+    assert len(pairs) > 10
+    for table, code in pairs:
+        assert table[1:] == code[1:] and (table[0] == code[0] or table[0][:3] != code[0][:3])
 
 
 def disassemble(prefix):

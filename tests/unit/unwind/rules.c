@@ -1,9 +1,10 @@
-// Usage: unwind-rules FILE cfi|forward|backward|compact|size < ADDRESSES
+// Usage: unwind-rules FILE cfi|forward|backward|compact|pe|size < ADDRESSES
 // Prints what one source of rules makes of each link-time address, given in hex, for comparing with
 // other tools. A rule is "CFA RETURN_ADDRESS FRAME_POINTER", such as "r7+16 [cfa-8] same"; none is "-".
 #include "base/text.h"
 #include "unwind/compact.h"
 #include "unwind/instruction.h"
+#include "unwind/pe.h"
 #include "unwind/trace.h"
 
 static void print_place(struct place place, char end)
@@ -35,6 +36,10 @@ static bool find_rule(struct objfile *file, struct cfi *cfi, const char *source,
 		printf("%" PRIx64 " %08" PRIx32 " ", entry.start, entry.encoding);
 		return compact_rule(file, cpu, entry, rule);
 	}
+	struct objfile_section pdata;
+	if (text_equal(source, "pe"))
+		return objfile_section(file, ".pdata", &pdata) &&
+		       pe_rule(file, pdata.bytes, (struct site){rel_addr, rel_addr}, rule);
 	if (text_equal(source, "forward"))
 		return trace_to_return(file, cpu, rel_addr, false, rule) != TRACE_FAILED;
 	if (!cfi_find(cfi, rel_addr, &fde))
@@ -46,7 +51,7 @@ static bool find_rule(struct objfile *file, struct cfi *cfi, const char *source,
 
 int main(int argc, char **argv)
 {
-	pc_error error = {"usage: unwind-rules FILE cfi|forward|backward|compact|size < ADDRESSES"};
+	pc_error error = {"usage: unwind-rules FILE cfi|forward|backward|compact|pe|size < ADDRESSES"};
 	struct objfile *file = argc == 3 ? objfile_open_path(argv[1], NULL, &error) : NULL;
 	if (!file) {
 		fprintf(stderr, "%s\n", error.message);

@@ -179,6 +179,41 @@ void call_weights_deinit(struct call_weights *weights)
 	free(weights->is_outermost);
 }
 
+static int compare_leaves(const void *left, const void *right)
+{
+	const struct call_leaf *a = left, *b = right;
+	return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->position, b->position);
+}
+
+void call_leaves_init(struct call_leaves *leaves, const struct calltree *tree,
+                      const struct call_mapping *mapping, const int64_t *amounts, bool by_thread)
+{
+	AUTO_FREE uint32_t *positions = NEW_ARRAY(uint32_t, tree->nodes.count);
+	for (uint32_t node = CALL_ROOT, position = 0; node != NO_ROW; node = calltree_next(tree, node))
+		positions[node] = position++;
+	SCOPED(map) sums = {0};
+	for (uint32_t i = 0; i < mapping->profile->sample_count; i++) {
+		const pc_sample_row *sample = &mapping->profile->samples[i];
+		uint64_t key =
+			(uint64_t)(by_thread ? sample->thread : 0) << 32 | mapping->node_of_stack[sample->stack];
+		amount_add((int64_t *)&map_insert(&sums, key)->number, amounts[i]);
+	}
+	*leaves = (struct call_leaves){0};
+	for (size_t i = 0; i < sums.capacity; i++) {
+		const struct map_slot *sum = &sums.slots[i];
+		uint32_t node = (uint32_t)sum->key;
+		if (sum->used && sum->number)
+			vec_push(leaves, (struct call_leaf){(uint32_t)(sum->key >> 32), node, positions[node],
+			                                    (int64_t)sum->number});
+	}
+	vec_sort(leaves, compare_leaves);
+}
+
+void call_leaves_deinit(struct call_leaves *leaves)
+{
+	vec_deinit(leaves);
+}
+
 static int compare_ranked(const void *left, const void *right)
 {
 	const struct ranked *a = left, *b = right;

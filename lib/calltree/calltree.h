@@ -62,6 +62,23 @@ void call_weights_init(struct call_weights *weights, const struct calltree *tree
                        const struct call_mapping *mapping, const int64_t *amounts);
 void call_weights_deinit(struct call_weights *weights);
 
+// The samples that end at one node, summed.
+struct call_leaf {
+	uint32_t thread, node;
+	uint32_t position; // the node's place in depth-first order
+	int64_t amount;
+};
+
+struct call_leaves {
+	struct call_leaf *items;
+	size_t count, capacity;
+};
+
+// Those whose amount is not zero, by thread and then by position. Without `by_thread` all threads are 0.
+void call_leaves_init(struct call_leaves *leaves, const struct calltree *tree,
+                      const struct call_mapping *mapping, const int64_t *amounts, bool by_thread);
+void call_leaves_deinit(struct call_leaves *leaves);
+
 // Stops at the limits, since amounts may come from any file.
 static inline void amount_add(int64_t *sum, int64_t amount)
 {

@@ -15,8 +15,9 @@ const pc_value_column *measure_find(const pc_profile *profile, const char *name)
 const pc_value_column *measure_choose(const pc_host *host, const pc_profile *profile, pc_error *error)
 {
 	const char *name = host->option_text(host, "value", 0);
-	const pc_value_column *measure =
-		name ? measure_find(profile, name) : &profile->values[profile->default_value];
+	if (!name)
+		return &profile->values[profile->default_value];
+	const pc_value_column *measure = measure_find(profile, name);
 	if (!measure) {
 		SCOPED(buffer) names = {0};
 		for (uint32_t i = 0; i < profile->value_count; i++)

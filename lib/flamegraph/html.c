@@ -41,46 +41,26 @@ static void write_functions(struct json_writer *json, const struct flamegraph *g
 }
 
 // Nodes come depth first, each as its function's row. -N leaves N nodes, so most need just one number.
-// Fills in each node's position in that order.
-static void write_nodes(struct json_writer *json, const struct calltree *tree, uint32_t *positions)
+static void write_nodes(struct json_writer *json, const struct calltree *tree)
 {
 	json_integer(json_key(json, "nodeCount"), (int64_t)tree->nodes.count);
 	json_begin_array(json_key(json, "nodes"));
 	int64_t depth = 0;
-	for (uint32_t row = CALL_ROOT, position = 1; (row = calltree_next(tree, row)) != NO_ROW; position++) {
+	for (uint32_t row = CALL_ROOT; (row = calltree_next(tree, row)) != NO_ROW;) {
 		const struct call_node *node = &tree->nodes.items[row];
 		if (node->depth <= depth)
 			json_integer(json, node->depth - depth - 1);
 		json_integer(json, node->function);
 		depth = node->depth;
-		positions[row] = position;
 	}
 	json_end_array(json);
 }
 
-struct leaf {
-	uint32_t position, thread;
-	int64_t amount;
-};
-
-static void write_series(struct json_writer *json, const struct flame_series *series,
-                         const uint32_t *positions, bool by_thread)
+static void write_series(struct json_writer *json, const struct flamegraph *graph,
+                         const struct flame_series *series)
 {
-	const pc_profile *profile = series->mapping->profile;
-	VEC(struct leaf) leaves = {0};
-	SCOPED(map) rows = {0};
-	for (uint32_t i = 0; i < profile->sample_count; i++) {
-		if (!series->measure->amounts[i])
-			continue;
-		struct leaf leaf = {positions[series->mapping->node_of_stack[profile->samples[i].stack]],
-		                    by_thread ? profile->samples[i].thread : 0};
-		struct map_slot *slot = map_insert(&rows, (uint64_t)leaf.thread << 32 | leaf.position);
-		if (!slot->number) {
-			vec_push(&leaves, leaf);
-			slot->number = leaves.count;
-		}
-		amount_add(&leaves.items[slot->number - 1].amount, series->measure->amounts[i]);
-	}
+	SCOPED(call_leaves) leaves = {0};
+	call_leaves_init(&leaves, graph->tree, series->mapping, series->measure->amounts, !graph->noise);
 	json_begin_object(json);
 	json_text(json_key(json, "name"), series->measure->name);
 	write_printable(json_key(json, "label"), series->label);
@@ -94,7 +74,6 @@ static void write_series(struct json_writer *json, const struct flame_series *se
 	}
 	json_end_array(json);
 	json_end_object(json);
-	vec_deinit(&leaves);
 }
 
 static void write_about(struct json_writer *json, const pc_profile *profile)
@@ -136,12 +115,11 @@ static void write_data(const struct flamegraph *graph, pc_writer *writer)
 		write_about(&json, graph->series[0].mapping->profile);
 	}
 	write_functions(&json, graph);
-	AUTO_FREE uint32_t *positions = NEW_ARRAY(uint32_t, graph->tree->nodes.count);
-	write_nodes(&json, graph->tree, positions);
+	write_nodes(&json, graph->tree);
 	json_integer(json_key(&json, "shown"), (int64_t)graph->shown);
 	json_begin_array(json_key(&json, "series"));
 	for (size_t i = 0; i < graph->series_count; i++)
-		write_series(&json, &graph->series[i], positions, !graph->noise);
+		write_series(&json, graph, &graph->series[i]);
 	json_end_array(&json);
 	json_end_object(&json);
 }

@@ -56,18 +56,7 @@ static void folding_deinit(struct folding *folding)
 	free(folding->path);
 }
 
-struct leaf {
-	uint32_t thread, position, node; // position: the node's place in depth-first order
-	int64_t amount;
-};
-
-static int compare_leaves(const void *left, const void *right)
-{
-	const struct leaf *a = left, *b = right;
-	return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->position, b->position);
-}
-
-static void write_line(struct folding *folding, const char *root, struct leaf leaf)
+static void write_line(struct folding *folding, const char *root, struct call_leaf leaf)
 {
 	struct buffer *line = &folding->line;
 	buffer_cut(line, 0);
@@ -89,9 +78,6 @@ static void write_line(struct folding *folding, const char *root, struct leaf le
 
 static void write_lines(struct folding *folding, const pc_profile *profile, bool by_thread)
 {
-	AUTO_FREE uint32_t *positions = NEW_ARRAY(uint32_t, folding->tree.nodes.count);
-	for (uint32_t node = CALL_ROOT, i = 0; node != NO_ROW; node = calltree_next(&folding->tree, node))
-		positions[node] = i++;
 	AUTO_FREE const char **roots = NEW_ARRAY(const char *, profile->thread_count);
 	for (uint32_t i = 0; by_thread && i < profile->thread_count; i++) {
 		SCOPED(buffer) label = {0};
@@ -99,23 +85,11 @@ static void write_lines(struct folding *folding, const pc_profile *profile, bool
 		roots[i] = folded_name(&folding->names, buffer_text(&label));
 	}
 
-	VEC(struct leaf) leaves = {0};
-	SCOPED(map) rows = {0};
-	for (uint32_t i = 0; i < profile->sample_count; i++) {
-		uint32_t thread = by_thread ? profile->samples[i].thread : 0;
-		uint32_t node = folding->mapping.node_of_stack[profile->samples[i].stack];
-		struct map_slot *slot = map_insert(&rows, (uint64_t)thread << 32 | node);
-		if (!slot->number) {
-			vec_push(&leaves, (struct leaf){thread, positions[node], node});
-			slot->number = leaves.count;
-		}
-		amount_add(&leaves.items[slot->number - 1].amount, folding->counter.measure->amounts[i]);
-	}
-	vec_sort(&leaves, compare_leaves);
+	SCOPED(call_leaves) leaves = {0};
+	call_leaves_init(&leaves, &folding->tree, &folding->mapping, folding->counter.measure->amounts,
+	                 by_thread);
 	vec_each (leaf, &leaves)
-		if (leaf->amount)
-			write_line(folding, roots[leaf->thread], *leaf);
-	vec_deinit(&leaves);
+		write_line(folding, roots[leaf->thread], *leaf);
 }
 
 static bool write_folded(void *self, const pc_profile *profile, pc_writer *writer, pc_error *error)

@@ -18,12 +18,12 @@ static const cJSON *member(const cJSON *object, const char *key)
 
 static const cJSON *first_item(const cJSON *array)
 {
-	return cJSON_IsArray(array) ? array->child : NULL;
+	return array && cJSON_IsArray(array) ? array->child : NULL;
 }
 
 static const char *text_of(const cJSON *value)
 {
-	return cJSON_IsString(value) ? value->valuestring : NULL;
+	return value && cJSON_IsString(value) ? value->valuestring : NULL;
 }
 
 static bool read_hex(const cJSON *value, uint64_t *number)

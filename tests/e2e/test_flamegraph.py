@@ -120,6 +120,7 @@ def test_long_names_lose_their_least_telling_parts(page):
     assert page("evaluate", f"[99, 20, 12, 5, 2].map(room => fitName({name!r}, room))") == [
         name, "ns::Map::insert", "Map::insert", "inse…", ""]
     assert page("evaluate", "fitName('cmd/compile/internal/ssa.Compile', 15)") == "ssa.Compile"
+    assert page("evaluate", "fitName('llvm::LoopPassManager::run()', 14)") == "LoopPass…::run"
 
 
 def test_svg(page):

@@ -39,8 +39,13 @@ function fitName(name, room) {
 	if (room < 3 || name.length <= room)
 		return room < 3 ? "" : name;
 	let short = bareName(name);
-	while (short.length > room && SCOPE.test(short))
-		short = short.replace(SCOPE, "");
+	while (short.length > room && SCOPE.test(short)) {
+		const [scope] = short.match(SCOPE), rest = short.slice(scope.length), spare = room - rest.length;
+		// "LoopPassManager::run" would say nothing as "run".
+		if (spare >= 8 && scope.endsWith("::") && !SCOPE.test(rest))
+			return `${scope.slice(0, spare - 3)}…::${rest}`;
+		short = rest;
+	}
 	return short.length > room ? `${short.slice(0, room - 1)}…` : short;
 }
 

@@ -1,1 +1,1 @@
-profcore_plugin(command-annotate LINK calltree listing)
+profcore_plugin(command-annotate LINK calltree disassembly listing)

@@ -6,4 +6,4 @@ else()
   set(system posix.c)
 endif()
 profcore_plugin(viewer-firefox SOURCES api.c plugin.c server.c site.c ${system}
-  LINK listing json dep::cjson dep::microhttpd ${system_libraries})
+  LINK disassembly listing json dep::cjson dep::microhttpd ${system_libraries})

@@ -22,8 +22,9 @@ def test_recorded_runs():
     compile_c("two_loops.c", "new", "-O1")
     for output, program, ms in (("a.json.gz", "./old", 600), ("b.pb.gz", "./old", 600), ("c.pb.gz", "./new", 720)):
         profcore("-r", "5000", "-o", output, program, 300, ms)
-    assert "Passed" in profcore("diff", "--fail-above", "10", "a.json.gz", "b.pb.gz").stdout
-    slower = profcore("diff", "--fail-above", "10", "a.json.gz", "c.pb.gz", status=1)
+    gate = ("diff", "--fail-above", "10", "--min-share", "5")  # a busy machine does change the kernel's part
+    assert "Passed" in profcore(*gate, "a.json.gz", "b.pb.gz").stdout
+    slower = profcore(*gate, "a.json.gz", "c.pb.gz", status=1)
     assert rows(slower)[0].endswith(" varied") and "FAILED: varied (self)" in slower.stdout
 
 

@@ -1,15 +1,14 @@
 """The HTML report and the SVG, driven in Chromium. Any console message or request fails a test."""
 import json
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, profcore, tool
+from harness import profcore, tool
 from made_profiles import HOSTILE_NAMES, write_folded, write_hostile, write_server
+from readers import NPM_TOOLS, npm_tool
 
-PLAYWRIGHT = ROOT / "build/tools/node_modules/playwright-core"
 NEXT_FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
@@ -53,9 +52,8 @@ class Page:
 
 @pytest.fixture(scope="module")
 def page():
-    if not PLAYWRIGHT.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("playwright-core is missing; run scripts/install-tools")
-    command = [tool("node"), Path(__file__).with_name("chromium.js"), PLAYWRIGHT, tool("chromium", "chromium-browser")]
+    playwright = NPM_TOOLS / npm_tool("playwright-core").name
+    command = [tool("node"), Path(__file__).with_name("chromium.js"), playwright, tool("chromium", "chromium-browser")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as driver:
         yield Page(driver)
 

@@ -17,8 +17,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from harness import PROFCORE, PROGRAMS, ROOT, compile_c, needs_root, profcore, run, tool
+from harness import PROFCORE, PROGRAMS, compile_c, needs_root, profcore, run, tool
 from made_profiles import MS, assert_harmless, write_folded, write_pprof
+from readers import profiler_cli
 
 SOURCE = (PROGRAMS / "listed.c").read_text()
 SECRET = "swordfish"
@@ -91,18 +92,10 @@ def tiny():
 
 
 def test_profiler_cli_annotates_through_the_server(listed):
-    program = tool(str(ROOT / "build/tools/node_modules/.bin/profiler-cli"))
-    with serving(listed.path) as server, tempfile.TemporaryDirectory() as sessions:
-        def cli(*arguments, **options):
-            return run(program, *arguments, env={"PROFILER_CLI_SESSION_DIR": sessions}, **options).stdout
-
-        try:
-            cli("load", f"{server.base}/profile.json", "--session", "a", "--symbol-server", server.base)
-            functions = json.loads(cli("thread", "functions", "--json", "--session", "a"))["functions"]
-            handle = next(function["functionHandle"] for function in functions if function["name"] == "drive")
-            listing = cli("function", "annotate", handle, "--mode", "all", "--session", "a")
-        finally:
-            cli("stop", "a", status=None)
+    with serving(listed.path) as server, profiler_cli(f"{server.base}/profile.json", server.base) as cli:
+        functions = json.loads(cli("thread", "functions", "--json"))["functions"]
+        handle = next(function["functionHandle"] for function in functions if function["name"] == "drive")
+        listing = cli("function", "annotate", handle, "--mode", "all")
     assert "state = churn(state); // the call" in listing
     assert re.search(r"(call|bl) \S+ <churn>", listing)
 

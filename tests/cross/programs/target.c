@@ -28,7 +28,7 @@ __declspec(dllexport) void WORK(long units)
 #else
 ALWAYS_INLINE void inlined_sixty(void)
 {
-	spin(60); // the line of sixty
+	spin(180); // the line of sixty
 	KEEP_FRAME();
 }
 
@@ -39,19 +39,19 @@ static NOINLINE void outer(void)
 
 static NOINLINE void thirty(void)
 {
-	spin(30);
+	spin(90);
 	KEEP_FRAME();
 }
 
 static NOINLINE void ten(void)
 {
-	spin(10);
+	spin(30);
 	KEEP_FRAME();
 }
 
 static NOINLINE void split(void)
 {
-	for (int round = 0; round < 15; round++) {
+	for (int round = 0; round < 5; round++) {
 		outer();
 		thirty();
 		ten();

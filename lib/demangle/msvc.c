@@ -22,6 +22,7 @@ struct parser {
 	unsigned depth;
 	size_t text_made;
 	struct repeats names, parameters;
+	const char *result; // of the function type that ended last
 	struct arena arena;
 };
 
@@ -334,6 +335,7 @@ static struct type read_function_type(struct parser *parser, bool has_this)
 		suffix = print(parser, "%s noexcept", suffix);
 	else if (!take(parser, "Z"))
 		give_up(parser);
+	parser->result = whole_type(parser, result);
 	return (struct type){result.left, print(parser, "(%s)%s%s", parameters, suffix, result.right)};
 }
 
@@ -459,7 +461,8 @@ static const char *read_signature(struct parser *parser)
 	int kind = offsets ? 2 : letter >= 'Y' ? 1 : (letter - 'A') / 2 & 3;
 	for (offsets += kind == 3; offsets; offsets--)
 		read_number(parser);
-	return read_function_type(parser, kind != 1).left;
+	read_function_type(parser, kind != 1);
+	return parser->result;
 }
 
 static const char *read_symbol(struct parser *parser, bool is_nested)

@@ -93,7 +93,7 @@ static void emit_note(struct plugin *plugin, const char *text)
 }
 
 // One note for each runtime is enough to give the remedy.
-static void describe_missing_logs(struct processes *processes, struct text_table *notes)
+static void describe_logs(struct processes *processes, struct text_table *notes)
 {
 	LOCKED(&processes->mutex);
 	unsigned advised = 0;
@@ -109,6 +109,12 @@ static void describe_missing_logs(struct processes *processes, struct text_table
 				text_format("%s (process %" PRIu64 ") left no names for its generated code: %s",
 			                runtime->title, process->pid, runtime->advice);
 			text_table_add(notes, text);
+		} else if (runtime && runtime->side_effect && process->files.count &&
+		           (processes->switched_on & runtime_bit(runtime))) {
+			AUTO_FREE char *text = text_format(
+				"%s was run with %s=%s for its functions' names, which %s; --no-jit-env leaves it alone",
+				runtime->title, runtime->variable, runtime->setting, runtime->side_effect);
+			text_table_add(notes, text);
 		}
 	}
 }
@@ -120,7 +126,7 @@ static void stop(void *self)
 	if (plugin->wants_markers)
 		mark_new_code(plugin);
 	SCOPED(text_table) notes = {0};
-	describe_missing_logs(&plugin->processes, &notes);
+	describe_logs(&plugin->processes, &notes);
 	vec_each (text, &notes.texts)
 		emit_note(plugin, *text);
 }

@@ -12,6 +12,7 @@ static const struct runtime runtimes[] = {
 		.variable = "PYTHONPERFSUPPORT",
 		.setting = "1",
 		.own_switch = "-Xperf",
+		.side_effect = "slows its calls and limits recursion to a few thousand levels",
 		.advice = "start Python 3.12 or later with -X perf",
 	},
 	{

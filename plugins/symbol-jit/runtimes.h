@@ -11,6 +11,7 @@ struct runtime {
 	bool holds_flags;         // the variable is a list, so the setting goes before what is there
 	const char *only_program; // the setting is visible to the user, so only this command gets it
 	const char *own_switch;   // a word by which the user has taken charge
+	const char *side_effect;  // of the setting, if the user should know of it
 	const char *advice;       // for a process that logged nothing
 };
 

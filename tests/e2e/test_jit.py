@@ -133,6 +133,18 @@ def test_node_without_a_log_gets_advice():
     assert "--perf-basic-prof" in record("--no-jit-env", tool("node"), "app.js")[1].stderr
 
 
+def test_python_functions_are_named_on_whole_stacks():
+    python = os.environ.get("PROFCORE_PERF_PYTHON", sys.executable)
+    if run(python, "-c", "import sys; sys.activate_stack_trampoline", status=None).returncode:
+        pytest.skip("set PROFCORE_PERF_PYTHON to a Python of version 3.12 or later")
+    Path("app.py").write_text("def inner():\n    return sum(i * i for i in range(2000000))\n"
+                              "def outer():\n    return inner()\nouter()\n")
+    stacks, result = record(python, "app.py")
+    assert weight(stacks, "py::inner", "py::outer") > 0.9 * weight(stacks, "py::inner") > 0
+    assert share(stacks, "[truncated]") < 10
+    assert "--no-jit-env" in result.stderr
+
+
 @needs_root
 def test_kernel_names_are_those_of_kallsyms():
     listed = {line.split()[2] for line in Path("/proc/kallsyms").read_text().splitlines()}

@@ -19,6 +19,7 @@ static void readable_names(void **state)
 		{"?area@Shape@geo@@QEBANXZ", "geo::Shape::area"},
 		{"??1?$Box@PEBD@@QEAA@XZ", "Box<char const *>::~Box<char const *>"},
 		{"??BFlag@@QEBA_NXZ", "Flag::operator bool"},
+		{"??BHook@@QEBAP6AHI@ZXZ", "Hook::operator int (*)(unsigned int)"},
 		{"??_GShape@@UEAAPEAXI@Z", "Shape::`scalar deleting destructor'"},
 		{"?run@?A0x1234abcd@@YAXXZ", "`anonymous namespace'::run"},
 		{"??__Etable@app@@YAXXZ", "`dynamic initializer for 'app::table''"},

@@ -15,6 +15,15 @@ struct symbol {
 	char type;
 };
 
+struct symbol_list {
+	VEC(struct symbol) symbols;
+};
+
+static void symbol_list_deinit(struct symbol_list *list)
+{
+	vec_deinit(&list->symbols);
+}
+
 // "ADDRESS TYPE NAME", and for a module's symbol "\t[MODULE]".
 static bool parse_line(const char *line, struct symbol *symbol)
 {
@@ -93,7 +102,7 @@ static void write_table(const struct symbol *symbols, size_t count, uint64_t bas
 bool kallsyms_make_table(const char *text, const struct kernel_driver *driver, struct buffer *table,
                          pc_error *error)
 {
-	VEC(struct symbol) symbols = {0};
+	SCOPED(symbol_list) list = {0};
 	uint64_t base = driver ? driver->base : 0, end = 0, highest = 0;
 	for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n') {
 		struct symbol symbol;
@@ -108,10 +117,9 @@ bool kallsyms_make_table(const char *text, const struct kernel_driver *driver, s
 		if (!driver && part_equals(symbol.name, symbol.name_length, "_etext"))
 			end = symbol.abs_addr;
 		if (symbol.name[0] != '$' && !text_starts_with(symbol.name, ".L")) // an assembler's labels
-			vec_push(&symbols, symbol);
+			vec_push(&list.symbols, symbol);
 	}
-	AUTO_FREE struct symbol *owned = symbols.items;
-	if (!symbols.count)
+	if (!list.symbols.count)
 		return fail(error, "no symbols of %s are listed", driver ? driver->name : "the kernel");
 	if (!highest)
 		return fail(error, "the kernel hides its addresses from this user; run as root, or: "
@@ -120,8 +128,8 @@ bool kallsyms_make_table(const char *text, const struct kernel_driver *driver, s
 		return fail(error, "the address where %s starts is missing", driver ? driver->name : "the kernel");
 	// With no end given, nothing past the last symbol's page is known to belong to it.
 	uint64_t size = driver && driver->size ? driver->size : (end ? end : (highest | 0xfff) + 1) - base;
-	vec_sort(&symbols, compare_symbols);
-	write_table(symbols.items, symbols.count, base, MIN(size, UINT32_MAX), table);
+	vec_sort(&list.symbols, compare_symbols);
+	write_table(list.symbols.items, list.symbols.count, base, MIN(size, UINT32_MAX), table);
 	return true;
 }
 

@@ -68,7 +68,7 @@ bool msf_init(struct msf *msf, struct span file, pc_error *error)
 	*msf = (struct msf){.file = file};
 	struct cursor header = cursor_of(file);
 	struct span magic = cursor_span(&header, sizeof MAGIC);
-	if (!magic.size || memcmp(magic.data, MAGIC, sizeof MAGIC) != 0)
+	if (!magic.data || memcmp(magic.data, MAGIC, sizeof MAGIC) != 0)
 		return fail(error, "not a native PDB of version 7");
 	msf->block_size = cursor_u32(&header);
 	cursor_skip(&header, 4); // the map of free blocks

@@ -156,3 +156,12 @@ def test_kernel_names_are_those_of_kallsyms():
         below = {name for stack in stacks if "vfs_read" in stack for name in stack[stack.index("vfs_read"):]}
         assert below <= listed
     assert Path(".cache/profcore/kernel/vmlinux").is_file()
+
+
+@needs_root
+def test_a_copy_of_kallsyms_is_used_when_given():
+    Path("copy").write_text(Path("/proc/kallsyms").read_text().replace(" vfs_read\n", " renamed_in_the_copy\n"))
+    stacks, result = record("--kallsyms", "copy", "dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=500")
+    if "ptrace" in result.stderr:
+        pytest.skip("perf events are not allowed here")
+    assert share(stacks, "renamed_in_the_copy") > 50

@@ -13,7 +13,7 @@ import pytest
 from harness import BUILD, tool
 from symbol_files import ElfProgram, WindowsProgram, cabinet, put
 
-pytestmark = pytest.mark.skipif(not list(BUILD.glob("lib/profcore/locate-http.*")), reason="built without libcurl")
+pytestmark = pytest.mark.skipif(not (BUILD / "lib/profcore/locate-http.so").exists(), reason="built without libcurl")
 
 
 @pytest.fixture(autouse=True)

@@ -28,8 +28,8 @@ static inline bool next_load_command(struct span file, uint32_t type, size_t *of
 static inline bool find_segment(struct span file, const char *name, struct cursor *body)
 {
 	for (size_t offset = 0; next_load_command(file, COMMAND_SEGMENT, &offset, body);) {
-		const char *found = span_text(cursor_span(body, 16), 0);
-		if (found && strcmp(found, name) == 0)
+		struct span found = cursor_span(body, 16);
+		if (found.data && strncmp((const char *)found.data, name, found.size) == 0)
 			return true;
 	}
 	return false;

@@ -10,7 +10,8 @@
 // The low `bits` of the value, 1 to 64 of them, as a signed number.
 static inline int64_t sign_extend(uint64_t value, unsigned bits)
 {
-	return (int64_t)(value << (64 - bits)) >> (64 - bits);
+	unsigned spare = (64 - bits) % 64;
+	return (int64_t)(value << spare) >> spare;
 }
 
 enum {

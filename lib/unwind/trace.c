@@ -300,8 +300,10 @@ static bool rule_since_start(const struct cpu *cpu, const struct path *path, uns
 	for (unsigned number = 0; number < PC_REGISTER_COUNT; number++)
 		if (cpu->preserved & REGISTER_BIT(number))
 			rule->registers[number] = place_of_original(cpu, path, number);
+	// Code that takes its return address off the stack, to push things under it, has no ordinary frame.
 	if (cpu->link == NO_REGISTER)
-		return true;
+		return value_equal(path_load(path, original(cpu->sp)), (struct value){PLACE_AT, cpu->sp, 0}) ||
+		       path->slot_count == MOST_SLOTS;
 	struct place link = place_of_original(cpu, path, cpu->link);
 	if (link.kind != PLACE_SAME)
 		rule->return_address = link;

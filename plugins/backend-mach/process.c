@@ -79,12 +79,8 @@ bool process_update_mappings(void *self, struct sampled_thread *thread, const pc
 	struct process *process = ((struct thread_handle *)thread->handle)->process;
 	if (update_images(process))
 		return true;
-	// Going through every region is slow, so it is done only for a stack that ends where no thread begins.
-	pc_sink *sink = process->images.sink;
-	const pc_mapping *root = count ? sink->find_mapping(sink, thread->pid, frames[count - 1].abs_addr) : NULL;
-	const char *name = root && root->module ? root->module->name : NULL;
-	if (text_equal(name, "dyld") || text_equal(name, "libsystem_pthread.dylib") ||
-	    !process->images.images.count || clock_now_ns() < process->next_region_scan_ns)
+	// Going through every region is slow.
+	if (!is_stuck || !process->images.images.count || clock_now_ns() < process->next_region_scan_ns)
 		return false;
 	bool has_found = find_generated_code(process);
 	process->next_region_scan_ns = clock_now_ns() + REGION_SCAN_INTERVAL_NS;

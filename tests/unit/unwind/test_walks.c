@@ -81,10 +81,11 @@ static void check_walk(struct world world_before, struct world *world, uint32_t 
 		world->walk.pc = expected[0];
 		world->frames[world->walk.frame_count++] = (pc_frame){PC_FRAME_INSTRUCTION, {expected[0]}};
 		assert_int_equal(walker_walk(walker, &world->space, &world->walk), result);
-		for (size_t i = 0; i < world->walk.frame_count; i++)
-			assert_int_equal(world->frames[i].abs_addr, expected[i]);
-		assert_int_equal(expected[world->walk.frame_count], 0);
-		assert_int_equal(world->walk.pc, expected[world->walk.frame_count - 1]);
+		size_t count = 0;
+		for (; expected[count]; count++)
+			assert_int_equal(world->frames[count].abs_addr, expected[count]);
+		assert_int_equal(world->walk.frame_count, count);
+		assert_int_equal(world->walk.pc, world->frames[world->walk.frame_count - 1].abs_addr);
 	}
 	walker_destroy(walker);
 }

@@ -127,6 +127,7 @@ int import_command(struct app *app, const char *const *paths, size_t count, pc_e
 		error_set(error, "import needs a file: profcore import FILE [-o OUTPUT], or - for standard input");
 		return PC_EXIT_FAILURE;
 	}
+	system_survive_failed_writes();
 	SCOPED(outputs) outputs = {0};
 	struct profile *profile = outputs_init(&outputs, app, 0, paths, count, error)
 	                              ? import_files(app, paths, count, &outputs, error)

@@ -129,9 +129,9 @@ static void add_values(struct profile *profile)
 	bool is_empty = true;
 	vec_each (column, &window->columns)
 		is_empty &= !column->is_present;
-	columns[COLUMN_SAMPLES].is_present |= is_empty || window->app->is_recording;
-	columns[COLUMN_CPU].is_present |=
-		is_empty || (window->app->is_recording && window->columns.count == COLUMN_OFF_CPU + 1);
+	// A recording has the same columns whether or not its target was ever on a CPU.
+	if (is_empty || (window->app->is_recording && !columns[COLUMN_SAMPLES].is_present))
+		columns[COLUMN_SAMPLES].is_present = columns[COLUMN_CPU].is_present = true;
 	columns[COLUMN_OFF_CPU].is_present |=
 		window->app->is_recording && settings_number(&window->app->settings, "record.off_cpu");
 	vec_each (column, &window->columns) {

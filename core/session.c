@@ -124,14 +124,17 @@ static bool attach_all(struct session *session, pc_error *error)
 static void follow_pauses(struct session *session, uint64_t now_ns)
 {
 	struct requests requests = requests_get();
-	if (requests.pause_count != session->pause_count)
-		set_paused(&session->recording, now_ns, requests.paused);
+	bool has_changed = requests.pause_count != session->pause_count;
 	session->pause_count = requests.pause_count;
+	if (has_changed)
+		set_paused(&session->recording, now_ns, requests.paused);
 	bool rests = requests.paused || now_ns + poll_ns < session->start_ns;
 	const pc_backend *backend = &session->backend->call->backend;
 	if (rests != session->is_backend_paused && backend->set_paused)
 		backend->set_paused(session->backend->self, rests);
 	session->is_backend_paused = rests;
+	if (has_changed)
+		log_line(&session->app->log, PC_LOG_INFO, requests.paused ? "paused; SIGUSR2 resumes" : "resumed");
 }
 
 static void pass_signal(struct session *session)

@@ -20,6 +20,9 @@ unsigned system_terminal_width(FILE *stream);
 // Raises the limit on open files as far as is allowed.
 void system_allow_many_files(void);
 
+// From here on a closed pipe or a file size limit is a write error, and does not end the process.
+void system_survive_failed_writes(void);
+
 // What the user or the system has asked of this process.
 struct requests {
 	unsigned stop_count;  // Ctrl+C, SIGTERM or a closed terminal, so far
@@ -29,7 +32,7 @@ struct requests {
 	bool paused;          // SIGUSR1 came, and no SIGUSR2 since
 };
 
-// From here on those requests, and a child's end, only cut the main thread's sleep short, and a closed
-// pipe is an ordinary write error.
+// From here on those requests, and a child's end, only cut the main thread's sleep short. Failed writes
+// are survived too.
 void requests_catch(void);
 struct requests requests_get(void);

@@ -17,15 +17,20 @@
 
 extern char **environ;
 
-static const int caught_signals[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
-                                     SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ};
+// The first two only turn into write errors.
+static const int caught_signals[] = {SIGPIPE, SIGXFSZ, SIGINT,  SIGTERM, SIGHUP,
+                                     SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD};
+enum {
+	WRITE_SIGNAL_COUNT = 2
+};
 
 // Signal handlers can reach only globals, and these settings are the process's own anyway.
 static struct {
 	struct sigaction actions[COUNT_OF(caught_signals)];
 	sigset_t blocked;
 	struct rlimit files;
-	bool has_actions, has_files;
+	size_t action_count;
+	bool has_files;
 } original;
 static _Atomic unsigned stop_count, pause_count;
 static _Atomic int stop_signal;
@@ -37,6 +42,7 @@ void system_init(int *argument_count, char ***arguments)
 	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
 		if (fcntl(stream, F_GETFD) < 0)
 			open("/dev/null", O_RDWR | O_CLOEXEC);
+	sigprocmask(SIG_SETMASK, NULL, &original.blocked);
 	original.has_files = getrlimit(RLIMIT_NOFILE, &original.files) == 0;
 }
 
@@ -115,19 +121,28 @@ static void note_signal(int signal_number, siginfo_t *info, void *context)
 	}
 }
 
-void requests_catch(void)
+static void catch_first(size_t count)
 {
 	struct sigaction action = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
 	sigset_t caught;
 	sigemptyset(&caught);
-	for (size_t i = 0; i < COUNT_OF(caught_signals); i++) {
+	for (size_t i = original.action_count; i < count; i++, original.action_count++) {
 		sigaction(caught_signals[i], &action, &original.actions[i]);
 		sigaddset(&caught, caught_signals[i]);
 		if (caught_signals[i] == SIGHUP && original.actions[i].sa_handler == SIG_IGN)
 			signal(SIGHUP, SIG_IGN); // nohup
 	}
-	sigprocmask(SIG_UNBLOCK, &caught, &original.blocked);
-	original.has_actions = true;
+	sigprocmask(SIG_UNBLOCK, &caught, NULL);
+}
+
+void system_survive_failed_writes(void)
+{
+	catch_first(WRITE_SIGNAL_COUNT);
+}
+
+void requests_catch(void)
+{
+	catch_first(COUNT_OF(caught_signals));
 }
 
 struct requests requests_get(void)
@@ -137,9 +152,9 @@ struct requests requests_get(void)
 
 void system_restore_for_child(void)
 {
-	for (size_t i = 0; original.has_actions && i < COUNT_OF(caught_signals); i++)
+	for (size_t i = 0; i < original.action_count; i++)
 		sigaction(caught_signals[i], &original.actions[i], NULL);
-	if (original.has_actions)
+	if (original.action_count)
 		sigprocmask(SIG_SETMASK, &original.blocked, NULL);
 	if (original.has_files)
 		setrlimit(RLIMIT_NOFILE, &original.files);

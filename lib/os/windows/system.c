@@ -161,3 +161,8 @@ struct requests requests_get(void)
 {
 	return (struct requests){.stop_count = stop_count, .stop_signal = stop_signal, .from_terminal = true};
 }
+
+// Windows sends no signal for them.
+void system_survive_failed_writes(void)
+{
+}

@@ -1,0 +1,149 @@
+"""Exit statuses, signals, durations, pauses and windows."""
+import gzip
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import PROFCORE, compile_c, fold, profcore, run, start, wait_until, weight
+
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
+
+@pytest.fixture(scope="module")
+def steps(session_folder):
+    return compile_c("faults/steps.c", session_folder / "steps")
+
+
+def step(recorder, *names):
+    for name in names:
+        recorder.stdin.write(name + "\n")
+        recorder.stdin.flush()
+        assert recorder.stdout.readline() == "ready\n"
+
+
+def cpu_ms(path, name):
+    return weight(fold(path, "cpu"), name) / 1e6
+
+
+@pytest.mark.parametrize("ending, status", [("exit 3", 3), ("kill -ABRT $$", 134), ("kill -INT $$", 130)])
+def test_a_failing_program_keeps_its_profile_and_status(steps, ending, status):
+    profcore("-o", "p.pb", "sh", "-c", f"ulimit -c 0; echo a | {steps}; {ending}", status=status)
+    assert cpu_ms("p.pb", "step_a") == pytest.approx(100, rel=0.3)
+
+
+def test_programs_that_cannot_run():
+    Path("plain").write_text("")
+    Path("orphan").write_text("#!/no/such/shell\n")
+    Path("junk").write_bytes(b"\0junk")
+    for name in ("orphan", "junk"):
+        Path(name).chmod(0o755)
+    for command, status, word in [("no-such-program", 127, "not found"), ("./plain", 126, "executable"),
+                                  ("./orphan", 127, "interpreter"), ("./junk", 126, "format"), ("junk", 127, "./junk")]:
+        assert word in profcore(command, status=status).stderr
+    assert not Path("profile.json.gz").exists()
+
+
+def test_the_program_inherits_nothing_of_ours():
+    script = "ulimit -n; grep -E 'Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd"
+    limited = ["sh", "-c", "ulimit -Sn 200; trap '' HUP; exec \"$@\"", "sh"]
+    assert profcore("sh", "-c", script, prefix=limited).stdout == run(*limited, "sh", "-c", script).stdout
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_reaches_the_program_and_the_files_are_written(steps, number):
+    with start(PROFCORE, "-o", "p.pb", steps, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL), **PIPES) as p:
+        p.stdout.readline()
+        step(p, "a")
+        p.send_signal(number)
+        assert p.wait() == 128 + number
+    assert cpu_ms("p.pb", "step_a") == pytest.approx(100, rel=0.3)
+
+
+def test_ctrl_c_on_a_terminal(steps):
+    pid, terminal = pty.fork()
+    if not pid:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.execv(PROFCORE, [PROFCORE, "-s", steps])
+    shown = b""
+    for keys, awaited in ((b"a\n", b"ready\r\nready"), (b"\x03", b"wrote profile.json.gz")):
+        os.write(terminal, keys)
+        while awaited not in shown.replace(b"a\r\n", b""):
+            shown += os.read(terminal, 4096)
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 130
+    os.close(terminal)
+    assert b"burn" in shown and weight(fold("profile.json.gz"), "step_a") > 0
+
+
+def test_duration_writes_at_once_and_then_waits(steps):
+    with start(PROFCORE, "-d", "100ms", "-o", "p.pb", steps, **PIPES) as recorder:
+        wait_until(Path("p.pb").exists)
+        recorder.stdout.readline()
+        step(recorder, "b")
+        recorder.stdin.close()
+        assert recorder.wait() == 0
+    assert cpu_ms("p.pb", "step_b") == 0
+
+
+def test_kill_ends_the_program():
+    profcore("-d", "50ms", "--kill", "sleep", "1000", status=143)
+
+
+def test_delay_leaves_out_the_start(steps):
+    assert "0 samples" in profcore("--delay", "1h", "-o", "p.pb", steps, input="a\n").stderr
+
+
+def signal_and_wait(recorder, number, word):
+    recorder.send_signal(number)
+    while word not in recorder.stderr.readline():
+        assert recorder.poll() is None
+
+
+@pytest.mark.parametrize("backend", ["perf", "ptrace"])
+def test_pausing_from_outside(steps, backend):
+    with start(PROFCORE, "--backend", backend, "--paused", "-o", "p.pb", steps, **PIPES) as recorder:
+        recorder.stdout.readline()
+        step(recorder, "b")
+        signal_and_wait(recorder, signal.SIGUSR2, "resumed")
+        step(recorder, "a")
+        signal_and_wait(recorder, signal.SIGUSR1, "paused")
+        step(recorder, "b")
+        recorder.stdin.close()
+        assert recorder.wait() == 0
+    assert cpu_ms("p.pb", "step_b") == 0 and cpu_ms("p.pb", "step_a") == pytest.approx(100, rel=0.3)
+
+
+def test_iterations(steps):
+    command = ("--iteration-count", "3", "-o", "p.pb", "sh", "-c", f"echo a | {steps}; exit 4")
+    assert "--ignore-exit-code" in profcore(*command, status=4).stderr
+    assert cpu_ms("p.pb", "step_a") == pytest.approx(100, rel=0.3)
+    profcore("--ignore-exit-code", *command, status=4)
+    assert cpu_ms("p.pb", "step_a") == pytest.approx(300, rel=0.3)
+
+
+def test_windows_add_up_and_leave_no_gap(workloads):
+    profcore("--every", "300ms", "-o", "w.json.gz", "-o", "t-%t.pb", "-o", "whole.profcore", workloads / "split")
+    profcore("import", "whole.profcore", "-o", "whole.pb")
+    parts = list(Path().glob("t-*.pb"))
+    assert len(parts) >= 5 and all(re.fullmatch(r"t-\d{8}T\d{6}\.\d{3}Z\.pb", path.name) for path in parts)
+    for name in ("outer", "thirty", "ten"):
+        assert sum(weight(fold(path), name) for path in parts) == weight(fold("whole.pb"), name) > 100
+    metas = [json.load(gzip.open(f"w-{number + 1}.json.gz"))["meta"] for number in range(len(parts))]
+    for before, after in zip(metas, metas[1:]):
+        assert before["startTime"] + before["profilingEndTime"] == pytest.approx(after["startTime"], abs=1.5)
+
+
+@pytest.mark.parametrize("limit, count", [(("--keep", "2"), 2), (("--keep-size", "1"), 1)])
+def test_retention_touches_only_its_own_files(limit, count):
+    others = ["w-notes.pb", "w-1.pb.bak", "x-1.pb"]
+    for name in [*others, "w-900.pb"]:
+        Path(name).write_text("old")
+    profcore("--every", "50ms", *limit, "-o", "w-%n.pb", "sleep", "0.4")
+    kept = [name for name in os.listdir() if re.fullmatch(r"w-\d+\.pb", name)]
+    assert len(kept) == count and not {"w-1.pb", "w-900.pb"} & set(kept)
+    assert all(Path(name).exists() for name in others)

@@ -1,0 +1,1 @@
+profcore_unit_test(abi)

@@ -51,7 +51,7 @@ static int64_t read_signed(struct cursor *body)
 static const char *read_optional_text(struct cursor *body)
 {
 	struct span bytes = cursor_span(body, cursor_uleb(body));
-	const char *text = span_text(bytes, 0);
+	const char *text = bytes.data ? span_text(bytes, 0) : NULL;
 	if (bytes.size && !text)
 		cursor_fail(body);
 	return text;

@@ -20,7 +20,8 @@ void dwarf_close(struct dwarf *dwarf)
 	while (dwarf->sources.count)
 		source_destroy(dwarf->sources.items[--dwarf->sources.count]);
 	vec_deinit(&dwarf->sources);
-	range_index_deinit(&dwarf->unit_index);
+	range_index_deinit(&dwarf->listed_units);
+	range_index_deinit(&dwarf->other_units);
 	vec_deinit(&dwarf->unit_offsets);
 	call_tree_deinit(&dwarf->tree);
 	vec_deinit(&dwarf->frames);
@@ -69,10 +70,10 @@ static void read_aranges(struct dwarf *dwarf)
 		for (cursor_seek(&set, ALIGN_UP(set.offset, 2 * size)); cursor_left(&set);) {
 			uint64_t start = cursor_uint(&set, size), length = cursor_uint(&set, size);
 			if (dwarf_is_live(dwarf, start))
-				range_index_add(&dwarf->unit_index, start, start + length, row);
+				range_index_add(&dwarf->listed_units, start, start + length, row);
 		}
 	}
-	range_index_sort(&dwarf->unit_index);
+	range_index_sort(&dwarf->listed_units);
 }
 
 static void index_unit(struct dwarf *dwarf, struct unit *unit, struct code_ranges *ranges)
@@ -85,13 +86,13 @@ static void index_unit(struct dwarf *dwarf, struct unit *unit, struct code_range
 	ranges->list.count = 0;
 	die_add_ranges(unit, &root, ranges);
 	vec_each (range, &ranges->list)
-		range_index_add(&dwarf->unit_index, range->start, range->end, row);
+		range_index_add(&dwarf->other_units, range->start, range->end, row);
 	// Strict DWARF 2 has no way to give the ranges of a unit whose code is in pieces.
 	if (unit->encoding.version == 2 && !die_field(&root, FIELD_RANGES).form &&
 	    !die_field(&root, FIELD_HIGH_PC).form) {
 		unit_scan(unit);
 		vec_each (range, &unit->functions.ranges)
-			range_index_add(&dwarf->unit_index, range->start, range->start + range->size, row);
+			range_index_add(&dwarf->other_units, range->start, range->start + range->size, row);
 	}
 }
 
@@ -100,17 +101,17 @@ static void index_other_units(struct dwarf *dwarf)
 {
 	dwarf->has_indexed_all = true;
 	SCOPED(map) indexed = {0};
-	vec_each (range, &dwarf->unit_index.ranges)
+	vec_each (range, &dwarf->listed_units.ranges)
 		map_insert(&indexed, dwarf->unit_offsets.items[range->row]);
 	struct code_ranges ranges = {0};
 	uint64_t offset;
 	for (size_t i = 0; source_unit_offset(dwarf->main, i, &offset); i++) {
 		struct unit *unit = map_find(&indexed, offset) ? NULL : source_unit(dwarf->main, offset, NULL);
-		if (unit && dwarf->unit_index.ranges.count < MAX_RANGES)
+		if (unit && dwarf->other_units.ranges.count < MAX_RANGES)
 			index_unit(dwarf, unit, &ranges);
 	}
 	vec_deinit(&ranges.list);
-	range_index_sort(&dwarf->unit_index);
+	range_index_sort(&dwarf->other_units);
 }
 
 static bool call_holds(const struct call_tree *tree, const struct call *call, uint64_t address)
@@ -180,10 +181,11 @@ static bool lookup_in_unit(struct dwarf *dwarf, struct unit *skeleton, uint64_t 
 	return place->frame_count > 0;
 }
 
-static bool lookup_in_index(struct dwarf *dwarf, uint64_t address, struct dwarf_place *place)
+static bool lookup_in_index(struct dwarf *dwarf, const struct range_index *index, uint64_t address,
+                            struct dwarf_place *place)
 {
-	struct range_search search = range_index_search(&dwarf->unit_index, address);
-	for (const struct range *range; (range = range_index_next(&dwarf->unit_index, &search));) {
+	struct range_search search = range_index_search(index, address);
+	for (const struct range *range; (range = range_index_next(index, &search));) {
 		struct unit *unit = source_unit(dwarf->main, dwarf->unit_offsets.items[range->row], NULL);
 		if (unit && lookup_in_unit(dwarf, unit, address, place))
 			return true;
@@ -199,12 +201,11 @@ bool dwarf_lookup(struct dwarf *dwarf, uint64_t address, struct dwarf_place *pla
 		source_unpack_if_large(dwarf->main);
 		read_aranges(dwarf);
 	}
-	if (lookup_in_index(dwarf, address, place))
+	if (lookup_in_index(dwarf, &dwarf->listed_units, address, place))
 		return true;
-	if (dwarf->has_indexed_all)
-		return false;
-	index_other_units(dwarf);
-	return lookup_in_index(dwarf, address, place);
+	if (!dwarf->has_indexed_all)
+		index_other_units(dwarf);
+	return lookup_in_index(dwarf, &dwarf->other_units, address, place);
 }
 
 void dwarf_check(struct dwarf *dwarf)

@@ -121,8 +121,8 @@ struct dwarf {
 	struct source *main, *package;
 	VEC(struct source *) sources;
 	struct code_range code; // what lies outside is left over from code that the linker dropped
-	struct range_index unit_index;
-	VEC(uint64_t) unit_offsets; // its rows
+	struct range_index listed_units, other_units; // in .debug_aranges, and not
+	VEC(uint64_t) unit_offsets;                   // their rows
 	bool has_read_aranges, has_indexed_all, has_sought_package;
 	struct call_tree tree; // of the last function looked up
 	VEC(struct dwarf_frame) frames;

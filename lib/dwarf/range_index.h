@@ -18,14 +18,14 @@ struct range_search {
 	size_t left;
 };
 
-// Ignores an empty range. `row` is the caller's, and should rise from call to call.
+// Ignores an empty range. `row` is the caller's.
 void range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint32_t row);
-// Call it between adding and searching.
+// Call it once, between adding and searching.
 void range_index_sort(struct range_index *index);
 void range_index_deinit(struct range_index *index);
 
 struct range_search range_index_search(const struct range_index *index, uint64_t address);
-// The latest start comes first, and among equals the lowest row. NULL at the end.
+// The latest start comes first, and among equals the first one added. NULL at the end.
 const struct range *range_index_next(const struct range_index *index, struct range_search *search);
 
 static inline const struct range *range_index_find(const struct range_index *index, uint64_t address)

@@ -28,8 +28,6 @@ bool symbol_table_find_bounds(struct symbol_table *table, uint64_t rel_addr, str
 static void add_symbol(void *context, const struct objfile_symbol *symbol)
 {
 	struct symbol_table *table = context;
-	if (!symbol->name[0])
-		return;
 	// One without a size is indexed by its first byte, and found by looking back.
 	uint64_t end = symbol->rel_addr + MAX(symbol->size, 1);
 	range_index_add(&table->symbol_index, symbol->rel_addr, end, (uint32_t)table->symbols.count);
@@ -186,9 +184,13 @@ bool symbol_table_find(struct symbol_table *table, uint64_t rel_addr, const char
 {
 	*function = (struct linked_function){0};
 	const struct objfile_symbol *symbol = find_sized(table, rel_addr, hint);
-	if (!symbol)
-		return find_by_bounds(table, rel_addr, hint, function);
-	*function = (struct linked_function){symbol->name, symbol->rel_addr, symbol->size};
+	if (symbol)
+		*function = (struct linked_function){symbol->name, symbol->rel_addr, symbol->size};
+	else if (!find_by_bounds(table, rel_addr, hint, function))
+		return false;
+	// Left until now, since looking at every name would page them all in.
+	if (function->name && !function->name[0])
+		function->name = NULL;
 	return true;
 }
 

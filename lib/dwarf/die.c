@@ -164,7 +164,7 @@ static struct value read_variable(struct cursor *cursor, uint32_t form)
 	struct value value = {form};
 	switch (form) {
 	case DW_FORM_string:
-		value.text = cursor_text(cursor);
+		value.text = cursor->data ? cursor_text(cursor) : NULL;
 		break;
 	case DW_FORM_sdata:
 		value.number = (uint64_t)cursor_sleb(cursor);

@@ -17,7 +17,7 @@ struct declaration {
 
 static struct declaration find_declaration(struct unit *unit, uint64_t offset)
 {
-	struct declaration found = {0};
+	struct declaration found = {.unit = unit, .offset = offset};
 	struct die die;
 	for (int i = 0; i < MAX_ORIGINS && die_read_at(unit, offset, &die); i++) {
 		found = (struct declaration){found.names, unit, offset, die.abbrev.tag};
@@ -63,8 +63,8 @@ static const char *qualified_name(struct arena *arena, struct declaration inner)
 {
 	const char *parts[MAX_SCOPES] = {inner.names.name};
 	size_t count = 1;
-	for (const struct scope *scope;
-	     count < MAX_SCOPES && inner.unit && (scope = enclosing_scope(inner.unit, inner.offset)); count++) {
+	for (const struct scope *scope; count < MAX_SCOPES && (scope = enclosing_scope(inner.unit, inner.offset));
+	     count++) {
 		inner = find_declaration(inner.unit, scope->start);
 		parts[count] = scope_name(&inner, parts[count - 1]);
 	}

@@ -7,9 +7,10 @@ enum {
 
 static uint64_t decimal_field(struct span header, size_t offset, size_t size)
 {
+	struct span field = span_slice(header, offset, size);
 	uint64_t number = 0;
-	for (size_t i = offset; i < offset + size && header.data[i] >= '0' && header.data[i] <= '9'; i++)
-		number = number * 10 + (header.data[i] - '0');
+	for (size_t i = 0; i < field.size && field.data[i] >= '0' && field.data[i] <= '9'; i++)
+		number = number * 10 + (field.data[i] - '0');
 	return number;
 }
 
@@ -32,7 +33,7 @@ bool archive_find_member(struct span archive, const char *name, uint64_t modifie
 		cursor_skip(&cursor, cursor.offset & 1);
 		if (span_starts_with(header, "#1/"))
 			field = cursor_span(&body, decimal_field(header, 3, 13));
-		else if (header.data[0] == '/')
+		else if (span_starts_with(header, "/"))
 			field = span_clip(long_names, decimal_field(header, 1, 15), UINT64_MAX);
 		struct span bytes = cursor_span(&body, cursor_left(&body));
 		if (span_starts_with(header, "//")) {

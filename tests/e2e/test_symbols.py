@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROFCORE, fold, profcore, run, tool
+from harness import PROFCORE, compile_c, fold, profcore, run, share, tool
 from symbols import (C_SOURCES, SOURCES, agree, ask, build_c, build_macho, clang, compare_symbols, llvm, names_in,
                      symbolize)
 
@@ -108,13 +108,15 @@ def test_a_stripped_function_never_gets_its_neighbours_name(kind):
             assert names_in(symbolize("lib", range(start, start + 24))) == {"??"}
 
 
-def test_samples_in_a_stripped_program_group_by_function(workloads):
-    at = addresses_of(workloads / "split")
-    run("strip", workloads / "split", "-o", "stripped")
-    profcore("-o", "profile.pb.gz", "./stripped")
-    names = {name for stack in fold("profile.pb.gz") for name in stack if name.startswith("stripped+")}
-    assert {f"stripped+{at[name]:#x}" for name in ("main", "outer", "thirty", "ten")} <= names
-    assert len(names) < 8
+def test_samples_in_a_stripped_program_group_by_function():
+    Path("spin.c").write_text("""
+        #include "burn.h"
+        NOINLINE void spin(void) { burn(100); }
+        int main(void) { spin(); KEEP_FRAME(); }""")
+    at = addresses_of(compile_c(Path("spin.c").resolve(), "app"))
+    run("strip", "app")
+    profcore("-o", "profile.pb.gz", "./app")
+    assert share(fold("profile.pb.gz"), f"app+{at['main']:#x}", f"app+{at['spin']:#x}") > 50
 
 
 STUB_BUILDS = {
@@ -243,7 +245,8 @@ def test_a_library_in_the_shared_cache(macos):
 
 
 def test_the_tables_of_go_1_20():
-    run(clang(), "--target=x86_64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-static", SOURCES / "go_table.s", "-o", "app")
+    run(clang(), "--target=x86_64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-static", SOURCES / "go_table.s",
+        "-o", "app")
     start = addresses_of("app")["_start"]
     assert list(symbolize("app", [start + 15, start + 16, start + 32]).values()) == [
         [("main.outer", "/src/main.go", 10)],

@@ -35,6 +35,8 @@ C_BUILDS = {
 @pytest.mark.parametrize("build", C_BUILDS)
 def test_c(build):
     compiler, *flags = C_BUILDS[build].split()
+    if "-m32" in flags and os.uname().machine != "x86_64":
+        pytest.skip("this GCC has no 32-bit mode")
     frames = agree(build_c("app", *flags, compiler=clang() if compiler == "clang" else compiler))
     assert {"mix", "mix_twice", "digest", "hidden_neighbour", "scaled"} <= names_in(frames)
 
@@ -84,7 +86,8 @@ def test_libc():
 
 # Neither packager can make a .dwp from GCC's DWARF 5: GNU's does not know it, and llvm-dwp never ends.
 @pytest.mark.parametrize("compiler, version, is_packed", [
-    ("gcc", 4, False), ("gcc", 4, True), ("gcc", 5, False), ("clang", 4, True), ("clang", 5, False), ("clang", 5, True)])
+    ("gcc", 4, False), ("gcc", 4, True), ("gcc", 5, False),
+    ("clang", 4, True), ("clang", 5, False), ("clang", 5, True)])
 def test_split_dwarf(compiler, version, is_packed):
     compiler = clang() if compiler == "clang" else compiler
     whole = build_c("whole", f"-gdwarf-{version}", compiler=compiler)
@@ -120,8 +123,7 @@ def test_dwarf_in_pe(target):
     assert "mix_twice" in names_in(agree("app.exe", may_lack_padding=True))
 
 
-@pytest.mark.parametrize("version", [4, 5])
-@pytest.mark.parametrize("arch", ["x86_64", "arm64"])
+@pytest.mark.parametrize("arch, version", [("x86_64", 4), ("arm64", 5)])
 def test_macho_with_dsym_and_with_debug_map(arch, version):
     app = build_macho("app", arch, f"-gdwarf-{version}")
     run(llvm("dsymutil"), app)

@@ -13,7 +13,7 @@ struct growth {
 };
 
 // A file's time stamp lags the write by up to one tick of the kernel.
-#define FILE_CLOCK_TICK_NS (4 * NS_PER_MS)
+#define FILE_CLOCK_TICK_NS (10 * NS_PER_MS)
 
 // Starts as {0}. Set `bytes` before each read. Codes point back here, so it must not move.
 struct code_log {

@@ -105,7 +105,18 @@ static void pin_folder_of(const struct processes *processes, const struct jit_pr
 		pin_folder(folder, 0, path);
 }
 
-static void note_growth(struct jit_file *file, uint64_t after_ns, uint64_t now_ns)
+// A past date on the recording's clock.
+static uint64_t time_of_date(const pc_host *host, uint64_t date_unix_ns)
+{
+	uint64_t now_ns, unix_ns;
+	do { // being preempted between the two clocks would shift the result
+		now_ns = host->now_ns(host);
+		unix_ns = clock_unix_ns();
+	} while (host->now_ns(host) - now_ns > NS_PER_MS);
+	return now_ns - MIN(unix_ns - MIN(date_unix_ns, unix_ns), now_ns);
+}
+
+static void note_growth(const pc_host *host, struct jit_file *file, uint64_t after_ns)
 {
 	struct file_info info;
 	if (!file_info_get(file->pin.path, &info))
@@ -114,8 +125,8 @@ static void note_growth(struct jit_file *file, uint64_t after_ns, uint64_t now_n
 		file->growth.count = 0;
 	if (info.size == (file->growth.count ? vec_last(&file->growth)->size : 0))
 		return;
-	uint64_t unix_ns = clock_unix_ns(), age_ns = unix_ns - MIN(info.modified_ns, unix_ns);
-	vec_push(&file->growth, (struct growth){info.size, after_ns, now_ns - MIN(age_ns, now_ns - after_ns)});
+	vec_push(&file->growth,
+	         (struct growth){info.size, after_ns, MAX(after_ns, time_of_date(host, info.modified_ns))});
 }
 
 void processes_look(struct processes *processes, struct jit_process *process)
@@ -127,7 +138,7 @@ void processes_look(struct processes *processes, struct jit_process *process)
 	find_file(processes, process, &process->temporary_folder, name);
 	vec_each (file, &process->files)
 		if (processes->is_live && !(*file)->is_jitdump)
-			note_growth(*file, process->looked_ns, now_ns);
+			note_growth(processes->host, *file, process->looked_ns);
 	process->looked_ns = now_ns;
 }
 

@@ -58,7 +58,7 @@ static void growth_dates_reused_addresses(void **state)
 	check_names(&table, 0x1010, 50 * MS, "a"); // before it was logged
 	check_names(&table, 0x1010, 199 * MS, "a");
 	check_names(&table, 0x1010, 220 * MS, "b,a");
-	check_names(&table, 0x1010, 260 * MS, "b");
+	check_names(&table, 0x1010, 270 * MS, "b");
 }
 
 static void an_undated_map_does_not_choose(void **state)

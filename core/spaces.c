@@ -29,13 +29,23 @@ static struct space *space_for(struct spaces *spaces, uint64_t pid, uint64_t tim
 	return slot->pointer;
 }
 
+// Generated code is for the same CPU as the rest of its process.
+static const char *arch_of(const struct space *space)
+{
+	vec_each (mapping, &space->mappings)
+		if (mapping->module->arch)
+			return mapping->module->arch;
+	return NULL;
+}
+
 // The description depends only on the events, so every set of spaces arrives at the same module.
-static struct module *hold_jit_module(struct spaces *spaces, const struct space *space)
+static struct module *hold_jit_module(struct spaces *spaces, const struct space *space, const char *arch)
 {
 	AUTO_FREE char *name = text_format("[jit %" PRIu64 "]", space->pid);
 	AUTO_FREE char *key =
 		text_format("%" PRIu64 ":%" PRIu64 ":%" PRIu64, spaces->source, space->pid, space->start_ns);
-	pc_module about = {sizeof about, PC_MODULE_JIT, .path = name, .file_key = key, .pid = space->pid};
+	pc_module about = {sizeof about, PC_MODULE_JIT,   .path = name,
+	                   .arch = arch, .file_key = key, .pid = space->pid};
 	return modules_intern(spaces->modules, &about);
 }
 
@@ -87,7 +97,8 @@ static void follow_mapping(struct spaces *spaces, const pc_mapping_event *event)
 {
 	struct space *space = space_for(spaces, event->pid, event->header.time_ns);
 	bool is_jit = event->flags & PC_MAPPING_JIT;
-	struct module *module = is_jit ? hold_jit_module(spaces, space) : module_hold(module_of(event->module));
+	struct module *module =
+		is_jit ? hold_jit_module(spaces, space, arch_of(space)) : module_hold(module_of(event->module));
 	replace_range(space, (pc_mapping){event->start, event->end, is_jit ? event->start : event->rel_addr,
 	                                  module ? &module->about : NULL});
 	space->version = ++spaces->last_version;
@@ -107,8 +118,8 @@ static void follow_process(struct spaces *spaces, const pc_process_event *event)
 	struct space *child = space_for(spaces, event->pid, event->header.time_ns);
 	vec_each (mapping, &parent->mappings) {
 		bool is_jit = mapping->module->kind == PC_MODULE_JIT;
-		struct module *module =
-			is_jit ? hold_jit_module(spaces, child) : module_hold(module_of(mapping->module));
+		struct module *module = is_jit ? hold_jit_module(spaces, child, mapping->module->arch)
+		                               : module_hold(module_of(mapping->module));
 		vec_push(&child->mappings,
 		         (pc_mapping){mapping->start, mapping->end, mapping->rel_addr, &module->about});
 	}

@@ -34,6 +34,7 @@ def test_a_jitdump_dates_reused_addresses_exactly(jit):
     assert named_share(stacks, "first", "old") == named_share(stacks, "second", "new") == 1
     profile = json.loads(Path("profile.json").read_text())
     assert {"script.toy", "JitFunctionAdd"} <= set(profile["shared"]["stringArray"])
+    assert [lib["arch"] in ("x86_64", "arm64") for lib in profile["libs"] if "[jit " in lib["name"]] == [True]
     assert 42 in profile["shared"]["frameTable"]["line"]
     assert sum(thread["markers"]["length"] for thread in profile["threads"]) == 2
 

@@ -82,7 +82,8 @@ int record_command(struct app *app, const char *const *words, size_t count, pc_e
 
 	requests_catch();
 	system_allow_many_files();
-	app->is_recording = app->log.progress_muted = true;
+	app->is_recording = true;
+	app->log.progress_muted = true;
 	// Sampling is what answers a stop request, so until it has, nothing else is interrupted.
 	app->stops_handled = UINT32_MAX;
 	struct drain *drain = app->live = drain_create(app, &(struct drain_plan){.is_live = true});

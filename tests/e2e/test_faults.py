@@ -130,7 +130,8 @@ def test_a_reused_process_id(steps, workloads, backend):
     profcore("--backend", backend, "-o", "p.json", "-o", "p.pb", "sh", "-c", script,
              prefix=[tool("unshare"), "--pid", "--fork", "--mount-proc"])
     stacks = fold("p.pb", "cpu")
-    assert [weight(stacks, "main", name) / 1e6 for name in ("step_a", "work_alpha")] == pytest.approx([100, 750], rel=0.3)
+    times_ms = [weight(stacks, "main", name) / 1e6 for name in ("step_a", "work_alpha")]
+    assert times_ms == pytest.approx([100, 750], rel=0.3)
     assert len(set(re.findall(r'"pid":"(500[.\d]*)"', Path("p.json").read_text()))) >= 2
 
 

@@ -99,7 +99,8 @@ def test_pkg_config_man_page_and_completion(installed):
     page = run(tool("groff"), "-man", "-Tascii", "-ww", "-P-cbou", installed / "share/man/man1/profcore.1")
     assert "--off-cpu" in page.stdout and "profcore diff" in page.stdout and not page.stderr
     complete = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _profcore; echo "${COMPREPLY[*]}"'
-    for words, offer in ((["--off"], "--off-cpu"), (["diff", "--fail"], "--fail-above"), (["--backend", "pt"], "ptrace")):
+    for words, offer in ((["--off"], "--off-cpu"), (["diff", "--fail"], "--fail-above"),
+                         (["--backend", "pt"], "ptrace")):
         assert run("bash", "-c", complete, installed / "share/bash-completion/completions/profcore",
                    installed / "bin/profcore", *words).stdout.split() == [offer]
     describe = '_describe() { print -l -- $flags }; f() { source "$1" }; words=("$2" -); PREFIX=-; f "$1"'

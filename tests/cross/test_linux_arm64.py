@@ -16,9 +16,9 @@ from harness import BUILD, ROOT, compile_c, fold, run, share, tool, weight
 
 SYSROOT = Path(os.environ["PROFCORE_CROSS_PREFIX"])
 BACKENDS = {
-    "bpf": "--backend perf --set backend-perf.stacks=auto",
-    "perf": "--backend perf --set backend-perf.stacks=copy",
-    "ptrace": "--backend ptrace",
+    "bpf": "--backend perf -r 500 --stacks auto",
+    "perf": "--backend perf -r 500 --stacks copy",
+    "ptrace": "--backend ptrace -r 200",  # a sample takes this slow CPU over a millisecond
 }
 WORKLOADS = {
     "split": "plain/split",
@@ -33,7 +33,7 @@ INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 export PATH=/bin
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
-record() {{ name=$1; shift; profcore -r 500 -o out/$name.pb "$@" >out/$name.txt 2>out/$name.log; echo $? >out/$name.status; }}
+record() {{ name=$1; shift; profcore -o out/$name.pb "$@" >out/$name.txt 2>out/$name.log; echo $? >out/$name.status; }}
 for plugin in /lib/profcore/*.so; do profcore plugins --manifest $plugin; done
 {records}
 for mode in {calls}; do record calls-$mode --backend ptrace plain/calls $mode; done
@@ -102,6 +102,7 @@ def test_split(recorded, workload):
     assert share(stacks, "_start", "main", "outer", "inlined_sixty") == pytest.approx(60, abs=3)
     assert share(stacks, "_start", "main", "thirty") == pytest.approx(30, abs=3)
     assert share(stacks, "_start", "main", "ten") == pytest.approx(10, abs=3)
+    assert share(stacks, "[truncated]") < 1
 
 
 def test_awkward_frames_reach_main(recorded):
@@ -127,7 +128,7 @@ def test_libraries_at_one_address_keep_their_names(recorded):
 
 
 def test_waits(recorded):
-    stacks = recorded("blocked", "off_cpu")
+    stacks = {stack: ns for stack, ns in recorded("blocked", "off_cpu").items() if "[preempted]" not in stack}
     for name, ms in (("wait_timer", 300), ("wait_lock", 200), ("wait_pipe", 100)):
         assert weight(stacks, "worker", name) / 1e6 == pytest.approx(ms, rel=0.2), name
 

@@ -63,6 +63,7 @@ bool mappings_scan(struct mappings *mappings, uint32_t pid, uint32_t tid, struct
 		sink->emit(sink, &added.header);
 		has_changed = true;
 	}
+	fresh.vain_scans = has_changed ? 0 : mappings->vain_scans + 1;
 	mappings_deinit(mappings);
 	*mappings = fresh;
 	return has_changed;
@@ -78,9 +79,13 @@ static bool is_still_mapped(uint32_t tid, const struct code_region *region)
 	return region->inode ? text_equal(path, region->path) : length < 0;
 }
 
-bool mappings_hold(const struct mappings *mappings, uint32_t tid, const pc_frame *frames, size_t count)
+bool mappings_hold(const struct mappings *mappings, uint32_t tid, const pc_frame *frames, size_t count,
+                   bool is_stuck)
 {
-	if (clock_now_ns() - mappings->scanned_ns >= scan_interval_ns)
+	// A walk is stuck at a caller in a new library too. Some always are, so each vain scan doubles the wait.
+	uint64_t patience_ns =
+		is_stuck ? ((UINT64_C(1) << MIN(mappings->vain_scans, 16)) - 1) * NS_PER_MS : UINT64_MAX;
+	if (clock_now_ns() - mappings->scanned_ns >= MIN(patience_ns, scan_interval_ns))
 		return false;
 	const struct code_region *checked[8] = {0};
 	for (size_t i = 0; i < count; i++) {

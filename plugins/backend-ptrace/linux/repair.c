@@ -151,11 +151,13 @@ void repair_at_call_stop(struct repair *repair, pid_t tid, struct user_regs_stru
 	if (cpu_is_entering_call(registers)) {
 		repair->stage = repair_needs_tracer(repair) ? REPAIR_IN_PIECE : REPAIR_NONE;
 		repair->call = repair->stage == REPAIR_NONE ? seen : repair->call;
+		repair->was_interrupted_on_entry = was_interrupted;
 		return;
 	}
 	// An interruption that came just before the call began has cut it too.
 	if (repair->stage == REPAIR_NONE) {
 		repair->call.result = seen.result;
+		was_interrupted |= repair->was_interrupted_on_entry;
 		if (seen.number == repair->call.number && (was_interrupted || seen.result == -EINTR))
 			rewind_if_cut(repair, tid, registers);
 		return;

@@ -12,6 +12,7 @@ struct repair {
 		REPAIR_IN_PIECE, // a call for the rest is under way
 	} stage;
 	struct call call; // the program's own, with what it would return now
+	bool was_interrupted_on_entry;
 };
 
 // Each takes the stopped thread's registers, and writes them back if it changes them.

@@ -273,7 +273,7 @@ static bool update_mappings(void *self, struct sampled_thread *thread, const pc_
                             bool is_stuck)
 {
 	const struct process *process = ((struct tracee *)thread->handle)->process;
-	return !mappings_hold(&process->mappings, (uint32_t)thread->tid, frames, count) &&
+	return !mappings_hold(&process->mappings, (uint32_t)thread->tid, frames, count, is_stuck) &&
 	       scan_mappings(self, thread);
 }
 

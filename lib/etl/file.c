@@ -181,7 +181,8 @@ static bool read_buffer(struct cursor buffer, struct buffer *expanded,
 
 static bool is_all_zeros(struct span bytes)
 {
-	return !bytes.size || (!bytes.data[0] && memcmp(bytes.data, bytes.data + 1, bytes.size - 1) == 0);
+	return !bytes.data || !bytes.size ||
+	       (!bytes.data[0] && memcmp(bytes.data, bytes.data + 1, bytes.size - 1) == 0);
 }
 
 struct etl_damage etl_file_read(struct span file,

@@ -59,9 +59,17 @@ static void close_module(void *handle)
 	free(self);
 }
 
+static bool may_have_pdb(const pc_module *module)
+{
+	if (module->debug_path || module->format)
+		return module->debug_path || text_equal(module->format, "pe");
+	// A pprof file keeps only a module's path and its code id.
+	return module->code_id && module->path && strchr(module->path, '\\');
+}
+
 static void *open_module(void *host, const pc_module *module, pc_error *error)
 {
-	if (module->kind == PC_MODULE_JIT || !(module->debug_path || text_equal(module->format, "pe")))
+	if (module->kind == PC_MODULE_JIT || !may_have_pdb(module))
 		return NULL;
 	struct pdb_module *self = NEW(struct pdb_module);
 	*self = (struct pdb_module){host, module};

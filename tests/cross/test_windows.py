@@ -140,6 +140,12 @@ def test_children_and_named_threads(record, target):
     assert len({thread["pid"] for thread in threads() if thread["name"] == "wörker"}) == 2
 
 
+def test_annotate_finds_the_source_and_code_from_a_pprof_file(record, profcore, target):
+    record(target, "alpha", "alpha")
+    listing = profcore("annotate", "out.pb", "spin").stdout
+    assert "state *= state | 3;" in listing and "imul" in listing
+
+
 def test_waits(record, target):
     stacks = record("--off-cpu", target, "thread", value="off_cpu")
     assert weight(stacks, "worker", "wait_timer") > 0.7e9

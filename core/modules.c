@@ -161,3 +161,9 @@ struct span module_contents(struct module *module)
 		return (struct span){0};
 	return module->contents;
 }
+
+void module_evict(struct module *module)
+{
+	LOCKED(&module->registry->mutex);
+	mapped_file_evict(module->pinned.bytes);
+}

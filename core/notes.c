@@ -84,9 +84,28 @@ static void note_unnamed(struct profile *profile, const pc_value_column *value)
 		window_add_note(profile->window, "%zu more modules lack symbols", noted_count - MOST_MODULE_NOTES);
 }
 
+// An imported profile may bring the notes that this file made for it. After filters, merging or new
+// symbols their figures no longer hold, and they are about to be made again.
+static void drop_earlier_shares(struct window *window)
+{
+	static const char *const patterns[] = {"*% of * have the root " PC_TRUNCATED ";*",
+	                                       "*% of * that has no symbols*", "*% of * outside any known module",
+	                                       "* more modules lack symbols"};
+	size_t kept_count = 0;
+	vec_each (note, &window->notes) {
+		bool is_ours = false;
+		for (size_t i = 0; i < COUNT_OF(patterns); i++)
+			is_ours |= text_matches(*note, patterns[i]);
+		if (!is_ours)
+			window->notes.items[kept_count++] = *note;
+	}
+	window->notes.count = kept_count;
+}
+
 void profile_add_notes(struct profile *profile)
 {
 	const pc_profile *table = &profile->table;
+	drop_earlier_shares(profile->window);
 	note_losses(profile->window);
 	for (uint32_t i = 0; i < table->value_count; i++)
 		if (table->values[i].total > 0 &&

@@ -220,6 +220,7 @@ static void trim_module(struct module *module, void *context)
 		symbols_close(module);
 	else if (module->symbols)
 		module->symbols->is_in_use = false;
+	module_evict(module);
 }
 
 void symbols_trim(struct app *app)

@@ -171,3 +171,9 @@ def test_many_library_loads(workloads):
     result = profcore("-o", "p.pb", program, count, workloads / "alpha.so", workloads / "beta.so")
     stacks = fold("p.pb")
     assert weight(stacks, "work_alpha") > weight(stacks, "work_beta") > 0 or lost_count(result.stderr)
+
+
+def test_a_share_in_a_note_is_made_again_on_import():
+    profcore("import", "-", "-o", "p.pb", input="[truncated];a 1\nmain;a 1\nmain;b 2\n")
+    notes = profcore("import", "p.pb", "--focus", "a", "-o", "q.pb").stderr
+    assert re.findall(r"([\d.]+)% of the stacks", notes) == ["50.0"]

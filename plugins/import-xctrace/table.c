@@ -3,7 +3,9 @@
 #include "lines/scan.h"
 
 enum {
-	MAX_TEXT_SIZE = 16 << 20
+	MAX_TEXT_SIZE = 16 << 20,
+	// A short reference can copy a whole stack, so the file's size does not bound these.
+	MAX_STORED_FRAMES = 1 << 26,
 };
 
 enum kind {
@@ -342,5 +344,8 @@ bool table_close_element(struct table *table, pc_error *error)
 		value->kind == KIND_FRAME || value->kind == KIND_ADDRESSES || value->kind == KIND_BACKTRACE;
 	if (has_frames && parent->value.kind == KIND_BACKTRACE)
 		add_to_stack(table, value);
+	if (table->frames.count > MAX_STORED_FRAMES)
+		return fail(error, "its distinct backtraces pass the limit of %d frames in all; export a shorter run",
+		            MAX_STORED_FRAMES);
 	return frame_count_check(table->stack.count, error);
 }

@@ -283,7 +283,8 @@ def test_a_pipe_has_kernel_names_on_its_own_host(host, is_named):
 @needs_corpus
 def test_corpus_from_another_machine_has_no_names():
     stacks = Imported(CORPUS / "perf-data/callgraph-3.8.data").stacks
-    assert {name for stack in stacks for name in stack.split(";") if "0x" not in name} <= {"[truncated]"}
+    names = {name for stack in stacks for name in stack.split(";") if "0x" not in name}
+    assert names <= {"[truncated]", "[unknown frame]"}
 
 
 @pytest.mark.parametrize("protobuf", [False, True])

@@ -145,7 +145,7 @@ struct cursor source_cursor(const struct source *source, enum section_id id, uin
 // The table that starts with its length at `offset`. The cursor covers all of it and stands after the length.
 struct cursor source_table(const struct source *source, enum section_id id, uint64_t offset,
                            uint8_t *offset_size);
-const char *source_text(const struct source *source, enum section_id id, uint64_t offset);
+const char *source_text(struct source *source, enum section_id id, uint64_t offset);
 // The offset of the unit at that place in the section. False past the last.
 bool source_unit_offset(struct source *source, size_t index, uint64_t *offset);
 // These give NULL for a damaged unit. `share` is for .dwp files.

@@ -3,7 +3,8 @@
 #include "os/thread.h"
 
 enum {
-	LARGE_SECTION_SIZE = 16 * 1024 * 1024
+	LARGE_SECTION_SIZE = 16 * 1024 * 1024,
+	USUAL_TEXT_SIZE = 4096,
 };
 
 static const char *const section_names[SECTION_COUNT] = {
@@ -104,12 +105,14 @@ struct cursor source_table(const struct source *source, enum section_id id, uint
 	return table;
 }
 
-const char *source_text(const struct source *source, enum section_id id, uint64_t offset)
+const char *source_text(struct source *source, enum section_id id, uint64_t offset)
 {
-	if (offset >= lazy_section_size(source->sections[id]))
-		return NULL;
-	const char *text = span_text(lazy_section_read(source->sections[id], offset + 4096), offset);
-	return text ? text : span_text(lazy_section_read(source->sections[id], UINT64_MAX), offset);
+	const char *text = span_text(lazy_section_read(source->sections[id], offset + USUAL_TEXT_SIZE), offset);
+	if (!text)
+		text = span_text(lazy_section_read(source->sections[id], UINT64_MAX), offset);
+	if (!text)
+		source_report_damage(source, id, offset);
+	return text;
 }
 
 bool source_unit_offset(struct source *source, size_t index, uint64_t *offset)

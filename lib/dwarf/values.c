@@ -11,7 +11,7 @@ static bool read_indexed(const struct source *source, enum section_id id, uint64
 
 static const char *stored_text(const struct unit *unit, struct value value)
 {
-	const struct source *supplement;
+	struct source *supplement;
 	uint64_t offset;
 	switch (value.form) {
 	case DW_FORM_string:

@@ -155,7 +155,10 @@ bool debug_map_lookup(struct debug_map *map, uint64_t address, struct dwarf_plac
 		return false;
 	}
 	uint64_t slide = range->start - object->addresses.items[row];
-	if (!dwarf_lookup(object->dwarf, address - slide, place))
+	bool is_found = dwarf_lookup(object->dwarf, address - slide, place);
+	if (dwarf_problem(object->dwarf))
+		report(map, object, "is damaged");
+	if (!is_found)
 		return false;
 	// Where there is no time to go by, this is what shows that the function is the one that was linked.
 	if (place->part_size && range->size - place->part_size > MAX_PADDING) {

@@ -125,7 +125,7 @@ static void examine_unwind_tables(const struct examination *exam, unsigned perce
 		found = objfile_has_section(exam->binary, names[i]) ? names[i] : NULL;
 	const char *remedy = "compile with -fasynchronous-unwind-tables, or else with -fno-omit-frame-pointer";
 	if (exam->resolver.go_table)
-		say(exam, PC_VERDICT_GOOD, NULL, "unwind tables: not needed, since Go keeps frame pointers");
+		say(exam, PC_VERDICT_GOOD, NULL, "unwind tables: in Go's own table");
 	else if (!found)
 		say(exam, PC_VERDICT_MISSING, remedy, "unwind tables: none, so stacks depend on frame pointers");
 	else if (percent < 100 - TOLERATED_PERCENT && objfile_format(exam->binary) == OBJFILE_ELF)

@@ -289,7 +289,7 @@ def section_span(binary, name):
 
 
 @pytest.mark.parametrize("section, flags", [(".debug_info", []), (".debug_abbrev", []), (".debug_line", []),
-                                            (".debug_info", ["-gz=zlib"])])
+                                            (".debug_str", []), (".debug_info", ["-gz=zlib"])])
 def test_damaged_dwarf_is_reported_and_leaves_the_names(section, flags):
     at = addresses_of(build_c("app", *flags))
     offset, size = section_span("app", section)

@@ -90,7 +90,11 @@ def recorded(request, results):
         print(log)
         assert stem.with_suffix(".status").read_text() == "0\n"
         assert ("copied by BPF" in log) == (request.param == "bpf")
-        return fold(stem.with_suffix(".pb"), value)
+        everything = fold(stem.with_suffix(".pb"), value)
+        # On so slow a CPU the dynamic loader takes a real share, which is no part of the right answers.
+        own = {stack: amount for stack, amount in everything.items() if not any("ld-linux" in name for name in stack)}
+        assert sum(own.values()) > 0.8 * sum(everything.values())
+        return own
 
     stacks.backend = request.param
     return stacks

@@ -92,6 +92,43 @@ static bool import_file(struct drain *drain, const char *path, pc_error *error)
 	return imported;
 }
 
+// A file that lacks the value shown would vanish from the merged profile, so one that all have is shown.
+static void reconcile_values(struct drain *drain, const size_t *files_with, size_t file_count)
+{
+	struct window *window = drain->window;
+	const char *shared = NULL;
+	bool differ = false;
+	for (size_t i = 0; i < window->columns.count; i++) {
+		struct column *column = &window->columns.items[i];
+		column->is_present = files_with[i];
+		if (files_with[i] == file_count && (!shared || i == COLUMN_CPU))
+			shared = column->name;
+		// No wait is a fine amount of waiting.
+		if (!files_with[i] || files_with[i] == file_count || i == COLUMN_OFF_CPU)
+			continue;
+		differ = true;
+		window_add_note(window, "the value %s comes from only %zu of the %zu files; --value picks another",
+		                column->name, files_with[i], file_count);
+	}
+	if (differ && shared)
+		drain->facts.default_value = shared;
+}
+
+static bool import_all(struct drain *drain, const char *const *paths, size_t count, pc_error *error)
+{
+	size_t files_with[MOST_COLUMNS] = {0};
+	for (size_t file = 0; file < count; file++) {
+		if (!import_file(drain, paths[file], error))
+			return false;
+		for (size_t i = 0; i < drain->window->columns.count; i++) {
+			files_with[i] += drain->window->columns.items[i].is_present;
+			drain->window->columns.items[i].is_present = false;
+		}
+	}
+	reconcile_values(drain, files_with, count);
+	return true;
+}
+
 struct profile *import_files(struct app *app, const char *const *paths, size_t count, struct outputs *outputs,
                              pc_error *error)
 {
@@ -101,9 +138,7 @@ struct profile *import_files(struct app *app, const char *const *paths, size_t c
 	if (outputs && !outputs_start(outputs, &plan, error))
 		return NULL;
 	struct drain *drain = drain_create(app, &plan);
-	bool imported = true;
-	for (size_t i = 0; imported && i < count; i++)
-		imported = import_file(drain, paths[i], error);
+	bool imported = import_all(drain, paths, count, error);
 	if (outputs)
 		outputs_stop_listeners(outputs, imported);
 	struct profile *profile = NULL;

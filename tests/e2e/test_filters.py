@@ -84,3 +84,9 @@ def test_the_summary_counts_a_recursion_once_and_keeps_names_harmless():
     rows = [line.split() for line in lines if "%" in line and not line.startswith("profcore")]
     assert rows[:3] == [["60.0%", "90.0%", "f"], ["30.0%", "30.0%", "\\x1b[2Jg"], ["10.0%", "10.0%", "h"]]
     assert any("10.0% of the stacks" in line and "[truncated]" in line for line in lines)
+
+
+def test_a_merged_file_without_cpu_time_still_shows():
+    Path("timed.txt").write_text(script(SAMPLES))
+    message = profcore("import", "timed.txt", "-", "-o", "p.txt", input="main;counted 5\n").stderr
+    assert "50.0%  counted" in message and "cpu comes from only 1 of the 2 files" in message

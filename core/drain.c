@@ -144,7 +144,8 @@ static void file_event(struct drain *drain, struct window *window, const union e
 	bool is_wanted =
 		window != drain->window ? event->header.time_ns >= window->start_ns : drain->plan.wants_samples;
 	if (event->header.type == PC_EVENT_NOTE)
-		window_add_note(window, "%s", event->note.text);
+		window_add_note(window, "%s",
+		                window->notes.count < MOST_NOTES ? event->note.text : "further notes were left out");
 	else if (event->header.type == PC_EVENT_LOST)
 		window_add_loss(window, &event->lost);
 	else if (is_wanted && task && event->header.type == PC_EVENT_SAMPLE)

@@ -181,7 +181,10 @@ void window_add_counter(struct window *window, const pc_counter_event *counter, 
 
 void window_add_loss(struct window *window, const pc_lost_event *lost)
 {
-	const char *reason = window_text(window, lost->reason ? lost->reason : "no reason was given");
+	const char *reason =
+		window_text(window, window->losses.count >= MOST_NOTES ? "further reasons were left out"
+	                        : lost->reason                     ? lost->reason
+	                                                           : "no reason was given");
 	vec_each (loss, &window->losses) {
 		if (loss->reason == reason) {
 			loss->count += lost->count;
@@ -194,16 +197,12 @@ void window_add_loss(struct window *window, const pc_lost_event *lost)
 
 void window_add_note(struct window *window, const char *format, ...)
 {
-	enum {
-		MOST_NOTES = 200
-	};
 	SCOPED(buffer) text = {0};
 	va_list arguments;
 	va_start(arguments, format);
 	buffer_vformat(&text, format, arguments);
 	va_end(arguments);
-	const char *fresh = window_text(window, window->notes.count < MOST_NOTES ? buffer_text(&text)
-	                                                                         : "further notes were left out");
+	const char *fresh = window_text(window, buffer_text(&text));
 	vec_each (note, &window->notes)
 		if (*note == fresh)
 			return;

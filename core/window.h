@@ -10,7 +10,8 @@ enum {
 	COLUMN_SAMPLES,
 	COLUMN_CPU,
 	COLUMN_OFF_CPU,
-	MOST_COLUMNS = 64
+	MOST_COLUMNS = 64,
+	MOST_NOTES = 200 // from the sources. The core's own always follow
 };
 
 struct column {

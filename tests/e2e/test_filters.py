@@ -90,3 +90,10 @@ def test_a_merged_file_without_cpu_time_still_shows():
     Path("timed.txt").write_text(script(SAMPLES))
     message = profcore("import", "timed.txt", "-", "-o", "p.txt", input="main;counted 5\n").stderr
     assert "50.0%  counted" in message and "cpu comes from only 1 of the 2 files" in message
+
+
+def test_many_notes_do_not_hide_the_last_ones():
+    for number in range(202):
+        Path(f"{number}.gz").write_bytes(gzip.compress(b"[truncated];f 1\n")[:-4])
+    message = profcore("import", *Path().glob("*.gz"), "-o", "p.txt").stderr
+    assert "further notes were left out" in message and "100.0% of the stacks" in message

@@ -68,7 +68,12 @@ bool text_matches(const char *text, const char *pattern)
 		if (*pattern == '*') {
 			after_star = ++pattern;
 			retry = text;
-		} else if (*pattern == '?' || *pattern == *text) {
+		} else if (*pattern == '?') {
+			uint32_t code_point;
+			size_t length = utf8_decode(text, &code_point);
+			pattern++;
+			text += MAX(length, 1);
+		} else if (*pattern == *text) {
 			pattern++;
 			text++;
 		} else if (after_star) {

@@ -97,3 +97,14 @@ def test_many_notes_do_not_hide_the_last_ones():
         Path(f"{number}.gz").write_bytes(gzip.compress(b"[truncated];f 1\n")[:-4])
     message = profcore("import", *Path().glob("*.gz"), "-o", "p.txt").stderr
     assert "further notes were left out" in message and "100.0% of the stacks" in message
+
+
+@pytest.mark.parametrize("pattern, name", [
+    ("*::parse", "ns::(anonymous namespace)::parse(void (*)(int)) const"),
+    ("Less::operator()", "Less::operator()(int, int)"),
+    ("call<void (int)>", "call<void (int)>(int) [clone .cold]"),
+    ("gr??e", "größe"),
+])
+def test_patterns_match_names_as_people_read_them(pattern, name):
+    profcore("import", "-", "--focus", pattern, "-o", "p.pb", input=f"main;{name} 2\nmain;other 1\n")
+    assert fold("p.pb") == {("main", name): 2}

@@ -205,8 +205,10 @@ static int compare_pauses(const void *a, const void *b)
 static void take_requests(struct drain *drain, bool is_last_round)
 {
 	LOCKED(&drain->mutex);
-	vec_each (pause, &drain->new_pauses)
+	vec_each (pause, &drain->new_pauses) {
 		vec_push(&drain->pauses, *pause);
+		drain->was_ever_paused |= pause->is_paused;
+	}
 	if (drain->new_pauses.count)
 		vec_sort(&drain->pauses, compare_pauses);
 	vec_each (capture, &drain->new_captures)

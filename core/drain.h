@@ -43,7 +43,7 @@ struct drain {
 		bool has_start;
 	} times;
 	uint64_t resumed_ns;
-	bool is_paused;
+	bool is_paused, was_ever_paused;
 
 	// Requests from other threads.
 	struct mutex mutex;

@@ -138,6 +138,14 @@ static void fold_recursive_prefix(struct profile *profile)
 		sample->stack = folded[sample->stack];
 }
 
+const char *filter_advice(const struct settings *settings)
+{
+	if (settings_number(settings, "filter.from") || settings_number(settings, "filter.to"))
+		return "the filters left no sample; --from and --to count from the start, and a bare number is "
+		       "seconds";
+	return "the filters left no sample; a pattern must match a whole name, so try *NAME*";
+}
+
 void profile_filter(struct profile *profile)
 {
 	keep_time_range(profile);

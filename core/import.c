@@ -150,8 +150,7 @@ struct profile *import_files(struct app *app, const char *const *paths, size_t c
 	drain_destroy(drain);
 	if (!profile || !profile->was_emptied)
 		return profile;
-	error_set(error, "%s: the filters left no sample; a pattern must match a whole name, so try *NAME*",
-	          paths[0]);
+	error_set(error, "%s: %s", paths[0], filter_advice(&app->settings));
 	profile_destroy(profile);
 	return NULL;
 }

@@ -45,5 +45,7 @@ void profile_add_notes(struct profile *profile);
 void window_drop_samples(struct window *window);
 // For each node, whether a sample's stack passes through it. The caller frees the result.
 bool *window_used_nodes(const struct window *window);
+// What to say when the filters have left no sample.
+const char *filter_advice(const struct settings *settings);
 // Whether a name, or an id in decimal, matches one of a filter's patterns.
 bool filter_matches(const struct setting *filter, const char *name, const uint64_t *id);

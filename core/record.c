@@ -49,13 +49,21 @@ static struct window *record(struct session *session, struct drain *drain, uint3
 	return recorded ? drain_seal(drain) : NULL;
 }
 
+static const char *why_no_samples(const struct drain *drain)
+{
+	if (drain->times.duration_ns <= 1)
+		return "the recording ended before its --delay did";
+	if (drain->was_ever_paused)
+		return "the recording was paused while the target ran; SIGUSR2 resumes it";
+	return "the target used almost no CPU time. --off-cpu shows where it waits; a short program needs a "
+	       "higher --rate or --iteration-count";
+}
+
 static void conclude(struct session *session, struct window *window, bool has_samples)
 {
 	struct app *app = session->app;
 	if (has_samples && !window->samples.count && !session->outputs->every_ns)
-		window_add_note(window,
-		                "no sample was taken: the target used almost no CPU time. --off-cpu shows where it "
-		                "waits; a short program needs a higher --rate or --iteration-count");
+		window_add_note(window, "no sample was taken: %s", why_no_samples(app->live));
 	struct profile *profile = profile_create(app, window);
 	if (has_samples)
 		outputs_conclude(session->outputs, profile);

@@ -147,3 +147,8 @@ def test_retention_touches_only_its_own_files(limit, count):
     kept = [name for name in os.listdir() if re.fullmatch(r"w-\d+\.pb", name)]
     assert len(kept) == count and not {"w-1.pb", "w-900.pb"} & set(kept)
     assert all(Path(name).exists() for name in others)
+
+
+@pytest.mark.parametrize("flags, cause", [(["--delay", "1h"], "before its --delay"), (["--paused"], "was paused")])
+def test_an_empty_profile_names_its_true_cause(flags, cause):
+    assert cause in profcore(*flags, "true").stderr

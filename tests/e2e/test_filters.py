@@ -46,6 +46,7 @@ def test_filters_apply_to_every_output(flags, stacks):
 
 def test_a_filter_that_leaves_nothing_is_an_error():
     assert "no sample" in profcore("import", "-", "--focus", "pars", input=script(SAMPLES), status=125).stderr
+    assert "--from" in profcore("import", "-", "--from", "500", input=script(SAMPLES), status=125).stderr
 
 
 def test_names_arguments_and_reused_threads():

@@ -86,6 +86,8 @@ static void take_run(struct drain *drain, const pc_run_event *run)
 	times->start_ns = run->header.time_ns;
 	times->start_unix_ns = run->unix_time_ns;
 	if (drain->plan.is_live) {
+		// Known now, or the last poll could pass the end and open a window before the true length comes.
+		times->duration_ns = (uint64_t)settings_number(&drain->app->settings, "record.duration");
 		drain->window->start_ns = drain->resumed_ns = times->start_ns;
 		drain->window->end_ns = drain->plan.every_ns ? times->start_ns + drain->plan.every_ns : PC_NO_TIME;
 	}

@@ -56,7 +56,7 @@ static const char *why_no_samples(const struct drain *drain)
 	if (drain->was_ever_paused)
 		return "the recording was paused while the target ran; SIGUSR2 resumes it";
 	return "the target used almost no CPU time. --off-cpu shows where it waits; a short program needs a "
-	       "higher --rate or --iteration-count";
+		   "higher --rate or --iteration-count";
 }
 
 static void conclude(struct session *session, struct window *window, bool has_samples)
@@ -69,6 +69,9 @@ static void conclude(struct session *session, struct window *window, bool has_sa
 		outputs_conclude(session->outputs, profile);
 	else
 		summary_print_notes(&app->log, &profile->table);
+	// Not after the viewer, which runs until the user stops it.
+	if (session->kill_ns)
+		session_await_program(session);
 	struct requests requests = requests_get();
 	if (!requests.stop_count || requests.from_terminal)
 		outputs_serve(session->outputs, profile);

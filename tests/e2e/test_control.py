@@ -159,3 +159,12 @@ def test_no_window_opens_after_the_duration():
     profcore("-d", "200ms", "--every", "100ms", "-o", "w.txt", "sh", "-c",
              "kill -STOP $PPID; sleep 0.6; kill -CONT $PPID")
     assert {path.name for path in Path().glob("w-*")} <= {"w-1.txt", "w-2.txt"}
+
+
+def test_kill_does_not_wait_for_the_viewer():
+    with start("sh", "-c", 'trap "" TERM; exec "$@"', "sh", PROFCORE, "-d", "50ms", "--kill", "--serve", "-n",
+               "-P", "0", "sleep", "1000") as recorder:
+        while "from-url" not in recorder.stderr.readline():
+            assert recorder.poll() is None
+        recorder.terminate()
+        assert recorder.wait() == 137

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROFCORE, compile_c, fold, profcore, run, start, wait_until, weight
+from harness import AS_USER, PROFCORE, compile_c, fold, needs_root, profcore, run, start, wait_until, weight
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
@@ -168,3 +168,20 @@ def test_kill_does_not_wait_for_the_viewer():
             assert recorder.poll() is None
         recorder.terminate()
         assert recorder.wait() == 137
+
+
+@needs_root
+def test_another_users_file_in_a_shared_folder_is_refused_before_the_run(folder):
+    folder.chmod(0o1777)
+    Path("p.txt").write_text("theirs")
+    assert "another user" in profcore("-o", "p.txt", "touch", "ran", prefix=AS_USER, status=125).stderr
+    assert not Path("ran").exists()
+
+
+def test_a_fifo_without_a_reader_can_be_interrupted():
+    os.mkfifo("p.txt")
+    with start(PROFCORE, "-o", "p.txt", "-o", "p.pb", "true") as recorder:
+        recorder.stderr.readline()
+        wait_until(lambda: recorder.terminate() or recorder.poll() is not None)
+        assert recorder.returncode == 125 and "p.txt" in recorder.stderr.read()
+    fold("p.pb")

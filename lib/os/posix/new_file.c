@@ -1,6 +1,7 @@
 // Writing files that appear whole or not at all, safely as root in a folder that others can write.
 #include "os/posix/internal.h"
 #include "os/system.h"
+#include "os/thread.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -43,6 +44,33 @@ static bool is_stream(const char *path)
 	        (text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/")));
 }
 
+// In a folder like /tmp anyone may make a file, but the rename over someone else's would fail.
+static bool is_protected(const char *path, const struct stat *old)
+{
+	AUTO_FREE char *folder = path_folder(path);
+	struct stat status;
+	uid_t user = geteuid();
+	return user != 0 && user != old->st_uid && stat(folder, &status) == 0 && (status.st_mode & S_ISVTX) &&
+	       user != status.st_uid;
+}
+
+// Waits for a FIFO's reader, until the user asks to stop: a blocking open would restart after each signal.
+static int open_stream(const char *path)
+{
+	struct stat status;
+	bool is_fifo = stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+	for (unsigned stop_count = requests_get().stop_count; stop_count == requests_get().stop_count;) {
+		int descriptor = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
+		if (descriptor >= 0)
+			fcntl(descriptor, F_SETFL, O_APPEND);
+		if (descriptor >= 0 || errno != ENXIO || !is_fifo)
+			return descriptor;
+		clock_sleep(10 * NS_PER_MS);
+	}
+	errno = EINTR;
+	return -1;
+}
+
 static int open_unpublished(struct new_file *file, mode_t mode)
 {
 #ifdef O_TMPFILE
@@ -65,8 +93,10 @@ bool new_file_init(struct new_file *file, const char *path, unsigned flags, pc_e
 	if (exists ? S_ISDIR(old.st_mode) : errno == ENAMETOOLONG)
 		return fail(error, "cannot write %s: %s", path, strerror(exists ? EISDIR : ENAMETOOLONG));
 	file->is_published = text_equal(path, "-") || is_stream(path);
+	if (exists && !file->is_published && is_protected(path, &old))
+		return fail(error, "cannot write %s: it belongs to another user", path);
 	int descriptor = text_equal(path, "-") ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-	                 : file->is_published  ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY)
+	                 : file->is_published  ? open_stream(path)
 	                                       : open_unpublished(file, flags & NEW_FILE_PRIVATE ? 0600 : 0666);
 	if (descriptor < 0)
 		return fail(error, "cannot write %s: %s", path, strerror(errno));

@@ -119,26 +119,55 @@ static void drop(struct outputs *outputs, size_t index)
 	memmove(destination, destination + 1, (--outputs->list.count - index) * sizeof *destination);
 }
 
-static struct instance *viewer_for(const struct outputs *outputs, const char *path)
+enum serving {
+	SERVING_NEVER,
+	SERVING_IF_WRITTEN,
+	SERVING_ALWAYS
+};
+
+static enum serving serving_of(const struct outputs *outputs)
 {
 	const struct app *app = outputs->app;
 	const struct setting *serve = settings_find(&app->settings, "profcore.serve");
 	const struct setting *save_only = settings_find(&app->settings, "profcore.save_only");
-	bool is_asked = serve->number && (!save_only->number || save_only->source < serve->source);
+	if (serve->number && (!save_only->number || save_only->source < serve->source))
+		return SERVING_ALWAYS;
 	bool is_allowed =
 		!serve->texts.count && !save_only->number && app->log.terminal_width && !outputs->every_ns;
-	vec_each (viewer, &app->active[INTERFACE_VIEWER])
-		if (path ? (is_asked || is_allowed) && plugin_match_extension((*viewer)->section->plugin, path)
-		         : is_asked)
+	return is_allowed ? SERVING_IF_WRITTEN : SERVING_NEVER;
+}
+
+static struct instance *viewer_for(const struct outputs *outputs, const char *path)
+{
+	enum serving serving = serving_of(outputs);
+	vec_each (viewer, &outputs->app->active[INTERFACE_VIEWER])
+		if (path ? serving != SERVING_NEVER && plugin_match_extension((*viewer)->section->plugin, path)
+		         : serving == SERVING_ALWAYS)
 			return *viewer;
 	return NULL;
+}
+
+// What the user asked of a viewer is checked before the run. Any other is loaded only once it is needed.
+static bool check_viewers(const struct outputs *outputs, pc_error *error)
+{
+	enum serving serving = serving_of(outputs);
+	if (serving == SERVING_ALWAYS && !viewer_for(outputs, NULL))
+		return fail(error, "there is no viewer to serve with; see `profcore plugins`, or give --save-only");
+	vec_each (viewer, &outputs->app->active[INTERFACE_VIEWER]) {
+		const struct section *section = (*viewer)->section;
+		bool is_set_up = section->rank_in_ini || section_has_source(section, SOURCE_COMMAND_LINE);
+		if ((serving == SERVING_ALWAYS || (serving == SERVING_IF_WRITTEN && is_set_up)) &&
+		    !instance_start(*viewer, error))
+			return false;
+	}
+	return true;
 }
 
 bool outputs_init(struct outputs *outputs, struct app *app, uint64_t every_ns, const char *const *inputs,
                   size_t input_count, pc_error *error)
 {
 	*outputs = (struct outputs){app, .every_ns = every_ns};
-	if (!choose(outputs, error))
+	if (!choose(outputs, error) || !check_viewers(outputs, error))
 		return false;
 	for (size_t i = 0; i < input_count; i++) {
 		// Loading a profile to look at it replaces neither that file nor an earlier recording.

@@ -83,6 +83,8 @@ def test_a_bad_ini_stops_before_the_program_starts(content, words):
     (["--backend", "nope", "true"], "perf"),
     (["-p", "1", "true"], "only one"),
     (["--keep", "3", "true"], "--every"),
+    (["--serve", "-P", "99999", "true"], "99999"),
+    (["--serve", "--set", "viewer-firefox.enabled=no", "true"], "no viewer"),
     ([], "nothing to record"),
     (["import"], "needs a file"),
     (["plugins", "output-prof"], "output-pprof"),

@@ -81,6 +81,9 @@ bool app_configure(struct app *app, pc_error *error)
 		if (!strchr(*rule + 1, '='))
 			return fail(error, "source_map takes FROM=TO, such as /build/app=/home/me/app, and not %s",
 			            *rule);
+	int64_t to_ns = settings_number(settings, "filter.to");
+	if (to_ns && to_ns <= settings_number(settings, "filter.from"))
+		return fail(error, "--to must be later than --from; both count from the profile's start");
 	vec_each (section, &settings->sections) {
 		if (!(*section)->plugin)
 			continue;

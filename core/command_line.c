@@ -138,6 +138,9 @@ static bool take_option_flag(struct parser *parser, const char *flag, const char
 	const char *value = is_bare ? "yes" : take_value(parser, flag, attached, error);
 	if (!value)
 		return false;
+	// Most likely a shell variable that is not set.
+	if (!*value && first->type != PC_OPTION_TEXT)
+		return fail(error, "%s has an empty value; to unset an INI's key, write --set SECTION.KEY=", flag);
 	vec_each (use, &search.uses) {
 		if (use->is_negated && !is_bare)
 			return fail(error, "%s takes no value", flag);

@@ -25,7 +25,10 @@ static struct instance *writer_for(const struct app *app, const char *path, size
 			best_length = MAX(length, best_length);
 		}
 	}
-	if (!best)
+	if (!best && text_equal(path, "-"))
+		error_set(error,
+		          "-o needs an extension; for standard output, write --set output-folded.path=- or the like");
+	else if (!best)
 		error_set(error, "no output plugin writes %s; end its name with one of:%s", path,
 		          buffer_text(&known));
 	return best;
@@ -104,9 +107,12 @@ static bool check_path(const struct outputs *outputs, struct destination *destin
 	// Opening and closing a FIFO would tell its reader that the data has ended.
 	struct file_info info;
 	SCOPED(new_file) trial = {0};
-	return (file_info_get(destination->path, &info) && info.kind == FILE_KIND_OTHER) ||
-	       new_file_init(&trial, destination->path, 0, error) ||
-	       fail(error, "%s; choose another path with -o", error->message);
+	if ((file_info_get(destination->path, &info) && info.kind == FILE_KIND_OTHER) ||
+	    new_file_init(&trial, destination->path, 0, error))
+		return true;
+	AUTO_FREE char *folder = path_folder(destination->path);
+	return fail(error, "%s; %schoose another path with -o", error->message,
+	            file_info_get(folder, &info) ? "" : "create its folder, or ");
 }
 
 static void drop(struct outputs *outputs, size_t index)

@@ -84,8 +84,11 @@ int record_command(struct app *app, const char *const *words, size_t count, pc_e
 	if (!choose_target(&app->settings, count > 0, &target, error))
 		return PC_EXIT_FAILURE;
 	SCOPED(launcher) launcher = {0};
-	if (count && !launcher_init(&launcher, words, count, error))
+	if (count && !launcher_init(&launcher, words, count, error)) {
+		if (strchr(text_file_name(words[0]), '.') && file_is_regular(words[0]))
+			error_set(error, "%s. If it is a profile, write: profcore load %s", error->message, words[0]);
 		return launcher.exit_status;
+	}
 	SCOPED(outputs) outputs = {0};
 	if (!outputs_init(&outputs, app, (uint64_t)settings_number(&app->settings, "record.every"), NULL, 0,
 	                  error))

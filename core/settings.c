@@ -45,11 +45,12 @@ static bool assign(struct settings *settings, struct setting *setting, const cha
 		AUTO_FREE char *path = settings_resolve_path(settings, text, source);
 		return add_value(settings, setting, path, error);
 	}
-	for (const char *comma; (option->flags & OPTION_COMMAS) && (comma = strchr(text, ','));) {
-		if (!add_value(settings, setting, arena_text_n(&settings->arena, text, (size_t)(comma - text)),
-		               error))
+	// White space separates too, for what pidof and pgrep print.
+	static const char separators[] = ", \n";
+	for (const char *end; (option->flags & OPTION_COMMAS) && (end = strpbrk(text, separators));) {
+		if (!add_value(settings, setting, arena_text_n(&settings->arena, text, (size_t)(end - text)), error))
 			return false;
-		text = comma + 1 + strspn(comma + 1, " ");
+		text = end + strspn(end, separators);
 	}
 	return add_value(settings, setting, text, error);
 }
@@ -144,9 +145,14 @@ static bool apply(struct settings *settings, const struct assignment *assignment
 	if (!assignment->key)
 		return true;
 	// The keys of a plugin that cannot be loaded are unknown, and the plugin is what gets reported.
-	if (!section_find(section, assignment->key))
+	const struct setting *old = section_find(section, assignment->key);
+	if (!old)
 		return (section->plugin && section->plugin->problem) ||
 		       refuse_key(settings, section, assignment->key, error);
+	if (assignment->source == SOURCE_INI && old->source == SOURCE_INI && section->plugin &&
+	    plugin_writes_files(section->plugin) && text_equal(old->option->name, "path"))
+		return fail(error, "[%s] has a path already; for a second file, add a section [%s:NAME]",
+		            section->name, section->plugin->about.name);
 	vec_each (other, &settings->sections) {
 		bool is_sibling =
 			assignment->to_all_instances && section->plugin && (*other)->plugin == section->plugin;

@@ -64,6 +64,7 @@ def test_long_values_are_whole():
     ("[record\n", ["p.ini:1", "[SECTION]"]),
     ('[profcore]\nprofile_name = "open\n', ["p.ini:2", "quote"]),
     ("[profcore]\nplugin_dir = nowhere\n", ["p.ini:2", "nowhere"]),
+    ("[output-pprof]\npath = a.pb\n[output-pprof]\npath = b.pb\n", ["p.ini:4", "[output-pprof:NAME]"]),
     ("[output-pprof]\npath = no/folder/a.pb.gz\n", ["no/folder/a.pb.gz", "No such file"]),
     ("[output-pprof]\npath = a.pb\n[output-pprof:2]\npath = ./a.pb\n", ["two outputs"]),
 ])
@@ -85,6 +86,11 @@ def test_a_bad_ini_stops_before_the_program_starts(content, words):
     (["--keep", "3", "true"], "--every"),
     (["--serve", "-P", "99999", "true"], "99999"),
     (["--serve", "--set", "viewer-firefox.enabled=no", "true"], "no viewer"),
+    (["-o", "", "true"], "empty value"),
+    (["--duration=", "true"], "empty value"),
+    (["--from", "2", "--to", "1", "true"], "later than"),
+    (["-o", "-", "true"], "path=-"),
+    (["-o", "no/p.txt", "true"], "create its folder"),
     ([], "nothing to record"),
     (["import"], "needs a file"),
     (["plugins", "output-prof"], "output-pprof"),
@@ -151,3 +157,12 @@ def test_the_options_page_is_current():
     page = (ROOT / "docs/options.md").read_text()
     assert [section for section in sections if section not in page] == [], \
         "run: build/bin/profcore plugins --markdown >docs/options.md"
+
+
+def test_pids_as_pidof_and_pgrep_print_them():
+    assert effective("-p", "1 2", "-p", "3\n4, 5")["record.pid"] == list("12345")
+
+
+def test_a_profile_in_place_of_a_program():
+    Path("old.json").write_text("{}")
+    assert "profcore load old.json" in profcore("old.json", status=127).stderr

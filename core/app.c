@@ -1,5 +1,6 @@
 #include "app.h"
 
+#include "option.h"
 #include "os/system.h"
 #include "symbols.h"
 
@@ -70,6 +71,25 @@ static bool report_unusable(struct app *app, const struct section *section, pc_e
 	return true;
 }
 
+// What an option's type alone cannot tell.
+static bool check_values(struct app *app, pc_error *error)
+{
+	const struct settings *settings = &app->settings;
+	vec_each (rule, &app->source_map->texts)
+		if (!strchr(*rule + 1, '='))
+			return fail(error, "source_map takes FROM=TO, such as /build/app=/home/me/app, and not %s",
+			            *rule);
+	const struct setting *folders = settings_find(settings, "profcore.symbol_dir");
+	struct file_info info;
+	vec_each (folder, &folders->texts)
+		if (folders->source == SOURCE_COMMAND_LINE && !file_info_get(*folder, &info))
+			log_line(&app->log, PC_LOG_WARNING, "the symbol folder %s does not exist", *folder);
+	int64_t to_ns = settings_number(settings, "filter.to");
+	if (to_ns && to_ns <= settings_number(settings, "filter.from"))
+		return fail(error, "--to must be later than --from; both count from the profile's start");
+	return true;
+}
+
 bool app_configure(struct app *app, pc_error *error)
 {
 	const struct settings *settings = &app->settings;
@@ -77,13 +97,8 @@ bool app_configure(struct app *app, pc_error *error)
 	                         : settings_number(settings, "profcore.quiet") ? PC_LOG_WARNING
 	                                                                       : PC_LOG_INFO;
 	app->source_map = settings_find(settings, "profcore.source_map");
-	vec_each (rule, &app->source_map->texts)
-		if (!strchr(*rule + 1, '='))
-			return fail(error, "source_map takes FROM=TO, such as /build/app=/home/me/app, and not %s",
-			            *rule);
-	int64_t to_ns = settings_number(settings, "filter.to");
-	if (to_ns && to_ns <= settings_number(settings, "filter.from"))
-		return fail(error, "--to must be later than --from; both count from the profile's start");
+	if (!check_values(app, error))
+		return false;
 	vec_each (section, &settings->sections) {
 		if (!(*section)->plugin)
 			continue;
@@ -123,6 +138,14 @@ void app_report(struct app *app, const pc_error *error)
 {
 	log_line(&app->log, PC_LOG_WARNING, "%s", error->message);
 	app->has_failed = true;
+}
+
+void app_warn_of_unused(struct app *app, const char *keys, const char *circumstance)
+{
+	vec_each (setting, &settings_find_section(&app->settings, "record")->settings)
+		if (setting->source == SOURCE_COMMAND_LINE && (!keys || words_contain(keys, setting->option->name)))
+			log_line(&app->log, PC_LOG_WARNING, "%s has no effect %s", strstr(setting->option->flag, "--"),
+			         circumstance);
 }
 
 bool app_is_interrupted(const struct app *app)

@@ -46,6 +46,8 @@ bool app_configure(struct app *app, pc_error *error);
 void app_deinit(struct app *app);
 // Prints the failure, and makes the exit status 125.
 void app_report(struct app *app, const pc_error *error);
+// Warns of each of these keys of [record], or of any for NULL, that a flag has set in vain.
+void app_warn_of_unused(struct app *app, const char *keys, const char *circumstance);
 bool app_is_interrupted(const struct app *app);
 // Starts a step that only a further stop request interrupts.
 void app_begin_step(struct app *app);

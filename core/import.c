@@ -161,6 +161,7 @@ int import_command(struct app *app, const char *const *paths, size_t count, pc_e
 		error_set(error, "import needs a file: profcore import FILE [-o OUTPUT], or - for standard input");
 		return PC_EXIT_FAILURE;
 	}
+	app_warn_of_unused(app, NULL, "on an import; --from and --to cut one, and --value picks its weight");
 	system_survive_failed_writes();
 	SCOPED(outputs) outputs = {0};
 	struct profile *profile = outputs_init(&outputs, app, 0, paths, count, error)

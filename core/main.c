@@ -35,6 +35,7 @@ static bool config_command(struct app *app, const struct command_line *line, pc_
 
 static int run_plugin_command(struct app *app, const struct command_line *line, pc_error *error)
 {
+	app_warn_of_unused(app, NULL, "outside a recording");
 	struct instance *instance = app_find_instance(app, line->provider);
 	if (!instance_start(instance, error))
 		return PC_EXIT_FAILURE;

@@ -83,6 +83,8 @@ int record_command(struct app *app, const char *const *words, size_t count, pc_e
 	uint32_t target;
 	if (!choose_target(&app->settings, count > 0, &target, error))
 		return PC_EXIT_FAILURE;
+	if (!count)
+		app_warn_of_unused(app, "kill iteration_count ignore_exit_code", "without a command");
 	SCOPED(launcher) launcher = {0};
 	if (count && !launcher_init(&launcher, words, count, error)) {
 		if (strchr(text_file_name(words[0]), '.') && file_is_regular(words[0]))

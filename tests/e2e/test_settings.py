@@ -166,3 +166,9 @@ def test_pids_as_pidof_and_pgrep_print_them():
 def test_a_profile_in_place_of_a_program():
     Path("old.json").write_text("{}")
     assert "profcore load old.json" in profcore("old.json", status=127).stderr
+
+
+def test_flags_that_do_nothing_say_so():
+    message = profcore("import", "-", "-d", "1", "--symbol-dir", "nowhere", input="a;b 1\n").stderr
+    assert "--duration has no effect" in message and "nowhere does not exist" in message
+    assert "--kill has no effect" in profcore("-p", os.getpid(), "-d", "1ms", "--kill", status=None).stderr

@@ -184,25 +184,35 @@ static void print_setting(const struct setting *setting, bool is_active)
 			print_value(is_active ? "" : "; ", option->name, *text);
 }
 
+static void print_section(const struct section *section)
+{
+	const struct plugin *plugin = section->plugin;
+	bool is_active = !plugin || section->rank_in_ini || section_has_source(section, SOURCE_COMMAND_LINE);
+	fputs("\n;;; ", stdout);
+	print_safely(plugin && plugin->problem ? plugin->problem : section->summary);
+	printf("\n%s[", is_active ? "" : "; ");
+	print_safely(section->name);
+	puts("]");
+	vec_each (setting, &section->settings)
+		if (setting->source != SOURCE_DEFAULT || !text_equal(setting->option->name, "enabled"))
+			print_setting(setting, is_active);
+}
+
 void describe_config(const struct app *app)
 {
 	puts("; profcore's settings. Naming a plugin's section puts it to use, so those left at their defaults\n"
 	     "; are comments here.");
-	vec_each (entry, &app->settings.sections) {
-		const struct section *section = *entry;
-		const struct plugin *plugin = section->plugin;
-		if (plugin && plugin->problem && !section->rank_in_ini)
-			continue;
-		bool is_active = !plugin || section->rank_in_ini || section_has_source(section, SOURCE_COMMAND_LINE);
-		fputs("\n;;; ", stdout);
-		print_safely(plugin && plugin->problem ? plugin->problem : section->summary);
-		printf("\n%s[", is_active ? "" : "; ");
-		print_safely(section->name);
-		puts("]");
-		vec_each (setting, &section->settings)
-			if (setting->source != SOURCE_DEFAULT || !text_equal(setting->option->name, "enabled"))
-				print_setting(setting, is_active);
-	}
+	// Plugins are tried in the order that an INI names them, so those keep it.
+	vec_each (section, &app->settings.sections)
+		if (!(*section)->plugin)
+			print_section(*section);
+	for (size_t rank = 1; rank <= app->settings.named_count; rank++)
+		vec_each (section, &app->settings.sections)
+			if ((*section)->plugin && (*section)->rank_in_ini == rank)
+				print_section(*section);
+	vec_each (section, &app->settings.sections)
+		if ((*section)->plugin && !(*section)->rank_in_ini && !(*section)->plugin->problem)
+			print_section(*section);
 }
 
 static void print_cell(const char *text, bool is_code)

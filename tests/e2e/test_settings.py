@@ -172,3 +172,9 @@ def test_flags_that_do_nothing_say_so():
     message = profcore("import", "-", "-d", "1", "--symbol-dir", "nowhere", input="a;b 1\n").stderr
     assert "--duration has no effect" in message and "nowhere does not exist" in message
     assert "--kill has no effect" in profcore("-p", os.getpid(), "-d", "1ms", "--kill", status=None).stderr
+
+
+def test_config_keeps_the_order_of_the_backends():
+    Path("p.ini").write_text("[backend-ptrace]\n[backend-perf]\n")
+    printed = profcore("config", "-c", "p.ini").stdout
+    assert printed.index("\n[backend-ptrace]") < printed.index("\n[backend-perf]")

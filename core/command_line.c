@@ -3,7 +3,7 @@
 #include "option.h"
 #include "os/file.h"
 
-static const char core_subcommands[] = "record import load plugins config doctor help";
+static const char core_subcommands[] = "record import load plugins config doctor";
 static const char fixed_flags[] = "-c --config --set -h --help -V --version";
 
 struct parser {
@@ -194,6 +194,8 @@ static bool take_flags(struct parser *parser, const char *argument, pc_error *er
 
 static bool take_subcommand(struct parser *parser, const char *word)
 {
+	if (text_equal(word, "help"))
+		return parser->line->wants_help = true;
 	AUTO_FREE char *name = text_format("command-%s", word);
 	struct plugin *provider = catalog_find(parser->catalog, name);
 	if (words_contain(core_subcommands, word))

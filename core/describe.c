@@ -14,7 +14,8 @@ static void print_row(const char *term, int term_width, const char *meaning)
 	fputs("  ", stdout);
 	print_safely(term);
 	int room = term_width - (int)strlen(term);
-	printf("%s%*s", room < 1 ? "\n" : "", room < 1 ? term_width + 2 : room, "");
+	if (*meaning)
+		printf("%s%*s", room < 1 ? "\n" : "", room < 1 ? term_width + 2 : room, "");
 	print_safely(meaning);
 	putchar('\n');
 }
@@ -92,18 +93,19 @@ void describe_usage(const struct app *app, const struct plugin *command)
 	puts("  profcore [record] [OPTION...] [--] [VAR=value...] COMMAND [ARG...]\n"
 	     "  profcore [record] [OPTION...] -p PID[,PID...] | -a");
 	print_row("profcore import [OPTION...] FILE...", 42,
-	          "convert or show any supported profile; also `load`");
+	          "Convert or show any supported profile; also `load`");
 	vec_each (plugin, &app->catalog.plugins)
 		if ((*plugin)->offers[INTERFACE_COMMAND])
 			print_command(*plugin);
 	print_row("profcore plugins [NAME | --check FILE]", 42,
-	          "list the plugins, show one's options, or test one");
-	print_row("profcore config [-c FILE]", 42, "print the effective settings as an INI");
-	print_row("profcore doctor [BINARY]", 42, "say what works on this machine, and how to get the rest");
+	          "List the plugins, show one's options, or test one");
+	print_row("profcore config [-c FILE]", 42, "Print the effective settings as an INI");
+	print_row("profcore doctor [BINARY]", 42, "Say what works on this machine, and how to get the rest");
 	puts("\nSettings:");
 	print_row("-c, --config FILE", 28, "An INI. Defaults apply first, then the INI, then the command line");
 	print_row("--set SECTION.KEY=VALUE", 28, "Any INI setting");
-	print_row("-h, --help, --version", 28, "");
+	print_row("-h, --help", 28, "Print this; after a subcommand, its own options");
+	print_row("-V, --version", 28, "Print the version");
 	vec_each (section, &app->settings.sections) {
 		const struct plugin *plugin = (*section)->plugin;
 		if (is_base(app, *section) && !(plugin && plugin->offers[INTERFACE_COMMAND]))
@@ -123,7 +125,7 @@ void describe_plugins(const struct app *app)
 			          (*plugin)->problem ? (*plugin)->problem : (*plugin)->about.summary);
 	puts("\nFrom:");
 	vec_each (folder, &app->catalog.folders)
-		print_row(*folder, (int)strlen(*folder) + 1, "");
+		print_row(*folder, 0, "");
 }
 
 bool describe_plugin(const struct app *app, const char *name, pc_error *error)

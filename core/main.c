@@ -58,7 +58,7 @@ static int dispatch(struct app *app, const struct command_line *line, pc_error *
 	size_t count = line->operands.count;
 	if (line->wants_version)
 		puts("profcore " PROFCORE_VERSION);
-	else if (line->wants_help || text_equal(subcommand, "help"))
+	else if (line->wants_help)
 		describe_usage(app, line->provider);
 	else if (line->provider)
 		return run_plugin_command(app, line, error);

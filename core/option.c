@@ -121,8 +121,8 @@ static bool parse_quantity(const char *text, const struct unit *units, int64_t *
 
 static bool check_bounds(const pc_option *option, int64_t number, pc_error *error)
 {
-	bool too_small =
-		number<option->minimum, too_large = option->maximum> option->minimum && number > option->maximum;
+	bool too_small = number < option->minimum;
+	bool too_large = option->maximum > option->minimum && number > option->maximum;
 	if ((!option->minimum && !option->maximum) || (!too_small && !too_large))
 		return true;
 	SCOPED(buffer) bound = {0};

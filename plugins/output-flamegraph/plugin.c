@@ -32,7 +32,7 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,
 		.name = "output-flamegraph",
-		.summary = "A flame graph as an SVG, or a whole report in one HTML file",
+		.summary = "Writes a flame graph as an SVG, or a whole report in one HTML file",
 		.interfaces = interfaces,
 		.extensions = FLAMEGRAPH_EXTENSIONS,
 		PC_OPTIONS(options),

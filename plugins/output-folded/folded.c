@@ -129,8 +129,12 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_output output = {.size = sizeof output, .write = write_folded};
 	static const pc_interface interfaces[] = {{PC_OUTPUT, &output}, {0}};
 	static const pc_plugin plugin = {
-		PC_PLUGIN_INIT,           .name = "output-folded", .summary = "Folded stacks, for flame graph tools",
-		.interfaces = interfaces, .extensions = ".folded", PC_OPTIONS(options),
+		PC_PLUGIN_INIT,
+		.name = "output-folded",
+		.summary = "Writes folded stacks, for flame graph tools",
+		.interfaces = interfaces,
+		.extensions = ".folded",
+		PC_OPTIONS(options),
 	};
 	return &plugin;
 }

@@ -89,7 +89,7 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,
 		.name = "output-text",
-		.summary = "A text report: top functions, call tree, callers, threads and modules",
+		.summary = "Writes a text report: top functions, call tree, callers, threads and modules",
 		.interfaces = interfaces,
 		.extensions = ".txt",
 		PC_OPTIONS(options),

@@ -178,3 +178,7 @@ def test_config_keeps_the_order_of_the_backends():
     Path("p.ini").write_text("[backend-ptrace]\n[backend-perf]\n")
     printed = profcore("config", "-c", "p.ini").stdout
     assert printed.index("\n[backend-ptrace]") < printed.index("\n[backend-perf]")
+
+
+def test_help_for_a_subcommand():
+    assert profcore("help", "diff").stdout == profcore("diff", "--help").stdout != profcore("help").stdout

@@ -156,7 +156,7 @@ def test_an_empty_profile_names_its_true_cause(flags, cause):
 
 def test_no_window_opens_after_the_duration():
     # The program holds profcore up until the duration is long over.
-    profcore("-d", "200ms", "--every", "100ms", "-o", "w.txt", "sh", "-c",
+    profcore("--backend", "perf", "-d", "200ms", "--every", "100ms", "-o", "w.txt", "sh", "-c",
              "kill -STOP $PPID; sleep 0.6; kill -CONT $PPID")
     assert {path.name for path in Path().glob("w-*")} <= {"w-1.txt", "w-2.txt"}
 

@@ -142,7 +142,7 @@ const char *filter_advice(const struct settings *settings)
 {
 	if (settings_number(settings, "filter.from") || settings_number(settings, "filter.to"))
 		return "the filters left no sample; --from and --to count from the start, and a bare number is "
-		       "seconds";
+			   "seconds";
 	return "the filters left no sample; a pattern must match a whole name, so try *NAME*";
 }
 

@@ -62,26 +62,11 @@ static void keep_time_range(struct profile *profile)
 	window->markers.count = kept_count;
 }
 
-// Where a name's parameter list starts, or NULL. Other parentheses may come before it, as in
-// "ns::(anonymous namespace)::parse(int) const", and Go's "main.(*T).Parse" has none.
-static const char *parameters_of(const char *name)
-{
-	const char *at = strrchr(name, ')');
-	if (!at || (at[1] && at[1] != ' '))
-		return NULL;
-	for (size_t depth = 0; at > name; at--) {
-		depth += *at == ')';
-		if (*at == '(' && !--depth)
-			return at;
-	}
-	return NULL;
-}
-
 // "parse" also matches "parse(char const*)".
 static bool frame_matches(const struct setting *filter, const pc_location *location)
 {
 	for (size_t i = 0; i < location->symbol_count; i++) {
-		const char *name = location->symbols[i].name, *parameters = parameters_of(name);
+		const char *name = location->symbols[i].name, *parameters = text_parameters(name);
 		AUTO_FREE char *bare = parameters ? text_copy_n(name, (size_t)(parameters - name)) : NULL;
 		if (filter_matches(filter, name, NULL) || (bare && filter_matches(filter, bare, NULL)))
 			return true;

@@ -87,12 +87,6 @@ void window_add_loss(struct window *window, const pc_lost_event *lost);
 PRINTF_LIKE(2, 3) void window_add_note(struct window *window, const char *format, ...);
 void window_seal(struct window *window, const struct facts *facts, const struct tasks *tasks);
 
-static inline int64_t add_saturating(int64_t a, int64_t b)
-{
-	int64_t sum;
-	return __builtin_add_overflow(a, b, &sum) ? (b < 0 ? INT64_MIN : INT64_MAX) : sum;
-}
-
 // The time since `origin_ns`, or 0 for an earlier one. PC_NO_TIME stays.
 static inline uint64_t time_since(uint64_t time_ns, uint64_t origin_ns)
 {

@@ -39,6 +39,13 @@ static inline void auto_free(const void *variable)
 	free(*(void *const *)variable);
 }
 
+// Stops at the limits, for amounts that may come from any file.
+static inline int64_t add_saturating(int64_t a, int64_t b)
+{
+	int64_t sum;
+	return __builtin_add_overflow(a, b, &sum) ? (b < 0 ? INT64_MIN : INT64_MAX) : sum;
+}
+
 // Borrowed bytes.
 struct span {
 	const uint8_t *data;

@@ -61,6 +61,19 @@ const char *text_file_name(const char *path)
 	return name;
 }
 
+const char *text_parameters(const char *name)
+{
+	const char *at = strrchr(name, ')');
+	if (!at || (at[1] && at[1] != ' '))
+		return NULL;
+	for (size_t depth = 0; at > name; at--) {
+		depth += *at == ')';
+		if (*at == '(' && --depth == 0)
+			return at[-1] == ' ' ? NULL : at; // after a space it is a remark, such as a file's name
+	}
+	return NULL;
+}
+
 bool text_matches(const char *text, const char *pattern)
 {
 	const char *after_star = NULL, *retry = NULL;

@@ -16,6 +16,9 @@ bool text_ends_with(const char *text, const char *suffix);
 const char *text_after(const char *text, const char *prefix);
 // The last part of a path from any system.
 const char *text_file_name(const char *path);
+// Where the parameter list of a function's name starts, or NULL. Other parentheses may come before it,
+// as in "ns::(anonymous namespace)::parse(int) const", and Go's "main.(*T).Parse" has none.
+const char *text_parameters(const char *name);
 // Matches the whole text against a pattern with * and ?.
 bool text_matches(const char *text, const char *pattern);
 

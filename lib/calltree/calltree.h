@@ -79,11 +79,9 @@ void call_leaves_init(struct call_leaves *leaves, const struct calltree *tree,
                       const struct call_mapping *mapping, const int64_t *amounts, bool by_thread);
 void call_leaves_deinit(struct call_leaves *leaves);
 
-// Stops at the limits, since amounts may come from any file.
 static inline void amount_add(int64_t *sum, int64_t amount)
 {
-	if (__builtin_add_overflow(*sum, amount, sum))
-		*sum = amount < 0 ? INT64_MIN : INT64_MAX;
+	*sum = add_saturating(*sum, amount);
 }
 
 struct ranked {

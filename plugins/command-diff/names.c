@@ -30,24 +30,10 @@ static void cut_rust_hash(char *name)
 		name[length - hash_length] = '\0';
 }
 
-// Where the parameter list that ends a name starts, or NULL.
-static const char *find_parameters(const char *name)
-{
-	const char *at = strrchr(name, ')');
-	if (!at || (at[1] && !text_equal(at, ") const")))
-		return NULL;
-	for (size_t depth = 0; at > name; at--) {
-		depth += *at == ')';
-		if (*at == '(' && --depth == 0)
-			return at[-1] == ' ' ? NULL : at; // after a space it is a remark, such as a file's name
-	}
-	return NULL;
-}
-
 static bool has_parameters(const pc_profile *profile)
 {
 	for (uint32_t i = 0; i < profile->function_count; i++)
-		if (find_parameters(profile->functions[i].name) || strstr(profile->functions[i].name, ") [clone"))
+		if (text_parameters(profile->functions[i].name) || strstr(profile->functions[i].name, ") [clone"))
 			return true;
 	return false;
 }
@@ -89,7 +75,7 @@ const char **names_for_matching(struct arena *arena, const pc_profile *profile, 
 	bool keeps_parameters = has_parameters(other); // perf, for one, leaves them out
 	for (uint32_t i = 0; i < profile->function_count; i++) {
 		char *name = stable_name(arena, profile, i, other);
-		const char *parameters = keeps_parameters ? NULL : find_parameters(name);
+		const char *parameters = keeps_parameters ? NULL : text_parameters(name);
 		if (parameters)
 			name[parameters - name] = '\0';
 		names[i] = name;

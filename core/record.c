@@ -59,10 +59,29 @@ static const char *why_no_samples(const struct drain *drain)
 		   "higher --rate or --iteration-count";
 }
 
+// A script that starts its work in the background and returns would otherwise seem to have done none.
+static bool note_survivors(const struct session *session, struct window *window)
+{
+	const struct launcher *launcher = session->launcher;
+	if (!launcher->program || launcher->is_running || requests_get().stop_count || window->losses.count)
+		return false;
+	vec_each (task, &window->tasks) {
+		if (task->process == PC_NONE && task->end_ns == PC_NO_TIME && task->id != launcher->child.pid) {
+			window_add_note(window,
+			                "the recording ended with the program, though its child %" PRIu64
+			                " ran on; have the program wait for its children, or attach with -p",
+			                task->id);
+			return true;
+		}
+	}
+	return false;
+}
+
 static void conclude(struct session *session, struct window *window, bool has_samples)
 {
 	struct app *app = session->app;
-	if (has_samples && !window->samples.count && !session->outputs->every_ns)
+	bool has_survivors = note_survivors(session, window);
+	if (has_samples && !has_survivors && !window->samples.count && !session->outputs->every_ns)
 		window_add_note(window, "no sample was taken: %s", why_no_samples(app->live));
 	struct profile *profile = profile_create(app, window);
 	if (has_samples)

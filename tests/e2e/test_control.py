@@ -185,3 +185,12 @@ def test_a_fifo_without_a_reader_can_be_interrupted():
         wait_until(lambda: recorder.terminate() or recorder.poll() is not None)
         assert recorder.returncode == 125 and "p.txt" in recorder.stderr.read()
     fold("p.pb")
+
+
+@pytest.mark.parametrize("backend", ["perf", "ptrace"])
+def test_children_that_outlive_the_program_are_pointed_out(backend):
+    os.mkfifo("ready")
+    with start(PROFCORE, "--backend", backend, "sh", "-c", "exec 3<&0; (echo >ready; read a <&3) 2>&- & read a <ready",
+               **PIPES) as recorder:
+        assert "ran on" in recorder.stderr.read()
+    assert "ran on" not in profcore("--backend", backend, "sh", "-c", "sleep 0 | cat & wait").stderr

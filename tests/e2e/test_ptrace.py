@@ -1,6 +1,7 @@
 """backend-ptrace: the right answers where perf events are forbidden, and a program that notices nothing."""
 import json
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -126,3 +127,10 @@ def test_refusals_name_their_cause():
     assert "no such process" in profcore(*PTRACE, "-p", 2**31 - 2, status=125).stderr
     assert "another user" in profcore(*PTRACE, "-p", 1, prefix=AS_USER, status=125).stderr
     assert "whole machine" in profcore(*PTRACE, "-a", status=125).stderr
+
+
+@needs_root
+def test_a_program_that_loses_its_setuid_is_pointed_out():
+    Path(shutil.copy(shutil.which("true"), "mighty")).chmod(0o4755)
+    assert "mighty ran without its setuid" in profcore(*PTRACE, "./mighty", prefix=AS_USER).stderr
+    assert "setuid" not in profcore(*PTRACE, "true", prefix=AS_USER).stderr

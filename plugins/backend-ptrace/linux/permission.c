@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,6 +43,23 @@ void explain_refusal(uint64_t pid, int reason, pc_error *error)
 	else
 		error_set(error, "ptrace was refused (%s); %s", strerror(reason), allow_in_container);
 	error_prefix(error, "cannot attach to process %" PRIu64, pid);
+}
+
+void note_lost_privilege(pc_sink *sink, uint32_t pid)
+{
+	AUTO_FREE char *path = text_format("/proc/%u/exe", pid);
+	struct stat file;
+	if (geteuid() == 0 || stat(path, &file) != 0)
+		return;
+	if (!((file.st_mode & S_ISUID) && file.st_uid != geteuid()) &&
+	    !((file.st_mode & S_ISGID) && file.st_gid != getegid()))
+		return;
+	SCOPED(buffer) name = {0};
+	proc_thread_name(pid, pid, &name);
+	AUTO_FREE char *text = text_format(
+		"%s ran without its setuid or setgid rights, as any traced program does; run profcore with sudo",
+		buffer_text(&name));
+	sink->emit(sink, &(pc_note_event){PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), text}.header);
 }
 
 static bool can_trace_child(void)

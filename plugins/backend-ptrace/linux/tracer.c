@@ -162,6 +162,7 @@ static void handle_stop(struct tracer *tracer, pid_t tid, int event, int signal_
 		// Whichever thread called exec now has the pid for its id, and the others are gone.
 		tracer->is_launch_held &= tid != tracer->launched;
 		announce_process(tracer, PC_CHANGE_EXEC, (uint32_t)tid);
+		note_lost_privilege(tracer->recording->sink, (uint32_t)tid);
 		thread = add_thread(tracer, PC_CHANGE_START, (uint32_t)tid, (uint32_t)tid, true);
 	} else if (event == PTRACE_EVENT_EXIT && thread) {
 		if (thread->tid == thread->pid)

@@ -88,6 +88,7 @@ static void take_run(struct drain *drain, const pc_run_event *run)
 	if (drain->plan.is_live) {
 		// Known now, or the last poll could pass the end and open a window before the true length comes.
 		times->duration_ns = (uint64_t)settings_number(&drain->app->settings, "record.duration");
+		drain->deadline_ns = times->duration_ns ? times->start_ns + times->duration_ns : UINT64_MAX;
 		drain->window->start_ns = drain->resumed_ns = times->start_ns;
 		drain->window->end_ns = drain->plan.every_ns ? times->start_ns + drain->plan.every_ns : PC_NO_TIME;
 	}
@@ -106,9 +107,24 @@ static void take_metadata(struct drain *drain, const pc_metadata_event *metadata
 	vec_push(&drain->facts.metadata, fresh);
 }
 
+// A backend stops a moment after the duration. Of what it reports then, only a span that began in time
+// counts.
+static bool cut_to_deadline(const struct drain *drain, pc_sample_event *sample)
+{
+	int64_t late_ns = (int64_t)MIN(time_since(sample->header.time_ns, drain->deadline_ns), INT64_MAX);
+	if (!late_ns)
+		return true;
+	sample->header.time_ns = drain->deadline_ns;
+	sample->cpu_ns -= MIN(sample->cpu_ns, late_ns);
+	sample->off_cpu_ns -= MIN(sample->off_cpu_ns, late_ns);
+	return !sample->count && (sample->cpu_ns || sample->off_cpu_ns);
+}
+
 // Whether a live sample falls in the time that the user wants. A wait is cut to that time.
 static bool admit(struct drain *drain, pc_sample_event *sample)
 {
+	if (!drain->times.has_start || !cut_to_deadline(drain, sample))
+		return false;
 	uint64_t time_ns = sample->header.time_ns;
 	size_t passed = 0;
 	for (; passed < drain->pauses.count && drain->pauses.items[passed].time_ns <= time_ns; passed++) {
@@ -120,7 +136,7 @@ static bool admit(struct drain *drain, pc_sample_event *sample)
 	if (passed)
 		memmove(drain->pauses.items, drain->pauses.items + passed,
 		        (drain->pauses.count -= passed) * sizeof(struct pause));
-	if (drain->is_paused || !drain->times.has_start || time_ns < drain->resumed_ns)
+	if (drain->is_paused || time_ns < drain->resumed_ns)
 		return false;
 	sample->off_cpu_ns = MIN(sample->off_cpu_ns, (int64_t)(time_ns - drain->resumed_ns));
 	reach(drain, time_ns);

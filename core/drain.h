@@ -42,7 +42,7 @@ struct drain {
 		uint64_t first_ns, last_ns;                    // of its samples
 		bool has_start;
 	} times;
-	uint64_t resumed_ns;
+	uint64_t resumed_ns, deadline_ns;
 	bool is_paused, was_ever_paused;
 
 	// Requests from other threads.

@@ -194,3 +194,10 @@ def test_children_that_outlive_the_program_are_pointed_out(backend):
                **PIPES) as recorder:
         assert "ran on" in recorder.stderr.read()
     assert "ran on" not in profcore("--backend", backend, "sh", "-c", "sleep 0 | cat & wait").stderr
+
+
+def test_nothing_after_the_duration_is_kept(steps):
+    script = f"kill -STOP $PPID; sleep 0.3; echo a | {steps}; kill -CONT $PPID"
+    profcore("--backend", "perf", "--off-cpu", "-d", "250ms", "-o", "p.pb", "sh", "-c", script)
+    assert cpu_ms("p.pb", "step_a") == 0
+    assert sum(fold("p.pb", "off_cpu").values()) <= 2 * 250e6  # the shell and sleep

@@ -84,6 +84,10 @@ static bool import_input(struct drain *drain, struct input *input, pc_error *err
 
 static bool import_file(struct drain *drain, const char *path, pc_error *error)
 {
+	struct file_info info;
+	if (file_info_get(path, &info) && info.kind == FILE_KIND_FOLDER)
+		return fail(
+			error, "%s is a folder; name the profiles in it, or export one from the tool that made it", path);
 	struct input *input = input_open(path, error);
 	if (!input)
 		return false;

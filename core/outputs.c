@@ -188,9 +188,16 @@ bool outputs_init(struct outputs *outputs, struct app *app, uint64_t every_ns, c
 				drop(outputs, k);
 		}
 	}
-	vec_each (destination, &outputs->list)
+	vec_each (destination, &outputs->list) {
+		// Each file has its own clock and its own process ids, and one stream of events would mix them.
+		if (input_count > 1 && destination->path && !destination->is_output)
+			return fail(
+				error,
+				"%s can hold only one recording; convert each file by itself, or merge into another format",
+				destination->path);
 		if (!check_path(outputs, destination, error))
 			return false;
+	}
 	return true;
 }
 

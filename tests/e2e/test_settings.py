@@ -92,6 +92,8 @@ def test_a_bad_ini_stops_before_the_program_starts(content, words):
     (["-o", "-", "true"], "path=-"),
     (["-o", "no/p.txt", "true"], "create its folder"),
     ([], "nothing to record"),
+    (["import", "."], "is a folder"),
+    (["import", "a", "b", "-o", "both.profcore"], "only one recording"),
     (["import"], "needs a file"),
     (["plugins", "output-prof"], "output-pprof"),
 ])

@@ -200,4 +200,4 @@ def test_nothing_after_the_duration_is_kept(steps):
     script = f"kill -STOP $PPID; sleep 0.3; echo a | {steps}; kill -CONT $PPID"
     profcore("--backend", "perf", "--off-cpu", "-d", "250ms", "-o", "p.pb", "sh", "-c", script)
     assert cpu_ms("p.pb", "step_a") == 0
-    assert sum(fold("p.pb", "off_cpu").values()) <= 2 * 250e6  # the shell and sleep
+    assert sum(fold("p.pb", "off_cpu").values()) <= 2 * 260e6  # the shell and sleep

@@ -1,5 +1,22 @@
 // Beside the recording: switches runtimes' logs on, follows them, and says what is missing.
+#include "importing/importing.h"
 #include "plugin.h"
+
+enum {
+	// The core's open window, those that may wait, and the one that is being written.
+	UNWRITTEN_WINDOWS = 10,
+	SWEEPS_PER_KEEP = 8,
+	MOST_REFUSALS = 64
+};
+
+// The core names a window's code only as it writes it, and does not say when it is done with a process.
+static uint64_t time_to_keep(const pc_host *host)
+{
+	uint64_t every_ns = (uint64_t)host->option_number(host, "record.every");
+	if (!every_ns || every_ns > INT64_MAX / UNWRITTEN_WINDOWS)
+		return 0;
+	return every_ns * UNWRITTEN_WINDOWS + (uint64_t)host->option_number(host, "grace");
+}
 
 static bool start(void *self, const pc_recording *recording)
 {
@@ -8,6 +25,7 @@ static bool start(void *self, const pc_recording *recording)
 	const pc_host *host = processes->host;
 	plugin->sink = recording->sink;
 	plugin->wants_markers = host->option_number(host, "markers");
+	plugin->keep_ns = time_to_keep(host);
 	LOCKED(&processes->mutex);
 	processes->is_live = recording->target != PC_TARGET_FILE;
 	plugin->start_ns = processes->is_live ? host->now_ns(host) : 0;
@@ -76,6 +94,52 @@ static void look_at_processes(struct processes *processes)
 		processes_look(processes, *process);
 }
 
+// One note for each runtime is enough to give the remedy. Needs the mutex.
+static void describe_logs(struct plugin *plugin, const struct jit_process *process)
+{
+	const struct runtime *runtime = process->runtime;
+	if (process->refusal) {
+		text_table_add(&plugin->notes, plugin->notes.texts.count < MOST_REFUSALS
+		                                   ? process->refusal
+		                                   : "further logs of generated code were not trusted");
+	} else if (runtime && !process->files.count && !process->parent &&
+	           !(plugin->advised & runtime_bit(runtime))) {
+		plugin->advised |= runtime_bit(runtime);
+		AUTO_FREE char *text =
+			text_format("%s (process %" PRIu64 ") left no names for its generated code: %s", runtime->title,
+		                process->pid, runtime->advice);
+		text_table_add(&plugin->notes, text);
+	} else if (runtime && runtime->side_effect && process->files.count &&
+	           (plugin->processes.switched_on & runtime_bit(runtime))) {
+		AUTO_FREE char *text = text_format(
+			"%s was run with %s=%s for its functions' names, which %s; --no-jit-env leaves it alone",
+			runtime->title, runtime->variable, runtime->setting, runtime->side_effect);
+		text_table_add(&plugin->notes, text);
+	}
+}
+
+static void forget_ended(struct plugin *plugin, uint64_t before_ns)
+{
+	struct processes *processes = &plugin->processes;
+	LOCKED(&processes->mutex);
+	vec_resize(&plugin->marked, processes->generating.count);
+	size_t kept = 0;
+	for (size_t i = 0; i < processes->generating.count; i++) {
+		struct jit_process *process = processes->generating.items[i];
+		if (process->end_ns >= before_ns) {
+			plugin->marked.items[kept] = plugin->marked.items[i];
+			processes->generating.items[kept++] = process;
+			continue;
+		}
+		processes->host->log(processes->host, PC_LOG_DETAIL, "process %" PRIu64 " is forgotten",
+		                     process->pid);
+		describe_logs(plugin, process);
+		process_code_deinit(&plugin->marked.items[i]);
+		processes_forget(processes, process);
+	}
+	plugin->marked.count = processes->generating.count = kept;
+}
+
 static void poll_files(void *self)
 {
 	struct plugin *plugin = self;
@@ -84,38 +148,10 @@ static void poll_files(void *self)
 	look_at_processes(&plugin->processes);
 	if (plugin->wants_markers)
 		mark_new_code(plugin);
-}
-
-static void emit_note(struct plugin *plugin, const char *text)
-{
-	pc_note_event note = {PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), .text = text};
-	plugin->sink->emit(plugin->sink, &note.header);
-}
-
-// One note for each runtime is enough to give the remedy.
-static void describe_logs(struct processes *processes, struct text_table *notes)
-{
-	LOCKED(&processes->mutex);
-	unsigned advised = 0;
-	vec_each (item, &processes->generating) {
-		const struct jit_process *process = *item;
-		const struct runtime *runtime = process->runtime;
-		if (process->refusal) {
-			text_table_add(notes, process->refusal);
-		} else if (runtime && !process->files.count && !process->parent &&
-		           !(advised & runtime_bit(runtime))) {
-			advised |= runtime_bit(runtime);
-			AUTO_FREE char *text =
-				text_format("%s (process %" PRIu64 ") left no names for its generated code: %s",
-			                runtime->title, process->pid, runtime->advice);
-			text_table_add(notes, text);
-		} else if (runtime && runtime->side_effect && process->files.count &&
-		           (processes->switched_on & runtime_bit(runtime))) {
-			AUTO_FREE char *text = text_format(
-				"%s was run with %s=%s for its functions' names, which %s; --no-jit-env leaves it alone",
-				runtime->title, runtime->variable, runtime->setting, runtime->side_effect);
-			text_table_add(notes, text);
-		}
+	uint64_t now_ns = plugin->processes.host->now_ns(plugin->processes.host);
+	if (plugin->keep_ns && now_ns - plugin->swept_ns >= plugin->keep_ns / SWEEPS_PER_KEEP) {
+		plugin->swept_ns = now_ns;
+		forget_ended(plugin, now_ns - MIN(plugin->keep_ns, now_ns));
 	}
 }
 
@@ -125,10 +161,13 @@ static void stop(void *self)
 	look_at_processes(&plugin->processes);
 	if (plugin->wants_markers)
 		mark_new_code(plugin);
-	SCOPED(text_table) notes = {0};
-	describe_logs(&plugin->processes, &notes);
-	vec_each (text, &notes.texts)
-		emit_note(plugin, *text);
+	{
+		LOCKED(&plugin->processes.mutex);
+		vec_each (process, &plugin->processes.generating)
+			describe_logs(plugin, *process);
+	}
+	vec_each (text, &plugin->notes.texts)
+		emit_note(plugin->sink, "%s", *text);
 }
 
 const pc_companion jit_companion = {sizeof(pc_companion), .start = start, .observe = observe,

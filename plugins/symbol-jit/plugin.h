@@ -8,6 +8,10 @@ struct plugin {
 	struct processes processes;
 	pc_sink *sink;
 	uint64_t start_ns; // of a live recording
+	uint64_t keep_ns;  // how long an ended process is kept; 0 for the whole run
+	uint64_t swept_ns;
+	struct text_table notes;
+	unsigned advised; // the runtimes whose remedy is among the notes
 	bool wants_markers;
 	VEC(struct process_code) marked; // in step with processes.generating
 };

@@ -25,6 +25,21 @@ static void process_destroy(struct jit_process *process)
 	free(process);
 }
 
+struct jit_process *jit_process_hold(struct jit_process *process)
+{
+	if (process)
+		process->holders++;
+	return process;
+}
+
+void jit_process_release(struct jit_process *process)
+{
+	for (struct jit_process *parent; process && !--process->holders; process = parent) {
+		parent = process->parent;
+		process_destroy(process);
+	}
+}
+
 struct span jit_file_contents(const struct jit_file *file, struct mapped_file *holder)
 {
 	pc_error ignored;
@@ -190,20 +205,34 @@ static void stop_watching(struct processes *processes, struct jit_process *proce
 	pin_deinit(&process->temporary_folder);
 }
 
+static void remove_process(struct processes *processes, struct jit_process *process)
+{
+	struct map_slot *slot = map_insert(&processes->by_pid, process->pid);
+	struct jit_process *latest = slot->pointer, **link = &latest;
+	while (*link && *link != process)
+		link = &(*link)->previous;
+	*link = process->previous;
+	slot->pointer = latest;
+	if (!latest)
+		map_remove(&processes->by_pid, process->pid);
+	jit_process_release(process);
+}
+
+void processes_forget(struct processes *processes, struct jit_process *process)
+{
+	processes->forgotten_ns = MAX(processes->forgotten_ns, process->end_ns);
+	remove_process(processes, process);
+}
+
 static void end_process(struct processes *processes, uint64_t pid, uint64_t time_ns)
 {
 	struct jit_process *process = map_pointer(&processes->by_pid, pid);
 	if (!process || process->end_ns != UINT64_MAX)
 		return;
-	if (process->generates_code) {
+	if (process->generates_code)
 		stop_watching(processes, process, MIN(time_ns, UINT64_MAX - 1));
-		return;
-	}
-	if (process->previous)
-		map_insert(&processes->by_pid, pid)->pointer = process->previous;
 	else
-		map_remove(&processes->by_pid, pid);
-	process_destroy(process);
+		remove_process(processes, process);
 }
 
 static struct jit_process *running_process(struct processes *processes, uint64_t pid, uint64_t time_ns)
@@ -213,7 +242,7 @@ static struct jit_process *running_process(struct processes *processes, uint64_t
 	if (latest && latest->end_ns == UINT64_MAX)
 		return latest;
 	struct jit_process *process = slot->pointer = NEW(struct jit_process);
-	*process = (struct jit_process){pid, time_ns, UINT64_MAX, UINT64_MAX, latest};
+	*process = (struct jit_process){pid, time_ns, UINT64_MAX, UINT64_MAX, latest, .holders = 1};
 	uint64_t user = target_our_user();
 	process->target = (struct target){pid, {user, user}, processes->started_unix_ns};
 	return process;
@@ -227,7 +256,7 @@ static void observe_process(struct processes *processes, const pc_process_event 
 	struct jit_process *parent = map_pointer(&processes->by_pid, event->parent_pid);
 	if (event->change == PC_CHANGE_FORK && parent && parent->generates_code) {
 		struct jit_process *child = running_process(processes, event->pid, time_ns);
-		child->parent = parent;
+		child->parent = jit_process_hold(parent);
 		child->runtime = parent->runtime;
 		memcpy(child->target.users, parent->target.users, sizeof child->target.users);
 		watch(processes, child);
@@ -280,6 +309,8 @@ struct jit_process *processes_find(const struct processes *processes, uint64_t p
 	struct jit_process *process = map_pointer(&processes->by_pid, pid);
 	while (process && process->previous && time_ns < process->start_ns)
 		process = process->previous;
+	if (process && time_ns < process->start_ns && time_ns < processes->forgotten_ns)
+		return NULL; // the pid may have been a forgotten one's
 	return process && process->generates_code ? process : NULL;
 }
 
@@ -294,7 +325,7 @@ void processes_deinit(struct processes *processes)
 			if (processes->switched_on & runtime_bit(process->runtime) &&
 			    !target_read(&(struct target){0}, process->pid))
 				remove_files(process);
-			process_destroy(process);
+			jit_process_release(process);
 		}
 	}
 	map_deinit(&processes->by_pid);

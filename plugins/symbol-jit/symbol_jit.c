@@ -14,6 +14,7 @@ static void destroy(void *self)
 	vec_each (code, &plugin->marked)
 		process_code_deinit(code);
 	vec_deinit(&plugin->marked);
+	text_table_deinit(&plugin->notes);
 	processes_deinit(&plugin->processes);
 	free(plugin);
 }
@@ -27,6 +28,8 @@ const pc_plugin *pc_plugin_entry(void)
 	     PC_OPTION_BOOL, .default_value = "yes", .flag = "--jit-env"},
 		{"markers", "Mark on the timeline when each function was compiled", PC_OPTION_BOOL,
 	     .default_value = "no", .flag = "--jit-markers"},
+		{"grace", "With --every, an ended process's names are kept for ten windows and this much longer",
+	     PC_OPTION_DURATION, .default_value = "5m", .maximum = INT64_MAX},
 	};
 	static const pc_interface interfaces[] = {
 		{PC_SYMBOLIZER, &jit_symbolizer},

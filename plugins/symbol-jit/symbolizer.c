@@ -29,10 +29,23 @@ static void *open_module(void *self, const pc_module *module, pc_error *error)
 	return jit;
 }
 
+static struct jit_process *hold_process(struct jit_module *jit, struct jit_process *process)
+{
+	LOCKED(&jit->processes->mutex);
+	return jit_process_hold(process);
+}
+
+static void release_process(struct jit_module *jit, struct jit_process *process)
+{
+	LOCKED(&jit->processes->mutex);
+	jit_process_release(process);
+}
+
 static void close_module(void *handle)
 {
 	struct jit_module *jit = handle;
 	vec_each (reader, &jit->readers) {
+		release_process(jit, (*reader)->process);
 		process_code_deinit(*reader);
 		free(*reader);
 	}
@@ -49,7 +62,7 @@ static struct process_code *reader_of(struct jit_module *jit, struct jit_process
 		if ((*reader)->process == process)
 			return *reader;
 	struct process_code *reader = NEW(struct process_code);
-	reader->process = process;
+	reader->process = hold_process(jit, process);
 	vec_push(&jit->readers, reader);
 	process_code_update(reader, jit->processes);
 	return reader;
@@ -126,14 +139,25 @@ static uint32_t place_vague(struct jit_module *jit, const struct code_match *mat
 	return jit->vague_rel_addrs.items[index];
 }
 
-// The process that had the pid at that time, and for how long it had it.
+static void warn_of_forgotten(struct processes *processes)
+{
+	if (!processes->has_warned)
+		processes->host->log(processes->host, PC_LOG_WARNING,
+		                     "a profile was made so late that the generated code of ended processes has no "
+		                     "names in it; raise symbol-jit.grace");
+	processes->has_warned = true;
+}
+
+// The process that had the pid at that time, and for how long it had it. The caller releases it.
 static struct jit_process *find_process(struct jit_module *jit, uint64_t time_ns, pc_placement *placement)
 {
 	LOCKED(&jit->processes->mutex);
 	struct jit_process *process = processes_find(jit->processes, jit->pid, time_ns);
 	if (process)
 		*placement = (pc_placement){.from_ns = process->start_ns, .until_ns = process->end_ns};
-	return process;
+	else if (time_ns < jit->processes->forgotten_ns)
+		warn_of_forgotten(jit->processes);
+	return jit_process_hold(process);
 }
 
 static bool place(void *handle, uint64_t abs_addr, uint64_t time_ns, pc_placement *placement)
@@ -142,6 +166,7 @@ static bool place(void *handle, uint64_t abs_addr, uint64_t time_ns, pc_placemen
 	struct jit_process *process = find_process(jit, time_ns, placement);
 	struct code_match match =
 		process ? search_family(jit, process, abs_addr, time_ns) : (struct code_match){0};
+	release_process(jit, process); // its reader holds it now
 	if (!match.count)
 		return false;
 	placement->from_ns = MIN(MAX(placement->from_ns, match.from_ns), time_ns);

@@ -4,11 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from harness import compile_c, fold, needs_root, profcore, run, share, tool, weight
+from harness import PROFCORE, compile_c, fold, needs_root, profcore, run, share, tool, weight
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="runtimes write these files on Linux")
 
@@ -49,6 +51,36 @@ def test_a_perf_map_never_gives_a_reused_address_the_wrong_name(jit):
 
 def test_a_child_has_its_parents_code(jit):
     stacks, _ = record(jit, "map", "inherited", "fork", "first")
+    assert named_share(stacks, "first", "inherited") == 1
+
+
+def test_windows_have_the_names_of_processes_that_have_ended(jit):
+    result = profcore("--every", "100ms", "-o", "%n.json", "sh", "-c", '"$0" map one first; "$0" map two second', jit)
+    for path in result.stdout.split():
+        Path(path).unlink()
+    stacks = sum((Counter(fold(path)) for path in Path().glob("*.json")), Counter())
+    assert named_share(stacks, "first", "one") == named_share(stacks, "second", "two") == 1
+
+
+def test_an_ended_process_is_forgotten_unless_a_child_has_its_code(jit):
+    script = '{ "$0" map inherited orphan wait; "$0" dump brief map brief; } | cat'
+    command = [PROFCORE, "-v", "--jit-markers", "--every", "100ms", "--set", "symbol-jit.grace=0s", "-o", "%n.json",
+               "sh", "-c", script, jit]
+    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    with subprocess.Popen(command, **pipes) as recorder:
+        parent, brief = (line for line in (recorder.stdout.readline().strip() for _ in range(3)) if line != "ready")
+        pid = Path(brief).stem.removeprefix("perf-")
+        assert any(f"process {pid} is forgotten" in line for line in recorder.stderr)
+        maps = Path(f"/proc/{recorder.pid}/maps")
+        deadline = time.monotonic() + 30
+        while brief in maps.read_text():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        assert parent in maps.read_text()
+        recorder.communicate()
+    for path in parent, brief:
+        Path(path).unlink()
+    stacks = sum((Counter(fold(path)) for path in Path().glob("*.json")), Counter())
     assert named_share(stacks, "first", "inherited") == 1
 
 

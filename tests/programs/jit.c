@@ -4,6 +4,7 @@
  *   many N      N other jitdump records      text TEXT   any text in the perf map
  *   first       run it, down to first()      second      likewise
  *   give UID    hand the perf map over       fork        go on in a child
+ *   orphan      go on in a child, whose parent ends at once
  *   wait        say "ready", and run until standard input ends
  * It prints its perf map's path. */
 #include "burn.h"
@@ -96,6 +97,9 @@ static void obey(const char *command, char ***words)
 	} else if (!strcmp(command, "fork")) {
 		if (fork())
 			exit(wait(NULL) < 0);
+	} else if (!strcmp(command, "orphan")) {
+		if (fork())
+			exit(0);
 	} else if (!strcmp(command, "wait")) {
 		dprintf(STDOUT_FILENO, "ready\n");
 		while (!poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 0))

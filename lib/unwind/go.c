@@ -1,4 +1,4 @@
-// The layouts are those of pcHeader and _func in Go's runtime/symtab.go and runtime2.go.
+// The layout is that of _func in Go's runtime/runtime2.go.
 #include "unwind/go.h"
 
 #include "base/cursor.h"
@@ -6,9 +6,6 @@
 #include "objfile/symbols.h"
 #include "unwind/instruction.h"
 #include "unwind/trace.h"
-
-#define MAGIC_1_18 0xfffffff0
-#define MAGIC_1_20 0xfffffff1
 
 enum {
 	FLAG_TOP_FRAME = 1 << 0,
@@ -18,36 +15,9 @@ enum {
 struct function {
 	uint64_t start;
 	const char *name;
-	uint32_t depths; // where in the values its stack depths are
+	uint32_t depths; // where in the programs its stack depths are
 	uint8_t flags;
 };
-
-static struct span span_from(struct span span, uint64_t offset)
-{
-	return span_slice(span, offset, span.size - MIN(offset, span.size));
-}
-
-static bool read_header(struct go_table *table, struct span bytes)
-{
-	struct cursor cursor = cursor_of(bytes);
-	uint32_t magic = cursor_u32(&cursor);
-	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || cursor_u16(&cursor))
-		return false;
-	struct go_table found = {.quantum = cursor_u8(&cursor), .has_start_line = magic == MAGIC_1_20};
-	uint8_t word_size = cursor_u8(&cursor);
-	found.function_count = cursor_u64(&cursor);
-	cursor_u64(&cursor); // files
-	found.text_start = cursor_u64(&cursor);
-	found.names = span_from(bytes, cursor_u64(&cursor));
-	cursor_skip(&cursor, 16); // units and files
-	found.values = span_from(bytes, cursor_u64(&cursor));
-	found.functions = span_from(bytes, cursor_u64(&cursor));
-	if (cursor.failed || word_size != 8 || !found.names.size ||
-	    found.function_count >= found.functions.size / 8)
-		return false;
-	*table = found;
-	return true;
-}
 
 static void note_text_start(void *context, const struct objfile_symbol *symbol)
 {
@@ -55,16 +25,16 @@ static void note_text_start(void *context, const struct objfile_symbol *symbol)
 		*(uint64_t *)context = symbol->rel_addr;
 }
 
-static bool find_header(struct go_table *table, struct objfile *file)
+static bool find_header(struct go_header *header, struct objfile *file)
 {
 	struct objfile_section section;
 	if (objfile_section(file, ".gopclntab", &section) ||
 	    objfile_section(file, ".data.rel.ro.gopclntab", &section))
-		return read_header(table, section.bytes);
+		return go_header_read(header, file, section.bytes);
 	// A C linker merges it with the other data that needs relocating.
 	if (objfile_has_section(file, ".go.buildinfo") && objfile_section(file, ".data.rel.ro", &section))
 		for (size_t offset = 0; offset < section.bytes.size; offset += 8)
-			if (read_header(table, span_from(section.bytes, offset)))
+			if (go_header_read(header, file, span_slice(section.bytes, offset, section.bytes.size - offset)))
 				return true;
 	return false;
 }
@@ -72,11 +42,11 @@ static bool find_header(struct go_table *table, struct objfile *file)
 void go_table_init(struct go_table *table, struct objfile *file)
 {
 	*table = (struct go_table){0};
-	if (!find_header(table, file))
+	if (objfile_pointer_size(file) != 8 || objfile_is_big_endian(file) || !find_header(&table->header, file))
 		return;
 	uint64_t image_base = objfile_identity(file)->image_base;
-	if (table->text_start) {
-		table->text_start -= image_base;
+	if (table->header.text_address) {
+		table->text_start = table->header.text_address - image_base;
 		return;
 	}
 	// The loader fills that field in. Go's code comes first, unless a C linker has put start-up code there.
@@ -86,32 +56,32 @@ void go_table_init(struct go_table *table, struct objfile *file)
 	else
 		objfile_symbols(file, note_text_start, &table->text_start);
 	if (!table->text_start)
-		table->function_count = 0;
+		table->header.function_count = 0;
 }
 
 static uint64_t start_of(const struct go_table *table, uint64_t index)
 {
-	struct cursor cursor = cursor_at(table->functions, index * 8);
+	struct cursor cursor = cursor_at(table->header.functions, index * 8);
 	return table->text_start + cursor_u32(&cursor);
 }
 
 static bool find_function(const struct go_table *table, uint64_t rel_addr, struct function *function)
 {
 	// One more entry follows the last, for the end of the code.
-	uint64_t low = 0, high = table->function_count;
+	uint64_t low = 0, high = table->header.function_count;
 	if (!high || rel_addr < start_of(table, low) || rel_addr >= start_of(table, high))
 		return false;
 	while (high - low > 1) {
 		uint64_t middle = low + (high - low) / 2;
 		*(start_of(table, middle) <= rel_addr ? &low : &high) = middle;
 	}
-	struct cursor cursor = cursor_at(table->functions, low * 8 + 4);
+	struct cursor cursor = cursor_at(table->header.functions, low * 8 + 4);
 	cursor_seek(&cursor, cursor_u32(&cursor));
 	function->start = table->text_start + cursor_u32(&cursor);
-	function->name = span_text(table->names, cursor_u32(&cursor));
+	function->name = span_text(table->header.names, cursor_u32(&cursor));
 	cursor_skip(&cursor, 8); // args, deferreturn
 	function->depths = cursor_u32(&cursor);
-	cursor_skip(&cursor, table->has_start_line ? 21 : 17); // up to and with funcID
+	cursor_skip(&cursor, table->header.is_1_20 ? 21 : 17); // up to and with funcID
 	function->flags = cursor_u8(&cursor);
 	return !cursor.failed && function->name && function->depths;
 }
@@ -120,14 +90,14 @@ static bool find_function(const struct go_table *table, uint64_t rel_addr, struc
 static bool find_depth(const struct go_table *table, const struct function *function, uint64_t rel_addr,
                        int64_t *depth)
 {
-	struct cursor cursor = cursor_at(table->values, function->depths);
+	struct cursor cursor = cursor_at(table->header.programs, function->depths);
 	uint64_t value = UINT64_MAX;
 	for (uint64_t end = function->start; end <= rel_addr;) {
 		uint64_t zigzag = cursor_uleb(&cursor);
 		if (cursor.failed || (!zigzag && end != function->start))
 			return false;
 		value += zigzag >> 1 ^ -(zigzag & 1);
-		end += cursor_uleb(&cursor) * table->quantum;
+		end += cursor_uleb(&cursor) * table->header.instruction_size;
 	}
 	*depth = (int64_t)value;
 	return value <= INT32_MAX;

@@ -1,15 +1,13 @@
 // Go's own function table, which survives stripping, and tells where the runtime changes stacks.
 #pragma once
 
-#include "objfile/objfile.h"
+#include "objfile/go_header.h"
 #include "unwind/rule.h"
 
 // Starts as {0}, which covers nothing.
 struct go_table {
-	struct span names, values, functions;
-	uint64_t function_count, text_start; // rel_addr
-	uint8_t quantum;                     // the unit of addresses
-	bool has_start_line;                 // since Go 1.20
+	struct go_header header;
+	uint64_t text_start; // rel_addr
 };
 
 // Reads the table of Go 1.18 or later, if the file has one.

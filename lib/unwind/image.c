@@ -232,7 +232,7 @@ void image_rule(struct image *image, struct site site, struct rule *rule)
 	bool has_table = rule_from_tables(image, site, rule);
 	// Code is read only where it may matter, as touching it costs memory. arm64's vDSO has had wrong tables
 	// for signal frames, and Go's table does not know that its own trampoline is one.
-	bool may_be_trampoline = !has_table || (rule->flags & RULE_INTERRUPTS) || image->go.function_count;
+	bool may_be_trampoline = !has_table || (rule->flags & RULE_INTERRUPTS) || image->go.header.function_count;
 	if (!may_be_trampoline || !landmark_trampoline(image->file, cpu, site.rel_addr, !site.is_return, rule)) {
 		if (!has_table)
 			*rule = rule_without_table(image, site);

@@ -1,10 +1,8 @@
-// The layouts are those of pcHeader, moduledata, _func and inlinedCall in Go's src/runtime.
+// The layouts are those of moduledata, _func and inlinedCall in Go's src/runtime.
 #include "go_table.h"
 #include "base/cursor.h"
 #include "base/vec.h"
-
-#define MAGIC_1_18 0xfffffff0
-#define MAGIC_1_20 0xfffffff1
+#include "objfile/go_header.h"
 
 enum {
 	PCDATA_INLINE_INDEX = 2,
@@ -20,10 +18,8 @@ enum {
 
 struct go_table {
 	struct objfile *file;
-	bool is_1_20;
-	uint8_t instruction_size;
-	uint64_t function_count, text_address, names_offset;
-	struct span names, unit_files, files, programs, functions, funcdata;
+	struct go_header header;
+	struct span funcdata;
 	VEC(struct dwarf_frame) frames;
 };
 
@@ -43,31 +39,6 @@ static struct cursor go_cursor(const struct go_table *table, struct span bytes, 
 static struct span bytes_at(const struct go_table *table, uint64_t address)
 {
 	return objfile_bytes_at(table->file, address - objfile_identity(table->file)->image_base);
-}
-
-static bool read_header(struct go_table *table, uint64_t address)
-{
-	struct span bytes = bytes_at(table, address);
-	struct cursor cursor = go_cursor(table, bytes, 0);
-	uint32_t magic = cursor_u32(&cursor), word = objfile_pointer_size(table->file);
-	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || cursor_u16(&cursor))
-		return false;
-	table->is_1_20 = magic == MAGIC_1_20;
-	table->instruction_size = cursor_u8(&cursor);
-	if (cursor_u8(&cursor) != word)
-		return false;
-	table->function_count = cursor_uint(&cursor, word);
-	cursor_skip(&cursor, word); // nfiles
-	table->text_address = cursor_uint(&cursor, word);
-	struct span *parts[] = {&table->names, &table->unit_files, &table->files, &table->programs,
-	                        &table->functions};
-	for (size_t i = 0; i < COUNT_OF(parts); i++) {
-		uint64_t offset = cursor_uint(&cursor, word);
-		*parts[i] = span_slice(bytes, offset, bytes.size - offset);
-		if (!i)
-			table->names_offset = offset;
-	}
-	return table->names.size && table->function_count && table->function_count < table->functions.size / 8;
 }
 
 static bool is_go(struct objfile *file)
@@ -90,9 +61,10 @@ static bool find_header(struct go_table *table, uint64_t *address)
 	for (size_t i = 0; i < COUNT_OF(homes); i++) {
 		struct objfile_section section;
 		objfile_section(table->file, homes[i], &section);
-		for (struct cursor cursor = go_cursor(table, section.bytes, 0); cursor_left(&cursor);) {
-			*address = section.address + cursor.offset;
-			if ((cursor_u32(&cursor) | 1) == MAGIC_1_20 && read_header(table, *address))
+		for (size_t at = 0; at < section.bytes.size; at += 4) {
+			*address = section.address + at;
+			if (go_header_read(&table->header, table->file,
+			                   span_slice(section.bytes, at, section.bytes.size - at)))
 				return true;
 		}
 	}
@@ -116,10 +88,11 @@ static void read_module_data(struct go_table *table, uint64_t header_address)
 		objfile_section(table->file, homes[i], &section);
 		for (uint64_t at = 0; at < section.bytes.size / word; at++) {
 			if (word_at(table, section.bytes, at) != header_address ||
-			    word_at(table, section.bytes, at + MODULE_NAMES) != header_address + table->names_offset)
+			    word_at(table, section.bytes, at + MODULE_NAMES) !=
+			        header_address + table->header.names_offset)
 				continue;
-			table->text_address = word_at(table, section.bytes, at + MODULE_TEXT);
-			uint64_t funcdata = at + (table->is_1_20 ? MODULE_FUNCDATA_1_20 : MODULE_FUNCDATA_1_18);
+			table->header.text_address = word_at(table, section.bytes, at + MODULE_TEXT);
+			uint64_t funcdata = at + (table->header.is_1_20 ? MODULE_FUNCDATA_1_20 : MODULE_FUNCDATA_1_18);
 			table->funcdata = bytes_at(table, word_at(table, section.bytes, funcdata));
 			return;
 		}
@@ -133,7 +106,7 @@ struct go_table *go_table_open(struct objfile *file)
 	if (!is_go(file) || !find_header(&table, &address))
 		return NULL;
 	read_module_data(&table, address);
-	return table.text_address ? mem_copy(&table, sizeof table) : NULL;
+	return table.header.text_address ? mem_copy(&table, sizeof table) : NULL;
 }
 
 void go_table_close(struct go_table *table)
@@ -156,27 +129,28 @@ static uint32_t u32_at(const struct go_table *table, struct span bytes, uint64_t
 
 static bool find_function(const struct go_table *table, uint64_t address, struct go_function *function)
 {
-	uint64_t offset = address - table->text_address, after = 0;
-	for (uint64_t end = table->function_count + 1; after < end;) { // one more entry marks the end
+	uint64_t offset = address - table->header.text_address, after = 0;
+	for (uint64_t end = table->header.function_count + 1; after < end;) { // one more entry marks the end
 		uint64_t middle = after + (end - after) / 2;
-		if (u32_at(table, table->functions, middle * 8) <= offset)
+		if (u32_at(table, table->header.functions, middle * 8) <= offset)
 			after = middle + 1;
 		else
 			end = middle;
 	}
-	if (!after || after > table->function_count)
+	if (!after || after > table->header.function_count)
 		return false;
-	struct cursor cursor = go_cursor(table, table->functions, u32_at(table, table->functions, after * 8 - 4));
+	struct cursor cursor =
+		go_cursor(table, table->header.functions, u32_at(table, table->header.functions, after * 8 - 4));
 	uint32_t start = cursor_u32(&cursor);
-	*function =
-		(struct go_function){table->text_address + start, u32_at(table, table->functions, after * 8) - start};
+	*function = (struct go_function){table->header.text_address + start,
+	                                 u32_at(table, table->header.functions, after * 8) - start};
 	function->name = cursor_u32(&cursor);
 	cursor_skip(&cursor, 12); // args, deferreturn, pcsp
 	function->file_program = cursor_u32(&cursor);
 	function->line_program = cursor_u32(&cursor);
 	uint64_t pcdata_count = cursor_u32(&cursor);
 	function->unit = cursor_u32(&cursor);
-	function->start_line = table->is_1_20 ? cursor_u32(&cursor) : 0;
+	function->start_line = table->header.is_1_20 ? cursor_u32(&cursor) : 0;
 	cursor_skip(&cursor, 3); // funcID, flag
 	uint8_t funcdata_count = cursor_u8(&cursor);
 	function->inline_program = u32_at(table, cursor_span(&cursor, pcdata_count * 4), PCDATA_INLINE_INDEX * 4);
@@ -189,14 +163,14 @@ static bool find_function(const struct go_table *table, uint64_t address, struct
 // A program is pairs of steps in a value and in the address. Gives -1 where it says nothing.
 static int32_t value_at(const struct go_table *table, uint32_t program, uint64_t offset)
 {
-	struct cursor cursor = cursor_at(table->programs, program);
+	struct cursor cursor = cursor_at(table->header.programs, program);
 	uint32_t value = UINT32_MAX;
 	for (uint64_t end = 0; program;) {
 		uint32_t step = (uint32_t)cursor_uleb(&cursor);
 		if ((!step && end) || cursor.failed)
 			break;
 		value += (step >> 1) ^ -(step & 1);
-		end += cursor_uleb(&cursor) * table->instruction_size;
+		end += cursor_uleb(&cursor) * table->header.instruction_size;
 		if (offset < end)
 			return (int32_t)value;
 	}
@@ -206,8 +180,8 @@ static int32_t value_at(const struct go_table *table, uint32_t program, uint64_t
 // An offset into the middle of a name means that what it was read from is not what it seemed.
 static const char *name_at(const struct go_table *table, uint32_t offset)
 {
-	const char *name = span_text(table->names, offset);
-	return name && *name && (!offset || !table->names.data[offset - 1]) ? name : NULL;
+	const char *name = span_text(table->header.names, offset);
+	return name && *name && (!offset || !table->header.names.data[offset - 1]) ? name : NULL;
 }
 
 static struct dwarf_frame frame_at(const struct go_table *table, const struct go_function *function,
@@ -217,8 +191,8 @@ static struct dwarf_frame frame_at(const struct go_table *table, const struct go
 	int32_t line = value_at(table, function->line_program, offset);
 	if (file < 0 || line < 0)
 		return (struct dwarf_frame){0};
-	uint32_t path = u32_at(table, table->unit_files, ((uint64_t)function->unit + (uint32_t)file) * 4);
-	return (struct dwarf_frame){.file = span_text(table->files, path), .line = (uint32_t)line};
+	uint32_t path = u32_at(table, table->header.unit_files, ((uint64_t)function->unit + (uint32_t)file) * 4);
+	return (struct dwarf_frame){.file = span_text(table->header.files, path), .line = (uint32_t)line};
 }
 
 // Moves *offset out to the call in the function itself.
@@ -226,11 +200,11 @@ static bool add_inlined_frames(struct go_table *table, const struct go_function 
 {
 	for (int32_t index; (index = value_at(table, function->inline_program, *offset)) >= 0;) {
 		struct dwarf_frame frame = frame_at(table, function, *offset);
-		uint64_t start = table->is_1_20 ? (uint64_t)index * 16 + 4 : (uint64_t)index * 20 + 12;
+		uint64_t start = table->header.is_1_20 ? (uint64_t)index * 16 + 4 : (uint64_t)index * 20 + 12;
 		struct cursor call = go_cursor(table, function->inline_tree, start);
 		frame.name = name_at(table, cursor_u32(&call));
 		*offset = cursor_u32(&call);
-		frame.function_line = table->is_1_20 ? cursor_u32(&call) : 0;
+		frame.function_line = table->header.is_1_20 ? cursor_u32(&call) : 0;
 		if (call.failed || !frame.name || *offset >= function->size ||
 		    table->frames.count == MAX_INLINE_DEPTH)
 			return false;

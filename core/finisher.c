@@ -50,6 +50,14 @@ static void run(void *context)
 	}
 }
 
+static void deinit(struct finisher *finisher)
+{
+	vec_deinit(&finisher->waiting);
+	condition_deinit(&finisher->changed);
+	mutex_deinit(&finisher->mutex);
+	finisher->outputs = NULL;
+}
+
 bool finisher_start(struct finisher *finisher, struct outputs *outputs, struct drain_plan *plan,
                     pc_error *error)
 {
@@ -61,7 +69,7 @@ bool finisher_start(struct finisher *finisher, struct outputs *outputs, struct d
 	plan->context = finisher;
 	if (thread_start(&finisher->thread, "finisher", run, finisher, error))
 		return true;
-	finisher->outputs = NULL;
+	deinit(finisher);
 	return false;
 }
 
@@ -74,8 +82,5 @@ void finisher_stop(struct finisher *finisher)
 	condition_wake_all(&finisher->changed);
 	mutex_unlock(&finisher->mutex);
 	thread_join(&finisher->thread);
-	vec_deinit(&finisher->waiting);
-	condition_deinit(&finisher->changed);
-	mutex_deinit(&finisher->mutex);
-	finisher->outputs = NULL;
+	deinit(finisher);
 }

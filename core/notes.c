@@ -114,8 +114,7 @@ void profile_add_notes(struct profile *profile)
 	if (table->values[table->default_value].total > 0)
 		note_unnamed(profile, &table->values[table->default_value]);
 	if (profile->was_emptied)
-		window_add_note(profile->window,
-		                "the filters left no sample; a pattern must match a whole name, so try *NAME*");
+		window_add_note(profile->window, "%s", filter_advice(&profile->window->app->settings));
 	if (mapped_file_shrank())
 		window_add_note(profile->window,
 		                "a binary shrank while it was being read, so some of its names may be missing");

@@ -14,7 +14,7 @@ void window_drop_samples(struct window *window)
 {
 	size_t kept_count = 0;
 	for (size_t row = 0; row < window->samples.count; row++) {
-		if (window->samples.items[row].thread == PC_NONE)
+		if (window->samples.items[row].thread == PC_NO_ROW)
 			continue;
 		if (kept_count < row) {
 			window->samples.items[kept_count] = window->samples.items[row];
@@ -49,7 +49,7 @@ static void keep_time_range(struct profile *profile)
 		uint64_t start_ns = MAX(time_since(sample->time_ns, wait_ns), from_ns),
 				 end_ns = MIN(sample->time_ns, to_ns);
 		if (wait_ns ? start_ns >= end_ns : sample->time_ns < from_ns || sample->time_ns >= to_ns) {
-			sample->thread = PC_NONE;
+			sample->thread = PC_NO_ROW;
 		} else if (wait_ns) {
 			sample->time_ns = end_ns;
 			waits->amounts.items[row] = (int64_t)(end_ns - start_ns);
@@ -87,11 +87,11 @@ static void keep_by_function(struct profile *profile, const char *filter_name, b
 		frames[row] = frame_matches(filter, &profile->named[row].location);
 	for (size_t row = 0; row < stacks->nodes.count; row++) {
 		pc_stack_row node = stacks->nodes.items[row];
-		nodes[row] = frames[node.frame] || (node.parent != PC_NONE && nodes[node.parent]);
+		nodes[row] = frames[node.frame] || (node.parent != PC_NO_ROW && nodes[node.parent]);
 	}
 	vec_each (sample, &window->samples)
 		if (nodes[sample->stack] != keeps_matches)
-			sample->thread = PC_NONE;
+			sample->thread = PC_NO_ROW;
 }
 
 static const char *real_function(const struct profile *profile, uint32_t frame)
@@ -108,11 +108,11 @@ static void fold_recursive_prefix(struct profile *profile)
 	AUTO_FREE uint32_t *folded = NEW_ARRAY(uint32_t, count);
 	for (size_t row = 0; row < count; row++) {
 		pc_stack_row node = stacks->nodes.items[row];
-		uint32_t parent = node.parent == PC_NONE ? PC_NONE : folded[node.parent];
-		if (parent != PC_NONE) {
+		uint32_t parent = node.parent == PC_NO_ROW ? PC_NO_ROW : folded[node.parent];
+		if (parent != PC_NO_ROW) {
 			pc_stack_row caller = stacks->nodes.items[parent];
 			bool is_base =
-				caller.parent == PC_NONE ||
+				caller.parent == PC_NO_ROW ||
 				text_equal(real_function(profile, stacks->nodes.items[caller.parent].frame), PC_TRUNCATED);
 			if (is_base && real_function(profile, caller.frame) == real_function(profile, node.frame))
 				parent = caller.parent;

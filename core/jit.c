@@ -36,11 +36,11 @@ static uint32_t translate_stack(struct placer *placer, uint32_t leaf, uint64_t t
 {
 	struct stacks *stacks = &placer->window->stacks;
 	uint32_t node = leaf;
-	for (; node != PC_NONE && !holds_at(&placer->nodes[node], time_ns);
+	for (; node != PC_NO_ROW && !holds_at(&placer->nodes[node], time_ns);
 	     node = stacks->nodes.items[node].parent)
 		vec_push(&placer->path, node);
 	struct translation above =
-		node == PC_NONE ? (struct translation){0, UINT64_MAX, PC_NONE} : placer->nodes[node];
+		node == PC_NO_ROW ? (struct translation){0, UINT64_MAX, PC_NO_ROW} : placer->nodes[node];
 	while (placer->path.count) {
 		node = placer->path.items[--placer->path.count];
 		struct translation frame = translate_frame(placer, stacks->nodes.items[node].frame, time_ns);

@@ -21,7 +21,7 @@ static void note_truncation(struct profile *profile, const pc_value_column *valu
 	for (size_t row = 0; row < table->stack_count; row++) {
 		pc_stack_row stack = table->stacks[row];
 		const pc_line_row *line = &table->lines[table->frames[stack.frame].first_line];
-		is_cut[row] = stack.parent == PC_NONE
+		is_cut[row] = stack.parent == PC_NO_ROW
 		                  ? text_equal(table->functions[line->function].name, PC_TRUNCATED)
 		                  : is_cut[stack.parent];
 	}
@@ -67,7 +67,7 @@ static void note_unnamed(struct profile *profile, const pc_value_column *value)
 		uint32_t module = MIN(frame->module, table->module_count);
 		has_names[module] |= !(frame->flags & PC_FRAME_UNNAMED);
 		for (uint32_t i = 0; i < frame->line_count; i++)
-			groups[frame->first_line + i] = frame->flags & PC_FRAME_UNNAMED ? module : PC_NONE;
+			groups[frame->first_line + i] = frame->flags & PC_FRAME_UNNAMED ? module : PC_NO_ROW;
 	}
 	AUTO_FREE struct total *totals = totals_create(table, value, groups, table->module_count + 1, false);
 	size_t noted_count = 0;

@@ -14,7 +14,7 @@ bool *window_used_nodes(const struct window *window)
 {
 	bool *used = NEW_ARRAY(bool, window->stacks.nodes.count);
 	vec_each (sample, &window->samples)
-		for (uint32_t node = sample->stack; node != PC_NONE && !used[node];
+		for (uint32_t node = sample->stack; node != PC_NO_ROW && !used[node];
 		     node = window->stacks.nodes.items[node].parent)
 			used[node] = true;
 	return used;
@@ -23,7 +23,7 @@ bool *window_used_nodes(const struct window *window)
 static uint32_t module_row(struct builder *builder, const pc_module *about)
 {
 	if (!about)
-		return PC_NONE;
+		return PC_NO_ROW;
 	struct map_slot *slot = map_insert(&builder->module_rows, about->id);
 	if (!slot->number) {
 		struct window *window = builder->profile->window;
@@ -112,7 +112,7 @@ static void add_stacks(struct profile *profile)
 		pc_stack_row old = stacks->nodes.items[node];
 		rows[node] = (uint32_t)profile->stacks.count;
 		if (used[node])
-			vec_push(&profile->stacks, (pc_stack_row){old.parent == PC_NONE ? PC_NONE : rows[old.parent],
+			vec_push(&profile->stacks, (pc_stack_row){old.parent == PC_NO_ROW ? PC_NO_ROW : rows[old.parent],
 			                                          frame_row(&builder, old.frame)});
 	}
 	vec_each (sample, &window->samples)
@@ -151,7 +151,7 @@ static uint32_t find_value(const struct profile *profile, const char *name)
 	for (uint32_t i = 0; name && i < profile->values.count; i++)
 		if (names_match(profile->values.items[i].name, name))
 			return i;
-	return PC_NONE;
+	return PC_NO_ROW;
 }
 
 static uint32_t default_value(struct profile *profile)
@@ -161,11 +161,11 @@ static uint32_t default_value(struct profile *profile)
 	const char *other =
 		window->columns.count > COLUMN_OFF_CPU + 1 ? window->columns.items[COLUMN_OFF_CPU + 1].name : NULL;
 	const char *preferred[] = {chosen, window->facts.default_value, PC_VALUE_CPU, other};
-	uint32_t column = PC_NONE;
-	for (size_t i = 0; i < COUNT_OF(preferred) && column == PC_NONE; i++)
+	uint32_t column = PC_NO_ROW;
+	for (size_t i = 0; i < COUNT_OF(preferred) && column == PC_NO_ROW; i++)
 		column = find_value(profile, preferred[i]);
-	column = column == PC_NONE ? 0 : column;
-	if (chosen && find_value(profile, chosen) == PC_NONE)
+	column = column == PC_NO_ROW ? 0 : column;
+	if (chosen && find_value(profile, chosen) == PC_NO_ROW)
 		window_add_note(window, "there is no value named %s, so %s is shown", chosen,
 		                profile->values.items[column].name);
 	return column;

@@ -41,7 +41,7 @@ void profile_filter(struct profile *profile);
 // notes.c: says what lowers trust in the finished tables.
 void profile_add_notes(struct profile *profile);
 
-// For the steps: drops the samples whose thread has been set to PC_NONE.
+// For the steps: drops the samples whose thread has been set to PC_NO_ROW.
 void window_drop_samples(struct window *window);
 // For each node, whether a sample's stack passes through it. The caller frees the result.
 bool *window_used_nodes(const struct window *window);

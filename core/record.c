@@ -66,7 +66,7 @@ static bool note_survivors(const struct session *session, struct window *window)
 	if (!launcher->program || launcher->is_running || requests_get().stop_count || window->losses.count)
 		return false;
 	vec_each (task, &window->tasks) {
-		if (task->process == PC_NONE && task->end_ns == PC_NO_TIME && task->id != launcher->child.pid) {
+		if (task->process == PC_NO_ROW && task->end_ns == PC_NO_TIME && task->id != launcher->child.pid) {
 			window_add_note(window,
 			                "the recording ended with the program, though its child %" PRIu64
 			                " ran on; have the program wait for its children, or attach with -p",

@@ -23,7 +23,7 @@ struct stacks {
 
 uint32_t stacks_frame(struct stacks *stacks, struct frame frame);
 uint32_t stacks_node(struct stacks *stacks, uint32_t parent, uint32_t frame);
-// The node for a sample's frames below `root`, which may be PC_NONE. This is the drain thread's hot path.
+// The node for a sample's frames below `root`, which may be PC_NO_ROW. This is the drain thread's hot path.
 uint32_t stacks_add(struct stacks *stacks, uint32_t root, const pc_sample_event *sample,
                     const struct spaces *spaces);
 void stacks_deinit(struct stacks *stacks);

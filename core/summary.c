@@ -87,7 +87,7 @@ static uint32_t *group_lines(const pc_profile *profile, bool is_waiting)
 				map_insert(&firsts, hash_mix(function->module, (uintptr_t)function->name));
 			slot->number = slot->number ? slot->number : row + 1;
 			groups[line] =
-				is_waiting && frame->category == PC_CATEGORY_KERNEL ? PC_NONE : (uint32_t)slot->number - 1;
+				is_waiting && frame->category == PC_CATEGORY_KERNEL ? PC_NO_ROW : (uint32_t)slot->number - 1;
 		}
 	}
 	map_deinit(&firsts);
@@ -98,7 +98,7 @@ static void add_row(struct buffer *out, const pc_profile *profile, const struct 
                     size_t width)
 {
 	const pc_function_row *function = &profile->functions[total->group];
-	const char *module = function->module == PC_NONE ? "" : profile->modules[function->module]->name;
+	const char *module = function->module == PC_NO_ROW ? "" : profile->modules[function->module]->name;
 	bool shows_module = *module && !text_starts_with(function->name, module);
 	size_t module_width = MIN(strlen(module), width / 4);
 	buffer_format(out, " %6.1f%% %6.1f%%  ", 100 * total->self / whole, 100 * total->total / whole);

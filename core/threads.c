@@ -28,9 +28,9 @@ static void link_fates(struct fates *fates)
 	const struct window *window = fates->profile->window;
 	for (size_t i = 0; i < fates->count; i++) {
 		struct fate *fate = &fates->all[i];
-		*fate = (struct fate){&window->tasks.items[i], .row = PC_NONE};
+		*fate = (struct fate){&window->tasks.items[i], .row = PC_NO_ROW};
 		map_insert(&fates->by_serial, fate->task->serial)->pointer = fate;
-		fate->process = fate->task->process == PC_NONE ? NULL : fate_of(fates, fate->task->process);
+		fate->process = fate->task->process == PC_NO_ROW ? NULL : fate_of(fates, fate->task->process);
 		struct fate *process = fate->process;
 		if (process && (!process->main ||
 		                (fate->task->id == process->task->id && process->main->task->id != fate->task->id)))
@@ -127,7 +127,7 @@ static void add_rows(struct fates *fates)
 		if (!process || !fate->is_kept)
 			continue;
 		size_t process_count = profile->processes.count;
-		if (process->row == PC_NONE)
+		if (process->row == PC_NO_ROW)
 			process->row = process_row(fates, process, reuses);
 		fate->row = thread_row(profile, fate, reuses);
 		if (profile->processes.count > process_count || process->main == fate)
@@ -150,7 +150,7 @@ static void renumber_events(const struct fates *fates)
 	vec_each (marker, &window->markers) {
 		const struct fate *thread = fate_of(fates, marker->thread);
 		uint64_t origin_ns = thread->task->origin_ns;
-		if (thread->row != PC_NONE && window->has_timeline && marker->end_ns >= origin_ns)
+		if (thread->row != PC_NO_ROW && window->has_timeline && marker->end_ns >= origin_ns)
 			window->markers.items[kept_count++] =
 				(pc_marker_row){marker->name, marker->text, time_since(marker->start_ns, origin_ns),
 			                    time_since(marker->end_ns, origin_ns), thread->row};
@@ -158,7 +158,7 @@ static void renumber_events(const struct fates *fates)
 	window->markers.count = kept_count;
 	vec_each (series, &window->counters) {
 		const struct fate *process = fate_of(fates, series->process);
-		if (!process || process->row == PC_NONE || !window->has_timeline)
+		if (!process || process->row == PC_NO_ROW || !window->has_timeline)
 			continue;
 		vec_each (point, &series->points)
 			point->time_ns = time_since(point->time_ns, process->task->origin_ns);

@@ -22,15 +22,15 @@ static void enter(struct walk *walk, uint32_t row)
 	pc_stack_row stack = walk->profile->stacks[row];
 	const pc_frame_row *frame = &walk->profile->frames[stack.frame];
 	struct node *node = &walk->nodes[row];
-	node->last_group = stack.parent == PC_NONE ? PC_NONE : walk->nodes[stack.parent].last_group;
+	node->last_group = stack.parent == PC_NO_ROW ? PC_NO_ROW : walk->nodes[stack.parent].last_group;
 	for (uint32_t line = frame->first_line; line < frame->first_line + frame->line_count; line++) {
 		uint32_t group = walk->groups[line];
-		if (group != PC_NONE && !walk->depths[group]++)
+		if (group != PC_NO_ROW && !walk->depths[group]++)
 			walk->totals[group].total += node->total;
-		if (group != PC_NONE || !walk->skips_ungrouped)
+		if (group != PC_NO_ROW || !walk->skips_ungrouped)
 			node->last_group = group;
 	}
-	if (node->last_group != PC_NONE)
+	if (node->last_group != PC_NO_ROW)
 		walk->totals[node->last_group].self += node->self;
 }
 
@@ -38,7 +38,7 @@ static void leave(struct walk *walk, uint32_t row)
 {
 	const pc_frame_row *frame = &walk->profile->frames[walk->profile->stacks[row].frame];
 	for (uint32_t line = frame->first_line; line < frame->first_line + frame->line_count; line++)
-		if (walk->groups[line] != PC_NONE)
+		if (walk->groups[line] != PC_NO_ROW)
 			walk->depths[walk->groups[line]]--;
 }
 
@@ -78,7 +78,7 @@ struct total *totals_create(const pc_profile *profile, const pc_value_column *va
 	for (uint32_t row = profile->stack_count; row--;) {
 		uint32_t parent = profile->stacks[row].parent;
 		nodes[row].total += nodes[row].self;
-		if (parent == PC_NONE) {
+		if (parent == PC_NO_ROW) {
 			visit_tree(&walk, row);
 			continue;
 		}

@@ -9,7 +9,7 @@ struct total {
 	double self, total;
 };
 
-// `groups` has an entry below `group_count`, or PC_NONE, for each row of profile->lines. A stack's self
+// `groups` has an entry below `group_count`, or PC_NO_ROW, for each row of profile->lines. A stack's self
 // weight goes to its last line, or with `skips_ungrouped` to the last one that has a group. Returns
 // one total for each group, heaviest self first; the caller frees them.
 struct total *totals_create(const pc_profile *profile, const pc_value_column *value, const uint32_t *groups,

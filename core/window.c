@@ -47,7 +47,7 @@ const char *window_text(struct window *window, const char *text)
 static uint32_t label_set_of(struct window *window, const pc_sample_event *sample)
 {
 	if (!sample->label_count)
-		return PC_NONE;
+		return PC_NO_ROW;
 	// With interned texts and no padding, labels compare as bytes.
 	size_t size = sample->label_count * sizeof(pc_label);
 	pc_label few[8];
@@ -90,13 +90,13 @@ static size_t row_for(struct window *window, pc_sample_row sample)
 			pc_sample_row *known = &window->samples.items[row];
 			if (known->thread == sample.thread && known->stack == sample.stack &&
 			    known->label_set == sample.label_set) {
-				known->cpu = known->cpu == sample.cpu ? sample.cpu : PC_NONE;
+				known->cpu = known->cpu == sample.cpu ? sample.cpu : PC_NO_ROW;
 				return row;
 			}
 		}
 		row_index_add(&window->sample_index, hash, (uint32_t)window->samples.count);
 	}
-	if (window->samples.count == PC_NONE)
+	if (window->samples.count == PC_NO_ROW)
 		mem_exhausted();
 	vec_push(&window->samples, sample);
 	return window->samples.count - 1;
@@ -133,13 +133,14 @@ void window_add_sample(struct window *window, const pc_sample_event *sample, uin
                        const struct spaces *spaces)
 {
 	const struct locations *locations = &window->app->locations;
-	uint32_t stack =
-		sample->flags & PC_SAMPLE_TRUNCATED ? labelled_root(window, PC_NONE, locations->truncated) : PC_NONE;
+	uint32_t stack = sample->flags & PC_SAMPLE_TRUNCATED
+	                     ? labelled_root(window, PC_NO_ROW, locations->truncated)
+	                     : PC_NO_ROW;
 	stack = sample->frame_count ? stacks_add(&window->stacks, stack, sample, spaces)
 	                            : labelled_root(window, stack, locations->no_stack);
 	size_t row =
 		row_for(window, (pc_sample_row){sample->header.time_ns, thread, stack, label_set_of(window, sample),
-	                                    sample->flags & PC_SAMPLE_HAS_CPU ? sample->cpu : PC_NONE});
+	                                    sample->flags & PC_SAMPLE_HAS_CPU ? sample->cpu : PC_NO_ROW});
 	add_amount(&window->columns.items[COLUMN_SAMPLES], row, sample->count);
 	add_amount(&window->columns.items[COLUMN_CPU], row, sample->cpu_ns);
 	add_amount(&window->columns.items[COLUMN_OFF_CPU], row, sample->off_cpu_ns);
@@ -223,7 +224,7 @@ void window_seal(struct window *window, const struct facts *facts, const struct 
 		uint64_t origin_ns = task->origin_ns == PC_NO_TIME ? window->start_ns : task->origin_ns;
 		struct task_copy copy = {
 			.serial = task->serial,
-			.process = task->process ? task->process->serial : PC_NONE,
+			.process = task->process ? task->process->serial : PC_NO_ROW,
 			.id = task->id,
 			.start_ns = time_since(task->start_ns, origin_ns),
 			.end_ns = time_since(task->end_ns, origin_ns),

@@ -37,7 +37,7 @@ struct facts {
 // A task as it stood when the window was sealed. Times count from the start.
 struct task_copy {
 	uint32_t serial;
-	uint32_t process; // a thread's process's serial; PC_NONE in a process
+	uint32_t process; // a thread's process's serial; PC_NO_ROW in a process
 	uint64_t id, start_ns, end_ns, origin_ns;
 	const char *name, *arguments;
 	bool is_optional; // it was replaced by exec or ended earlier, so it shows only if it has samples

@@ -31,7 +31,7 @@ static bool write_table(void *self, const pc_profile *profile, pc_writer *out, p
 		if (weights[i] <= 0 || 100 * weights[i] < least_percent * (double)value->total)
 			continue;
 		write_cell(out, function->name);
-		write_cell(out, function->module == PC_NONE ? "" : profile->modules[function->module]->name);
+		write_cell(out, function->module == PC_NO_ROW ? "" : profile->modules[function->module]->name);
 		out->print(out, "%.0f,%.2f\r\n", weights[i], 100 * weights[i] / (double)value->total);
 	}
 	free(weights);

@@ -9,7 +9,7 @@
 
 #include "events.h"
 
-#define PC_NONE UINT32_MAX    /* no row */
+#define PC_NO_ROW UINT32_MAX  /* no row */
 #define PC_NO_TIME UINT64_MAX /* had not ended when the profile did */
 
 #define PC_TRUNCATED "[truncated]" /* the root of every stack that was cut */
@@ -20,7 +20,7 @@ typedef struct pc_function_row {
 	const char *linkage_name; /* optional */
 	const char *file;         /* optional */
 	uint32_t line;            /* where it starts, or 0 */
-	uint32_t module;          /* or PC_NONE */
+	uint32_t module;          /* or PC_NO_ROW */
 } pc_function_row;
 
 typedef struct pc_line_row {
@@ -38,7 +38,7 @@ typedef struct pc_frame_row {
 	uint64_t address;        /* a rel_addr; an abs_addr with no module, or in unnamed JIT code */
 	uint64_t function_start; /* rel_addr of the machine-code function, if function_size is not 0 */
 	uint64_t function_size;
-	uint32_t module;     /* or PC_NONE */
+	uint32_t module;     /* or PC_NO_ROW */
 	uint32_t first_line; /* rows of `lines`: the real function first, then each inlined callee */
 	uint32_t line_count; /* at least 1 */
 	uint16_t category;   /* pc_category */
@@ -47,7 +47,7 @@ typedef struct pc_frame_row {
 
 /* A node of the tree of stacks. Parents come before their children. */
 typedef struct pc_stack_row {
-	uint32_t parent; /* PC_NONE at a root */
+	uint32_t parent; /* PC_NO_ROW at a root */
 	uint32_t frame;
 } pc_stack_row;
 
@@ -76,8 +76,8 @@ typedef struct pc_sample_row {
 	uint64_t time_ns;
 	uint32_t thread;
 	uint32_t stack;     /* the leaf */
-	uint32_t label_set; /* or PC_NONE */
-	uint32_t cpu;       /* or PC_NONE */
+	uint32_t label_set; /* or PC_NO_ROW */
+	uint32_t cpu;       /* or PC_NO_ROW */
 } pc_sample_row;
 
 /* One weight of every sample. Of PC_VALUE_SAMPLES, _CPU and _OFF_CPU, those that the source had

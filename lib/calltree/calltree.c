@@ -53,7 +53,7 @@ void calltree_add(struct calltree *tree, const pc_profile *profile, const char *
 
 	for (uint32_t i = 0; i < profile->function_count; i++) {
 		const pc_function_row *row = &profile->functions[i];
-		const pc_module *module = row->module == PC_NONE ? NULL : profile->modules[row->module];
+		const pc_module *module = row->module == PC_NO_ROW ? NULL : profile->modules[row->module];
 		struct call_function function = {names ? names[i] : row->name, module ? module->name : NULL,
 		                                 row->file, row->line};
 		bool is_native = module && module->kind != PC_MODULE_JIT;
@@ -62,7 +62,7 @@ void calltree_add(struct calltree *tree, const pc_profile *profile, const char *
 	for (uint32_t i = 0; i < profile->stack_count; i++) {
 		const pc_stack_row *stack = &profile->stacks[i];
 		const pc_frame_row *frame = &profile->frames[stack->frame];
-		uint32_t node = stack->parent == PC_NONE ? CALL_ROOT : mapping->node_of_stack[stack->parent];
+		uint32_t node = stack->parent == PC_NO_ROW ? CALL_ROOT : mapping->node_of_stack[stack->parent];
 		for (uint32_t level = 0; level < frame->line_count; level++) {
 			uint32_t function = mapping->function_of_row[profile->lines[frame->first_line + level].function];
 			tree->functions.items[function].category = frame->category;

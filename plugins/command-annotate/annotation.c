@@ -18,11 +18,11 @@ void frame_tree_init(struct frame_tree *tree, const pc_profile *profile, const i
 		amount_add(&nodes[profile->samples[i].stack].self, amounts[i]);
 	for (uint32_t i = profile->stack_count; i--;) {
 		uint32_t parent = profile->stacks[i].parent;
-		uint32_t *first = parent == PC_NONE ? &tree->first_root : &nodes[parent].first_child;
+		uint32_t *first = parent == PC_NO_ROW ? &tree->first_root : &nodes[parent].first_child;
 		nodes[i].next_sibling = *first;
 		*first = i;
 		amount_add(&nodes[i].total, nodes[i].self);
-		if (parent != PC_NONE)
+		if (parent != PC_NO_ROW)
 			amount_add(&nodes[parent].total, nodes[i].total);
 	}
 }

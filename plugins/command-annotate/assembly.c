@@ -36,7 +36,7 @@ static uint32_t find_body(struct code *code, const pc_frame_row *frame)
 	bool is_in_function = false;
 	for (uint32_t level = 0; level < frame->line_count; level++)
 		is_in_function |= annotation_line(annotation, frame, level) != NULL;
-	if (!is_in_function || frame->module == PC_NONE || !(frame->flags & PC_FRAME_HAS_ADDRESS))
+	if (!is_in_function || frame->module == PC_NO_ROW || !(frame->flags & PC_FRAME_HAS_ADDRESS))
 		return NO_ROW;
 	vec_each (known, &code->bodies)
 		if (known->module == frame->module && frame->address - known->start < known->size)

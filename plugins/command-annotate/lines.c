@@ -63,7 +63,7 @@ static struct source_request find_lines(struct page *page)
 			if (line->function != page->function_row)
 				continue;
 			add_number(page, line->line);
-			if (frame->module != PC_NONE && (frame->flags & PC_FRAME_HAS_ADDRESS)) {
+			if (frame->module != PC_NO_ROW && (frame->flags & PC_FRAME_HAS_ADDRESS)) {
 				request.module = profile->modules[frame->module];
 				request.rel_addr = frame->address;
 			}

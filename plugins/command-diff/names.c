@@ -59,7 +59,7 @@ static char *stable_name(struct arena *arena, const pc_profile *profile, uint32_
 	uint64_t address;
 	if (text_starts_with(plus ? plus + 1 : name, "0x") &&
 	    text_to_number(plus ? plus + 1 : name, 16, &address)) {
-		if (row->module != PC_NONE && has_same_build(other, profile->modules[row->module]))
+		if (row->module != PC_NO_ROW && has_same_build(other, profile->modules[row->module]))
 			return name;
 		return plus ? arena_format(arena, "%.*s+[unnamed]", (int)(plus - name), name)
 		            : arena_text(arena, "[unnamed]");

@@ -151,7 +151,7 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,
 		.name = "command-symbolize",
-		.summary = "BINARY [ADDRESS...]: name relative hex addresses, or those on standard input",
+		.summary = "BINARY [ADDRESS...]: Name relative hex addresses, or those on standard input",
 		.interfaces = interfaces,
 		PC_OPTIONS(options),
 	};

@@ -52,28 +52,28 @@ static uint32_t label_node(struct gecko *gecko, uint32_t parent, const char *nam
 	return (uint32_t)node->number - 1;
 }
 
-// PC_NONE while the stack has no node under this root.
+// PC_NO_ROW while the stack has no node under this root.
 static uint32_t known_node(const struct gecko *gecko, uint32_t root, uint32_t stack)
 {
-	if (root == PC_NONE)
+	if (root == PC_NO_ROW)
 		return gecko->plain_stacks[stack] - 1;
 	struct map_slot *slot = map_find(&gecko->rooted_stacks, pair(root, stack));
-	return slot ? (uint32_t)slot->number - 1 : PC_NONE;
+	return slot ? (uint32_t)slot->number - 1 : PC_NO_ROW;
 }
 
 static uint32_t node_of_stack(struct gecko *gecko, uint32_t root, uint32_t stack)
 {
 	const pc_profile *profile = gecko->profile;
-	for (; stack != PC_NONE && known_node(gecko, root, stack) == PC_NONE;
+	for (; stack != PC_NO_ROW && known_node(gecko, root, stack) == PC_NO_ROW;
 	     stack = profile->stacks[stack].parent)
 		vec_push(&gecko->missing_nodes, stack);
-	uint32_t node = stack == PC_NONE ? root : known_node(gecko, root, stack);
+	uint32_t node = stack == PC_NO_ROW ? root : known_node(gecko, root, stack);
 	while (gecko->missing_nodes.count) {
 		stack = gecko->missing_nodes.items[--gecko->missing_nodes.count];
 		uint32_t frame = profile->stacks[stack].frame;
 		for (uint32_t depth = 0; depth < profile->frames[frame].line_count; depth++)
 			node = add_node(gecko, node, gecko->first_frame_rows[frame] + depth);
-		if (root == PC_NONE)
+		if (root == PC_NO_ROW)
 			gecko->plain_stacks[stack] = node + 1;
 		else
 			map_insert(&gecko->rooted_stacks, pair(root, stack))->number = node + 1;
@@ -83,12 +83,12 @@ static uint32_t node_of_stack(struct gecko *gecko, uint32_t root, uint32_t stack
 
 uint32_t stack_of_sample(struct gecko *gecko, uint32_t sample)
 {
-	return node_of_stack(gecko, PC_NONE, gecko->profile->samples[sample].stack);
+	return node_of_stack(gecko, PC_NO_ROW, gecko->profile->samples[sample].stack);
 }
 
 static const char *wait_state(const pc_profile *profile, uint32_t label_set)
 {
-	for (uint64_t i = 0; label_set != PC_NONE && i < profile->label_sets[label_set].label_count; i++) {
+	for (uint64_t i = 0; label_set != PC_NO_ROW && i < profile->label_sets[label_set].label_count; i++) {
 		const pc_label *label = &profile->label_sets[label_set].labels[i];
 		if (text_equal(label->key, PC_LABEL_STATE))
 			return label->text;
@@ -125,6 +125,7 @@ uint32_t stack_of_wait(struct gecko *gecko, uint32_t sample)
 uint32_t stack_on_cpu_track(struct gecko *gecko, uint32_t sample)
 {
 	const pc_sample_row *row = &gecko->profile->samples[sample];
-	uint32_t root = label_node(gecko, PC_NONE, gecko->profile->threads[row->thread].name, PC_CATEGORY_OTHER);
+	uint32_t root =
+		label_node(gecko, PC_NO_ROW, gecko->profile->threads[row->thread].name, PC_CATEGORY_OTHER);
 	return node_of_stack(gecko, root, row->stack);
 }

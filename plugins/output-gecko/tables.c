@@ -28,7 +28,7 @@ static void tables_deinit(struct tables *tables)
 
 static int64_t row_or_minus_one(uint32_t row)
 {
-	return row == PC_NONE ? -1 : (int64_t)row;
+	return row == PC_NO_ROW ? -1 : (int64_t)row;
 }
 
 static int64_t line_or_minus_one(uint32_t line)
@@ -52,7 +52,7 @@ static void write_constant(struct json_writer *json, const char *key, size_t len
 // The viewer keeps addresses in 32 bits.
 static bool has_address(const pc_frame_row *frame)
 {
-	return (frame->flags & PC_FRAME_HAS_ADDRESS) && frame->module != PC_NONE && frame->address <= INT32_MAX;
+	return (frame->flags & PC_FRAME_HAS_ADDRESS) && frame->module != PC_NO_ROW && frame->address <= INT32_MAX;
 }
 
 static int64_t native_symbol_of(struct tables *tables, const pc_frame_row *frame)
@@ -113,7 +113,7 @@ static pc_function_row function_at(const struct gecko *gecko, size_t row)
 	if (row < profile->function_count)
 		return profile->functions[row];
 	return (pc_function_row){.name = gecko->labels.items[row - profile->function_count].name,
-	                         .module = PC_NONE};
+	                         .module = PC_NO_ROW};
 }
 
 static int64_t source_of(struct tables *tables, const char *file)
@@ -176,7 +176,7 @@ static void write_stacks(struct json_writer *json, const pc_stack_row *stacks, s
 	json_begin_object(json_key(json, "stackTable"));
 	WRITE_COLUMN(json, "frame", count, json_integer(json, stacks[row].frame));
 	WRITE_COLUMN(json, "prefixOffset", count,
-	             json_integer(json, stacks[row].parent == PC_NONE ? 0 : (int64_t)row - stacks[row].parent));
+	             json_integer(json, stacks[row].parent == PC_NO_ROW ? 0 : (int64_t)row - stacks[row].parent));
 	end_table(json, count);
 }
 

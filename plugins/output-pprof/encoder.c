@@ -153,7 +153,7 @@ static void add_labels(struct encoder *encoder, const pc_sample_row *sample)
 {
 	const pc_profile *profile = encoder->profile;
 	pc_label_set_row set =
-		sample->label_set == PC_NONE ? (pc_label_set_row){0} : profile->label_sets[sample->label_set];
+		sample->label_set == PC_NO_ROW ? (pc_label_set_row){0} : profile->label_sets[sample->label_set];
 	for (uint64_t i = 0; i < set.label_count; i++)
 		add_label(encoder, &set.labels[i]);
 	const pc_thread_row *thread = &profile->threads[sample->thread];
@@ -171,9 +171,9 @@ static void write_sample(struct encoder *encoder, const pc_sample_row *sample, c
 {
 	const pc_profile *profile = encoder->profile;
 	uint8_t bytes[1024], *at = bytes;
-	for (uint32_t stack = sample->stack; stack != PC_NONE; stack = profile->stacks[stack].parent) {
+	for (uint32_t stack = sample->stack; stack != PC_NO_ROW; stack = profile->stacks[stack].parent) {
 		at = put_varint(at, id_of(&encoder->locations, profile->stacks[stack].frame));
-		if (at > bytes + sizeof bytes - MAX_VARINT_SIZE || profile->stacks[stack].parent == PC_NONE) {
+		if (at > bytes + sizeof bytes - MAX_VARINT_SIZE || profile->stacks[stack].parent == PC_NO_ROW) {
 			buffer_add(&encoder->part, bytes, (size_t)(at - bytes));
 			at = bytes;
 		}
@@ -271,7 +271,7 @@ static void write_mappings(struct encoder *encoder)
 		encoder->mappings[i].lowest = UINT64_MAX;
 	vec_each (row, &encoder->locations.rows) {
 		const pc_frame_row *frame = &profile->frames[*row];
-		if (frame->module == PC_NONE)
+		if (frame->module == PC_NO_ROW)
 			continue;
 		struct mapping *mapping = &encoder->mappings[frame->module];
 		mapping->is_used = true;
@@ -291,7 +291,7 @@ static void write_mappings(struct encoder *encoder)
 static void write_location(struct encoder *encoder, uint32_t row)
 {
 	const pc_frame_row *frame = &encoder->profile->frames[row];
-	const struct mapping *mapping = frame->module == PC_NONE ? NULL : &encoder->mappings[frame->module];
+	const struct mapping *mapping = frame->module == PC_NO_ROW ? NULL : &encoder->mappings[frame->module];
 	add_number(&encoder->message, LOCATION_ID, encoder->locations.ids[row]);
 	add_number(&encoder->message, LOCATION_MAPPING_ID, mapping ? mapping->id : 0);
 	if (frame->flags & PC_FRAME_HAS_ADDRESS)

@@ -62,8 +62,9 @@ static void check_an_address(struct world *world, struct stacks *stacks)
 	struct cell cell = world->model[world->model[pid][address].module ? pid : PROCESS_COUNT][address];
 	bool is_return = random_below(&world->seed, 2);
 	pc_frame frame = {is_return ? PC_FRAME_RETURN : PC_FRAME_INSTRUCTION, {address + is_return}};
-	uint32_t node = stacks_add(
-		stacks, PC_NONE, &(pc_sample_event){.pid = pid, .frames = &frame, .frame_count = 1}, &world->spaces);
+	uint32_t node =
+		stacks_add(stacks, PC_NO_ROW, &(pc_sample_event){.pid = pid, .frames = &frame, .frame_count = 1},
+	               &world->spaces);
 	struct frame found = stacks->frames.items[stacks->nodes.items[node].frame];
 	assert_ptr_equal(found.module, cell.module);
 	assert_int_equal(found.address, cell.module ? cell.rel_addr : address);

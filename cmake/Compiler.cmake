@@ -7,7 +7,6 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 if(WIN32)
-  add_compile_definitions(NOGDI) # wingdi.h has a PC_NO_ROW of its own
   add_link_options(-static-libgcc LINKER:--gc-sections)
 endif()
 # Callbacks often have no use for a parameter, and zero is the default of every struct.

@@ -194,6 +194,7 @@ static void take_event(struct drain *drain, union event *event)
 		if (drain->plan.is_live && !admit(drain, &event->sample))
 			return;
 		task = thread_of_sample(drain, &event->sample);
+		drain->recent_cpu_ns += (uint64_t)event->sample.cpu_ns;
 		break;
 	case PC_EVENT_MARKER:
 		task = tasks_thread(&drain->tasks, event->marker.pid, event->marker.tid);
@@ -235,6 +236,15 @@ static void take_requests(struct drain *drain, bool is_last_round)
 	drain->is_running = !is_last_round;
 }
 
+// Early lookups must not take a CPU from the program. Samples come in batches, so it takes two quiet ticks.
+static bool has_spare_cpu(struct drain *drain, uint64_t elapsed_ns)
+{
+	bool was_quiet = drain->is_quiet;
+	drain->is_quiet = drain->recent_cpu_ns + elapsed_ns / 2 < elapsed_ns * thread_cpu_count();
+	drain->recent_cpu_ns = 0;
+	return !drain->plan.is_live || (was_quiet && drain->is_quiet);
+}
+
 static void tick(struct drain *drain, bool prefetches)
 {
 	vec_each (listener, &drain->plan.listeners)
@@ -268,7 +278,7 @@ static void run(void *context)
 		if (!drain->plan.wants_samples)
 			forget_ended_tasks(drain, watermark_ns);
 		if (clock_now_ns() - ticked_ns >= tick_ns) {
-			tick(drain, prefetches);
+			tick(drain, has_spare_cpu(drain, clock_now_ns() - ticked_ns) && prefetches);
 			ticked_ns = clock_now_ns();
 		}
 	}

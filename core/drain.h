@@ -32,6 +32,8 @@ struct drain {
 	struct text_table texts;
 	struct window *window;
 	size_t prefetched_count;
+	uint64_t recent_cpu_ns; // sampled since the last tick
+	bool is_quiet;
 	VEC(struct capture *) captures;
 	VEC(struct pause {
 		uint64_t time_ns;

@@ -1,7 +1,7 @@
 #include "stacks.h"
 
 enum {
-	SHORTCUT_COUNT = 4096
+	SHORTCUT_BITS = 15
 };
 
 // Most frames were seen lately under the same parent. Then one probe replaces a search of the
@@ -63,16 +63,19 @@ uint32_t stacks_add(struct stacks *stacks, uint32_t root, const pc_sample_event 
                     const struct spaces *spaces)
 {
 	if (!stacks->shortcuts)
-		stacks->shortcuts = NEW_ARRAY(struct shortcut, SHORTCUT_COUNT);
+		stacks->shortcuts = NEW_ARRAY(struct shortcut, 1 << SHORTCUT_BITS);
 	const struct space *space = spaces_get(spaces, sample->pid);
 	// When the shared mappings change, every space gets a new version.
 	uint64_t version = space ? space->version : spaces->shared.version;
 	uint32_t node = root;
+	uint64_t hash = hash_mix(version, root);
 	for (size_t i = sample->frame_count; i--;) {
 		const pc_frame *frame = &sample->frames[i];
 		uint64_t word = frame->kind == PC_FRAME_LOCATION ? (uintptr_t)frame->location : frame->abs_addr;
 		uint64_t context = version << 2 | (frame->kind + 1);
-		struct shortcut *shortcut = &stacks->shortcuts[hash_mix(node, word) % SHORTCUT_COUNT];
+		// By the path rather than by the parent, so that no probe waits for the one before.
+		hash = (word ^ hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+		struct shortcut *shortcut = &stacks->shortcuts[hash >> (64 - SHORTCUT_BITS)];
 		if (shortcut->word != word || shortcut->context != context || shortcut->parent != node) {
 			uint32_t row = stacks_frame(stacks, resolve(frame, spaces, space));
 			*shortcut = (struct shortcut){word, context, node, stacks_node(stacks, node, row)};

@@ -35,6 +35,10 @@ struct code_files {
 	// Processes lately seen in other namespaces. Their roots serve neighbours that have ended.
 	uint32_t foreign_pids[REMEMBERED_ROOTS];
 	unsigned foreign_count;
+	// A program's mappings come in a burst, and one look at its root serves them all.
+	uint32_t looked_pid;
+	uint64_t looked_ns;
+	bool is_foreign;
 	// The latest description.
 	pc_module module;
 	struct buffer path;
@@ -140,12 +144,14 @@ static bool open_mapped_file(struct code_files *files, const struct code_region 
 {
 	const char *path = buffer_text(&files->path);
 	uint32_t pid = region->pid;
-	if (try_path(files, region, text_format("/proc/%u/root%s", pid, path), !is_deleted, status) ||
+	// The way through /proc costs several times the plain path.
+	if ((!files->is_foreign && try_path(files, region, text_copy(path), false, status)) ||
+	    try_path(files, region, text_format("/proc/%u/root%s", pid, path), !is_deleted, status) ||
 	    try_path(files, region,
 	             text_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, region->start, region->end),
 	             !region->mapped_ns, status) ||
 	    try_path(files, region, text_format("/proc/%u/exe", pid), false, status) ||
-	    try_path(files, region, text_copy(path), false, status))
+	    (files->is_foreign && try_path(files, region, text_copy(path), false, status)))
 		return true;
 	for (unsigned i = 0; i < MIN(files->foreign_count, REMEMBERED_ROOTS); i++)
 		if (try_path(files, region, text_format("/proc/%u/root%s", files->foreign_pids[i], path), false,
@@ -160,18 +166,23 @@ static bool differs(const char *path, const struct file_info *own)
 	return file_info_get(path, &info) && (info.device != own->device || info.inode != own->inode);
 }
 
-static const char *foreign_root(struct code_files *files, uint32_t pid)
+static void look_at_root(struct code_files *files, uint32_t pid)
 {
+	uint64_t now_ns = clock_now_ns();
+	if (pid == files->looked_pid && now_ns - files->looked_ns < NS_PER_MS)
+		return;
+	files->looked_pid = pid;
+	files->looked_ns = now_ns;
 	char namespace[32];
 	snprintf(namespace, sizeof namespace, "/proc/%u/ns/mnt", pid);
 	snprintf(files->root, sizeof files->root, "/proc/%u/root", pid);
-	if (!differs(namespace, &files->own_namespace) && !differs(files->root, &files->own_root))
-		return NULL;
+	files->is_foreign = differs(namespace, &files->own_namespace) || differs(files->root, &files->own_root);
+	if (!files->is_foreign)
+		return;
 	for (size_t i = 0; i < REMEMBERED_ROOTS; i++)
 		if (files->foreign_pids[i] == pid)
-			return files->root;
+			return;
 	files->foreign_pids[files->foreign_count++ % REMEMBERED_ROOTS] = pid;
-	return files->root;
 }
 
 static const struct cached_file *load(struct code_files *files, const struct stat *status)
@@ -286,6 +297,7 @@ pc_mapping_event code_files_describe(struct code_files *files, const struct code
 		event.module = &files->module;
 		return event;
 	}
+	look_at_root(files, region->pid);
 	if (!describe_file(files, region, is_deleted, &event.rel_addr)) {
 		if (text_starts_with(region->path, "/memfd:")) {
 			event.flags = PC_MAPPING_JIT;
@@ -296,7 +308,7 @@ pc_mapping_event code_files_describe(struct code_files *files, const struct code
 		         region->minor, region->inode, region->generation);
 	}
 	files->module.file_key = files->file_key;
-	files->module.root = foreign_root(files, region->pid);
+	files->module.root = files->is_foreign ? files->root : NULL;
 	event.module = &files->module;
 	return event;
 }

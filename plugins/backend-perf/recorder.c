@@ -5,7 +5,7 @@
 
 #define ROUND_NS (25 * NS_PER_MS)
 #define SHARED_RING_ROUND_NS (5 * NS_PER_MS) // as no mapping wakes us
-#define TASKS_REST_NS NS_PER_MS              // so that a stream of new mappings does not wake us for each
+#define SHORTEST_REST_NS NS_PER_MS
 #define TICK_NS (100 * NS_PER_MS)
 #define SWEEP_NS (2 * NS_PER_SECOND)
 #define WAIT_PIECE_NS NS_PER_SECOND
@@ -193,8 +193,10 @@ static bool wait_for_records(struct recorder *recorder, uint64_t timeout_ns)
 	timeout_ns = MIN(timeout_ns, recorder->plan.off_cpu ? sleeper_pace(&recorder->plan).round_ns : ROUND_NS);
 	if (!recorder->rings.cpus.items[0].tasks.size)
 		timeout_ns = MIN(timeout_ns, SHARED_RING_ROUND_NS);
+	// So that a stream of new mappings does not wake us for each. A program that is gone within one
+	// period has hardly a sample that needs its files.
 	if (recorder->saw_tasks)
-		timeout_ns = MIN(timeout_ns, TASKS_REST_NS);
+		timeout_ns = MIN(timeout_ns, MAX(NS_PER_SECOND / recorder->plan.rate_hz, SHORTEST_REST_NS));
 	vec_each (cpu, &recorder->rings.cpus)
 		if (cpu->tasks.size && !recorder->saw_tasks)
 			vec_push(&recorder->watched, (struct pollfd){cpu->tasks.descriptor, POLLIN});

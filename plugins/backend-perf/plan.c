@@ -208,8 +208,6 @@ static void ask_for_stacks(struct perf_event_attr *attr, const struct plan *plan
 	attr->sample_type |= stack_copy ? PERF_SAMPLE_STACK_USER : 0;
 	attr->sample_regs_user = perfrec_unwind_registers(HOST_ARCH);
 	attr->sample_stack_user = stack_copy;
-	// With the whole stack at hand the chain adds nothing, and a false frame pointer costs a page fault.
-	attr->exclude_callchain_user = !stack_copy;
 	attr->exclude_kernel = attr->exclude_callchain_kernel = !plan->sees_kernel;
 }
 

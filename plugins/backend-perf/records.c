@@ -119,8 +119,9 @@ static void add_losses(struct recorder *recorder, const uint64_t lost[ROLE_COUNT
 	recorder->lost_samples += samples;
 	recorder->lost_switch_records += lost[ROLE_SWITCHES];
 	recorder->lost_task_records += lost[ROLE_TASKS];
+	// A full ring loses samples until it is read, and that time must not pass for the kernel's.
 	if (samples || lost[ROLE_SWITCHES])
-		cpu_time_forget(&recorder->cpu_time, recorder->emitter.time_ns);
+		cpu_time_forget(&recorder->cpu_time, clock_now_ns());
 	if (lost[ROLE_TASKS])
 		tasks_distrust(&recorder->tasks);
 }

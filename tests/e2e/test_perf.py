@@ -217,7 +217,7 @@ def test_samples_lost_while_profcore_is_stopped_are_counted(recorded, user):
     assert lost_samples(summary) > 200
     assert sum(samples().values()) + lost_samples(summary) == pytest.approx(1200, rel=0.15)
     assert weight(samples(), "main", "third_part") > 10
-    assert weight(milliseconds("cpu"), "[kernel]") < 200
+    assert weight(milliseconds("cpu"), "[kernel]") < 100
 
 
 def test_mappings_that_the_kernel_lost_are_read_again(recorded):

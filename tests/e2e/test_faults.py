@@ -94,7 +94,7 @@ def test_fifos_and_devices_where_a_file_was_expected():
     assert "not a regular file" in profcore("plugins", "--plugin-dir", "plugins").stderr
     assert "larger than" in profcore("-c", "/dev/zero", "true", status=125).stderr
     assert "not known" in profcore("import", "/dev/zero", status=125).stderr
-    assert "directory" in profcore("import", "plugins", status=125).stderr
+    assert "is a folder" in profcore("import", "plugins", status=125).stderr
 
 
 def test_output_to_a_pipe():

@@ -138,7 +138,6 @@ static void count_losses(struct recorder *recorder)
 // The record gives only a ring's total, and comes from whichever event next found room there.
 static void handle_lost(struct recorder *recorder, const struct perfrec *record, enum role role)
 {
-	cpu_time_forget(&recorder->cpu_time, recorder->emitter.time_ns);
 	if (recorder->plan.counts_losses) {
 		recorder->suspects_loss = true;
 		return;
@@ -225,11 +224,23 @@ void records_count_late_timers(struct recorder *recorder)
 		"the timer fired late, as it does at a very high rate or under a busy hypervisor; lower --rate");
 }
 
+// The kernel dates a loss just after the record that next found room. If that is a switch, the run that
+// it ends would pass for time in the kernel, so losses count before any record of their round.
+static void foresee_losses(struct recorder *recorder)
+{
+	vec_each (entry, &recorder->rings.records) {
+		struct cursor bytes = cursor_of((struct span){entry->bytes, entry->size});
+		if (cursor_u32(&bytes) == PERFREC_LOST)
+			cpu_time_forget(&recorder->cpu_time, entry->origin.time_ns);
+	}
+}
+
 void records_read(struct recorder *recorder)
 {
 	uint64_t now_ns = clock_now_ns();
 	rings_gather(&recorder->rings, &recorder->plan.layouts[ROLE_TASKS], now_ns);
 	recorder->saw_tasks = false;
+	foresee_losses(recorder);
 	vec_each (entry, &recorder->rings.records) {
 		handle(recorder, entry);
 		// What was lost comes after this, and one CPU's loss may have held another's mapping.

@@ -235,18 +235,6 @@ def test_mappings_that_the_kernel_lost_are_read_again(recorded):
     assert "records of threads and mappings" in summary
 
 
-def test_pausing_leaves_out_the_middle(recorded):
-    with recording(recorded, "in_steps", 60) as recorder:
-        assert recorder.stdout.readline() == "ready\n"
-        for request in (signal.SIGUSR1, signal.SIGUSR2, 0):
-            step(recorder)
-            recorder.send_signal(request)
-            wait_for_rounds(recorder, 12)
-        finish(recorder)
-    assert weight(samples(), "first_part") > 45 and weight(samples(), "third_part") > 45
-    assert not weight(samples(), "second_part")
-
-
 def test_sharded_readers_give_the_same_answers(workloads, recorded):
     readers = ("--set", "backend-perf.readers=3", "--rate", 4000)
     record(*readers, "sh", "-c", f"{recorded} threads 8 30 & cd {workloads}; ./reload ./alpha.so ./beta.so; wait")

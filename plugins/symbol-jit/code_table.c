@@ -20,6 +20,9 @@ void code_table_add(struct code_table *table, struct code code)
 {
 	if (code.end <= code.start || code.end - code.start > MAX_CODE_SIZE || table->codes.count == UINT32_MAX)
 		return;
+	// A damaged date must not read as "never", which is what UINT64_MAX means in a match.
+	code.earliest_ns = MIN(code.earliest_ns, UINT64_MAX - 1);
+	code.latest_ns = MIN(code.latest_ns, UINT64_MAX - 1);
 	code.order = (uint32_t)table->codes.count;
 	vec_push(&table->codes, code);
 }

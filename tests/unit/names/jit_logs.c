@@ -173,6 +173,13 @@ static void runtimes_names_are_split(void **state)
 	}
 }
 
+static void code_with_the_largest_date_is_found(void **state)
+{
+	SCOPED(code_table) table = {0};
+	code_table_add(&table, (struct code){0x1000, 0x1010, UINT64_MAX, UINT64_MAX, "late"});
+	check_names(&table, 0x1000, 0, "late");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -184,6 +191,7 @@ int main(void)
 		cmocka_unit_test(moved_code_keeps_its_lines_and_bytes),
 		cmocka_unit_test(lines_survive_the_faults_of_v8),
 		cmocka_unit_test(runtimes_names_are_split),
+		cmocka_unit_test(code_with_the_largest_date_is_found),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

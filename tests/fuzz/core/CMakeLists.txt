@@ -1,0 +1,1 @@
+profcore_fuzzer(ini SOURCES ini.c LINK core)

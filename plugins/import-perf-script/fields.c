@@ -25,6 +25,15 @@ bool header_is_record(const char *line)
 	return text_starts_with(line, "PERF_RECORD_") || strstr(line, " PERF_RECORD_");
 }
 
+const char *line_find_extras(const char *line)
+{
+	for (const char *at = line; (at = strchr(at, ' ')); at++)
+		if (text_starts_with(at, " ABI:") || text_starts_with(at, " ilen: ") ||
+		    text_starts_with(at, " insn: "))
+			return line + scan_trimmed_length(line, (size_t)(at - line));
+	return NULL;
+}
+
 // Each of these moves *text past its field and the blanks before it, or leaves it alone.
 
 static bool scan_id(const char **text, uint64_t *id)
@@ -132,9 +141,11 @@ static int parse_after_comm(const char *text, struct header *header)
 	if (is_anchored || frame_is_valid(next))
 		header->frame = find_frame(text, is_anchored);
 	if (header->has_time)
+		return 5;
+	if (header->event && header->has_tid)
 		return 4;
 	if (header->event)
-		return header->has_tid || header->has_cpu || header->period || header->frame || !*text ? 3 : 0;
+		return header->has_cpu || header->period || header->frame || !*text ? 3 : 0;
 	return header->frame ? 2 : !*text;
 }
 
@@ -144,7 +155,7 @@ bool header_parse(const char *line, struct header *header)
 	const char *comm = scan_blanks(line), *end = line;
 	int best = 0;
 	*header = (struct header){.comm = comm, .comm_length = strlen(comm)};
-	for (int words = 0; words <= MAX_COMM_WORDS && best < 4; words++) {
+	for (int words = 0; words <= MAX_COMM_WORDS && best < 5; words++) {
 		struct header candidate = {.comm = comm, .comm_length = words ? (size_t)(end - comm) : 0};
 		int fit = parse_after_comm(end, &candidate);
 		if (fit > best) {

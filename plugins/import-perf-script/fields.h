@@ -18,5 +18,8 @@ struct header {
 bool header_parse(const char *line, struct header *header);
 // Whether the text is an address, alone or before a symbol.
 bool frame_is_valid(const char *text);
+// Where the registers or the instruction of -F iregs, uregs, insn and insnlen start, or NULL. They follow
+// the frame, or have a line of their own below a stack.
+const char *line_find_extras(const char *line);
 // Whether this is a record that --show-mmap-events and its like print, and not a sample.
 bool header_is_record(const char *line);

@@ -24,7 +24,7 @@ struct reader {
 	struct pending sample;
 	struct text_table comms;
 	struct map comm_of_thread;
-	bool has_started, frames_have_dso;
+	bool has_started, has_times, frames_have_dso;
 };
 
 static void reader_deinit(struct reader *reader)
@@ -196,6 +196,9 @@ static void start_sample(struct reader *reader, const char *line)
 		is_header && (header->has_time || header->has_tid || header->period || header->frame);
 	if (reader->lines.unterminated && (!header->frame || is_cut_frame(reader, header->frame)))
 		pending->is_certain = false;
+	// Every sample has the same fields.
+	reader->has_times |= pending->is_certain && header->has_time;
+	pending->is_certain &= header->has_time == reader->has_times;
 	pending->is_open = true;
 	pending->is_truncated = false;
 	pending->line_number = reader->lines.number;
@@ -208,6 +211,12 @@ static void start_sample(struct reader *reader, const char *line)
 static void add_frame(struct reader *reader, const char *text)
 {
 	struct pending *pending = &reader->sample;
+	// Such a frame has lost its sample, and must not make one up.
+	if (reader->has_times && !(pending->is_open && pending->header.has_time)) {
+		finish_sample(reader);
+		lines_reject(&reader->lines);
+		return;
+	}
 	if (!pending->is_open)
 		start_sample(reader, "");
 	// What looked like a frame on the header's line was a data address: the stack has the real one.
@@ -225,7 +234,8 @@ static void add_frame(struct reader *reader, const char *text)
 // "  main.c:12", "  main.c:12 (inlined)" or "  libc.so.6[2724a]"
 static bool is_source_line(const char *line)
 {
-	if (!text_starts_with(line, "  ") || scan_is_blank(line[2]))
+	// A sample without a stack is indented like this too, when its COMM has 14 characters.
+	if (!text_starts_with(line, "  ") || scan_is_blank(line[2]) || header_parse(line, &(struct header){0}))
 		return false;
 	AUTO_FREE char *text = text_copy(line);
 	cut_dso(text);
@@ -285,7 +295,9 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 	SCOPED(reader) reader = {lines_of_input(input), .namer.sink = sink,
 	                         .events.wanted = host->option_text(host, "event", 0)};
 	for (const char *line; (line = lines_next(&reader.lines));) {
-		read_line(&reader, line);
+		const char *extras = *line == '\t' ? NULL : line_find_extras(line);
+		AUTO_FREE char *shortened = extras ? text_copy_n(line, (size_t)(extras - line)) : NULL;
+		read_line(&reader, shortened ? shortened : line);
 		if (!frame_count_check(reader.sample.frames.count + 1, error))
 			return fail_within(error, "line %" PRIu64, reader.lines.number);
 	}

@@ -178,7 +178,7 @@ static bool take_sample_module(struct apple_frame *frame, char *text)
 	return true;
 }
 
-// spindump's "(app + 3840)", "(main.c:7,3 in app + 3840)" and "(<UUID> + 3840)".
+// spindump's "(app + 3840)", "(main.c:7,3 in app + 3840)", "(main.c in app + 3840)" and "(<UUID> + 3840)".
 static void take_spindump_module(struct apple_frame *frame, char *text)
 {
 	char *close = text + strlen(text) - (*text != 0);
@@ -188,7 +188,7 @@ static void take_spindump_module(struct apple_frame *frame, char *text)
 		return;
 	frame->has_rel_addr = true;
 	char *module = cut_at(open + 1, plus), *in = strstr(module, " in ");
-	if (in && memchr(module, ':', (size_t)(in - module))) {
+	if (in && module + strcspn(module, ":.<") < in) {
 		take_source(frame, cut_at(module, in));
 		module = in + strlen(" in ");
 	}

@@ -43,17 +43,28 @@ static void profile_deinit(struct profile *profile)
 	text_table_deinit(&profile->texts);
 }
 
+// Any word can also be the name of a function, as "ph" is in minified code.
+static bool has_key(const char *text, const char *quoted)
+{
+	while ((text = strstr(text, quoted))) {
+		text = scan_blanks(text + strlen(quoted));
+		if (*text == ':')
+			return true;
+	}
+	return false;
+}
+
 static uint32_t probe(void *self, const uint8_t *head, size_t length)
 {
 	const char *text = banner_end((const char *)head, '{');
 	// A Chrome trace holds such nodes too, but inside its events.
-	if (!text || strstr(text, "\"traceEvents\"") || strstr(text, "\"ph\"") || strstr(text, "\"selfSize\""))
+	if (!text || has_key(text, "\"traceEvents\"") || has_key(text, "\"ph\"") || has_key(text, "\"selfSize\""))
 		return PC_CONFIDENCE_NONE;
-	if ((strstr(text, "\"nodes\"") || strstr(text, "\"head\"")) && strstr(text, "\"functionName\""))
+	if ((has_key(text, "\"nodes\"") || has_key(text, "\"head\"")) && has_key(text, "\"functionName\""))
 		return PC_CONFIDENCE_LIKELY + 1;
 	bool starts_with_samples =
-		strstr(text, "\"timeDeltas\"") ||
-		(strstr(text, "\"startTime\"") && strstr(text, "\"endTime\"") && strstr(text, "\"samples\""));
+		has_key(text, "\"timeDeltas\"") ||
+		(has_key(text, "\"startTime\"") && has_key(text, "\"endTime\"") && has_key(text, "\"samples\""));
 	return starts_with_samples ? PC_CONFIDENCE_WEAK + 1 : PC_CONFIDENCE_NONE;
 }
 

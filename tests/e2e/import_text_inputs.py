@@ -52,6 +52,16 @@ CASES["perf-script/no-stacks"] = Case(
     "             cc1    77  5.000001:        100 cycles:u:            401000 work+0x1 (/bin/cc1)\n"
     "              dd    78  5.000002:        300 cpu_atom/cycles/u:      7f0000001000 main (/bin/dd)\n",
     {"work": 1, "main": 1}, {"cycles": 400}, True)
+CASES["perf-script/comm-of-14"] = Case(
+    "".join(f"  fourteen_chars    77  5.00000{index}: 100 cycles:      7f0000001000 {symbol} (/bin/app)\n"
+            for index, symbol in enumerate(["work", "[unknown]", "JS:*run a.js:3:7"])),
+    {"work": 1, "[app]": 1, "JS:*run a.js:3:7": 1}, {"cycles": 300}, True)
+CASES["perf-script/comm-with-colon"] = Case(f"pool a: 77     250000 cpu-clock:u: \n{WORK}", {"main;work": 1},
+                                            {"cpu": 250000})
+CASES["perf-script/registers-and-instructions"] = Case(
+    f"app 1 1.5: 7 cycles: \n{WORK[:-1]} ilen: 2 insn: f3 aa\napp 1 1.6: 7 cycles: \n{WORK[:-1]} ABI:2    AX:0x21\n\n"
+    "app 1 1.7: 7 cycles:      7f0000001000 work+0x1 (/bin/app) ilen: 0\n", {"main;work": 2, "work": 1},
+    {"cycles": 21}, True)
 CASES["perf-script/no-time"] = Case(f"dd 29776 cpu-clock: \n{WORK}cc1 12 cpu-clock: \n{WORK}", {"main;work": 2})
 CASES["perf-script/comm-only"] = Case(f"app  4242 \n{WORK}app  4242 \n{WORK}", {"main;work": 2})
 CASES["perf-script/frames-only"] = Case(f"\n{WORK}\n{WORK}", {"main;work": 2})
@@ -152,6 +162,13 @@ Process:          kernel_task [0]
 
 """, {"main;draw(int)": 6, "main;App+0x1200;thread_block": 4, "idle_thread": 10},
     {"wall": 200000000, "cpu": 60000000})
+CASES["spindump/file-without-line"] = Case("""\
+Process:          App [4242]
+
+  Thread 0x1f5    2 samples (1-2)
+  2  ??? (App.swift in Open in App + 4096) [0x100001000] 1-2
+
+""", {"Open in App+0x1000": 2})
 CASES["spindump/resource"] = Case("""\
 {"app_name":"App","bug_type":"202"}
 Data Source:      Microstackshots
@@ -208,6 +225,8 @@ CASES["cpuprofile/new"] = Case(json.dumps({
 }, indent=1, ensure_ascii=False) + "\n",
     {"(anonymous) main.js:10;work": 2, "(anonymous) main.js:10;caf\u00e9": 1, "(idle)": 1},
     {"wall": 4000000}, True)
+CASES["cpuprofile/minified"] = Case(json.dumps({
+    "nodes": [v8_node(1, "(root)", [2]), v8_node(2, "ph", [3]), v8_node(3, "selfSize", hits=2)]}), {"ph;selfSize": 2})
 CASES["cpuprofile/old"] = Case(json.dumps({
     "head": old_v8_node(1, "(root)", 0, old_v8_node(2, "main", 1, old_v8_node(3, "work", 2))),
     "startTime": 1, "endTime": 2, "samples": [3, 2, 3], "timestamps": [1000000, 1001000, 1002000],

@@ -112,6 +112,11 @@ def test_fractions_in_folded_counts_are_reported():
     assert imported.stacks == {"a;b": 3, "a;c": 3} and "rounded" in imported.messages
 
 
+def test_stray_lines_make_up_no_sample():
+    imported = Imported(f"app 1 1.0: 5 cycles:\n{WORK}{WORK}lost 3 chunks:\n{WORK}app 1 1.1: 5 cycles:\n{WORK}")
+    assert imported.stacks == {"main;work": 2} and "5 lines were not understood" in imported.messages
+
+
 def test_several_events_stay_apart():
     text = f"app 1 1.0: 100 cycles:u:\n{WORK}app 1 1.1: 7 instructions:u:\n{WORK}"
     imported = Imported(text)

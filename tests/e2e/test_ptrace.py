@@ -60,7 +60,7 @@ def test_waits(workloads):
     assert weight(fold("p.pb.gz", "cpu"), "compute") == pytest.approx(400e6, rel=0.15)
 
 
-@pytest.mark.parametrize("mode", ["epoll", "send", "zeros", "alarm"])
+@pytest.mark.parametrize("mode", ["epoll", "send", "zeros", "stream", "messages", "alarm"])
 def test_system_calls_are_not_disturbed(programs, mode):
     result = profcore(*PTRACE, "-r", "5000", "-o", "p.pb.gz", programs["calls"], mode)
     made, disturbed = map(int, result.stdout.split())

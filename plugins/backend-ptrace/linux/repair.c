@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <sys/xattr.h>
 
 // The kernel's own codes for "restart this call", which a tracer sees and a program never does.
 enum {
@@ -20,9 +21,12 @@ enum {
 	CALL_IO_URING_ENTER = 426,
 	CALL_EPOLL_PWAIT2 = 441
 };
-// /dev/zero, /dev/urandom and their kin.
+// The numbers of /dev/zero, and of /dev/full, /dev/random and /dev/urandom.
 enum {
-	MEMORY_DEVICES = 1
+	MEMORY_DEVICES = 1,
+	DEVICE_ZERO = 5,
+	DEVICE_FULL = 7,
+	DEVICE_URANDOM = 9
 };
 
 // Those that signal(7) lists as failing after a stop. Each has done nothing when it gives EINTR.
@@ -44,11 +48,29 @@ static bool can_be_made_again(uint64_t number)
 	return false;
 }
 
-static bool is_memory_device(pid_t tid, uint64_t descriptor)
+static char *descriptor_path(pid_t tid, uint64_t descriptor)
 {
-	AUTO_FREE char *path = text_format("/proc/%d/fd/%d", tid, (int)descriptor);
+	return text_format("/proc/%d/fd/%d", tid, (int)descriptor);
+}
+
+// Others of their kind, such as /dev/kmsg, give one record to a read.
+static bool is_endless_device(pid_t tid, uint64_t descriptor)
+{
+	AUTO_FREE char *path = descriptor_path(tid, descriptor);
 	struct stat status;
-	return stat(path, &status) == 0 && S_ISCHR(status.st_mode) && major(status.st_rdev) == MEMORY_DEVICES;
+	if (stat(path, &status) != 0 || !S_ISCHR(status.st_mode) || major(status.st_rdev) != MEMORY_DEVICES)
+		return false;
+	unsigned device = minor(status.st_rdev);
+	return device == DEVICE_ZERO || (device >= DEVICE_FULL && device <= DEVICE_URANDOM);
+}
+
+// Other sockets give one message to a call, whatever MSG_WAITALL says.
+static bool is_stream_socket(pid_t tid, uint64_t descriptor)
+{
+	AUTO_FREE char *path = descriptor_path(tid, descriptor);
+	char protocol[32] = "";
+	return getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) > 0 &&
+	       (strstr(protocol, "TCP") || text_equal(protocol, "UNIX-STREAM"));
 }
 
 // Moves the buffer and length at `arguments` past what is done. False when nothing is left.
@@ -86,10 +108,10 @@ static bool next_piece(pid_t tid, const struct call *call, struct call *piece)
 	case SYS_sendto:
 		return skip_done(piece->arguments + 1, done);
 	case SYS_read:
-		return skip_done(piece->arguments + 1, done) && is_memory_device(tid, given[0]);
+		return skip_done(piece->arguments + 1, done) && is_endless_device(tid, given[0]);
 	case SYS_recvfrom:
 		return (given[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && !given[4] &&
-		       skip_done(piece->arguments + 1, done);
+		       skip_done(piece->arguments + 1, done) && is_stream_socket(tid, given[0]);
 	case SYS_getrandom:
 		return skip_done(piece->arguments, done);
 	case SYS_writev:

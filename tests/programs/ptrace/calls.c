@@ -69,6 +69,32 @@ static void read_zeros(void)
 	disturbed += read(zeros, block, BLOCK) != BLOCK;
 }
 
+static void *feed_stream(void *unused)
+{
+	while (send(ends[0], block, BLOCK, MSG_NOSIGNAL) > 0)
+		continue;
+	return unused;
+}
+
+static void receive_block(void)
+{
+	static unsigned char bytes[BLOCK];
+	disturbed += recv(ends[1], bytes, BLOCK, MSG_WAITALL) != BLOCK || memcmp(bytes, block, BLOCK) != 0;
+}
+
+// Here a short count is right, and the next message must not be added to it.
+static void receive_messages(void)
+{
+	static int pair[2];
+	char bytes[2];
+	if (!pair[0])
+		socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, pair);
+	for (int i = 0; i < 4; i++)
+		disturbed += send(pair[0], block, 1, 0) != 1;
+	for (int i = 0; i < 4; i++)
+		disturbed += recv(pair[1], bytes, sizeof bytes, MSG_WAITALL) != 1;
+}
+
 static void count_alarm(int signal_number)
 {
 	alarms++;
@@ -95,12 +121,18 @@ int main(int argc, char **argv)
 		return 2;
 	for (size_t i = 0; i < BLOCK; i++)
 		block[i] = i % PERIOD;
-	void (*step)(void) = !strcmp(argv[1], "epoll")   ? poll_once
-	                     : !strcmp(argv[1], "send")  ? send_once
-	                     : !strcmp(argv[1], "zeros") ? read_zeros
-	                                                 : await_alarm;
+	void (*step)(void) = !strcmp(argv[1], "epoll")      ? poll_once
+	                     : !strcmp(argv[1], "send")     ? send_once
+	                     : !strcmp(argv[1], "zeros")    ? read_zeros
+	                     : !strcmp(argv[1], "stream")   ? receive_block
+	                     : !strcmp(argv[1], "messages") ? receive_messages
+	                                                    : await_alarm;
 	pthread_t other;
-	pthread_create(&other, NULL, step == send_once ? check_stream : echo, NULL);
+	pthread_create(&other, NULL,
+	               step == send_once       ? check_stream
+	               : step == receive_block ? feed_stream
+	                                       : echo,
+	               NULL);
 	for (; thread_cpu_ms() < 500; made++)
 		step();
 	close(replies[1]);

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "http/http.h"
 #include "parts.h"
 #include "queue.h"
 
@@ -14,16 +15,6 @@ struct pusher {
 	bool is_open; // the queue
 };
 
-static void add_percent_encoded(struct buffer *out, const char *text)
-{
-	for (; *text; text++) {
-		if (strchr(NAME_CHARACTERS, *text))
-			buffer_add_char(out, *text);
-		else
-			buffer_format(out, "%%%02X", (uint8_t)*text);
-	}
-}
-
 static void push_part(void *context, const pc_profile *part, struct buffer body)
 {
 	struct pusher *pusher = context;
@@ -35,7 +26,7 @@ static void push_part(void *context, const pc_profile *part, struct buffer body)
 
 	struct upload upload = {.body = body};
 	buffer_add_text(&upload.query, "name=");
-	add_percent_encoded(&upload.query, name);
+	http_add_encoded(&upload.query, name);
 	uint64_t from = part->unix_time_ns / NS_PER_SECOND,
 			 until = (part->unix_time_ns + part->duration_ns) / NS_PER_SECOND;
 	buffer_format(&upload.query, "&from=%" PRIu64 "&until=%" PRIu64 "&format=pprof&spyName=profcore", from,

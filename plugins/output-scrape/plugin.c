@@ -1,7 +1,8 @@
 // Serves /debug/pprof/profile during a recording. Each connection has a thread, which waits out its own
 // window, so a slow scraper holds up nobody else.
-#include "address.h"
+#include "base/error.h"
 #include "base/text.h"
+#include "http/address.h"
 #include "os/thread.h"
 #include "request.h"
 #include <errno.h>
@@ -174,11 +175,26 @@ static bool stop(void *self, pc_error *error)
 	return true;
 }
 
+// "PORT", ":PORT", "localhost:PORT", "IPV4:PORT" or "[IPV6]:PORT".
+static bool read_listen(const char *text, struct address *address, pc_error *error)
+{
+	const char *colon = strrchr(text, ':');
+	AUTO_FREE char *host = text_copy_n(text, colon ? (size_t)(colon - text) : 0);
+	uint64_t port;
+	if (!text_to_number(colon ? colon + 1 : text, 10, &port) || port > UINT16_MAX ||
+	    (strchr(host, ':') && *host != '[') || !address_parse(*host ? host : "localhost", address))
+		return fail(error,
+		            "cannot listen on \"%s\"; give a port, or an IP address and a port, as in 0.0.0.0:6060",
+		            text);
+	*address_port(address) = htons((uint16_t)port);
+	return true;
+}
+
 static bool create(const pc_host *host, void **self, pc_error *error)
 {
 	struct address address;
 	const char *token = host->option_text(host, "token", 0);
-	if (!address_parse(host->option_text(host, "listen", 0), &address, error))
+	if (!read_listen(host->option_text(host, "listen", 0), &address, error))
 		return false;
 	if (token && !*token)
 		return fail(error, "the token is empty; give one, or leave the setting out");

@@ -1,33 +1,14 @@
 #include "request.h"
 
 #include "base/text.h"
+#include "http/http.h"
 
 #define DEFAULT_SECONDS 30
-
-// Takes as long wherever the two differ.
-static bool is_secret(const char *offered, const char *secret)
-{
-	if (!offered)
-		return false;
-	size_t length = strlen(secret), offered_length = strlen(offered);
-	volatile uint8_t difference = length != offered_length;
-	for (size_t i = 0; i < length; i++)
-		difference |= (uint8_t)(secret[i] ^ offered[MIN(i, offered_length)]);
-	return !difference;
-}
 
 static bool has_token(const struct request *request, const char *token)
 {
 	const char *bearer = request->authorization ? text_after(request->authorization, "Bearer ") : NULL;
-	return is_secret(bearer, token) || is_secret(request->token, token);
-}
-
-// A web page can point a name of its own at 127.0.0.1, but cannot make Host an address or localhost.
-static bool is_local_name(const char *host)
-{
-	size_t length = strcspn(host, ":");
-	return host[0] == '[' || strspn(host, "0123456789.") == length ||
-	       (length == strlen("localhost") && text_starts_with(host, "localhost"));
+	return http_is_secret(bearer, token) || http_is_secret(request->token, token);
 }
 
 // As with Go's server, what is no positive number means the default.
@@ -44,7 +25,8 @@ struct verdict request_judge(const struct policy *policy, const struct request *
 	if (policy->token && !has_token(request, policy->token))
 		return (struct verdict){
 			401, "Send the token as `Authorization: Bearer TOKEN`, or as token=TOKEN in the query.\n"};
-	if (!policy->token && policy->is_loopback && request->host && !is_local_name(request->host))
+	if (!policy->token && policy->is_loopback && request->host &&
+	    http_judge_host(request->host) == HTTP_HOST_OTHER)
 		return (struct verdict){403,
 		                        "Ask for localhost or an IP address, or set a token in [output-scrape].\n"};
 	if (!text_equal(request->path, SCRAPE_PATH))

@@ -1,19 +1,13 @@
 // Serves a profile to the Firefox Profiler, and sends the user there.
+#include "http/http.h"
 #include "listing/source.h"
 #include "os/file.h"
 #include "os/system.h"
 #include "server.h"
 #include "system.h"
-#include <ctype.h>
 #include <profcore/profcore.h>
 
 #define TOKEN_BYTES 24
-
-static void add_url_encoded(struct buffer *out, const char *text)
-{
-	for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-		buffer_format(out, isalnum(*at) || strchr("-._~", *at) ? "%c" : "%%%02X", *at);
-}
 
 static char *viewer_url(const struct site *site, const struct endpoint *endpoint)
 {
@@ -24,9 +18,9 @@ static char *viewer_url(const struct site *site, const struct endpoint *endpoint
 	while (text_ends_with(buffer_text(&url), "/"))
 		buffer_cut(&url, url.size - 1);
 	buffer_add_text(&url, "/from-url/");
-	add_url_encoded(&url, base);
+	http_add_encoded(&url, base);
 	buffer_add_text(&url, "%2Fprofile.json/?symbolServer=");
-	add_url_encoded(&url, base);
+	http_add_encoded(&url, base);
 	return buffer_take(&url);
 }
 

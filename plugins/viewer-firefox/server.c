@@ -111,32 +111,16 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	return send_reply(connection, reply);
 }
 
-union address {
-	struct sockaddr any;
-	struct sockaddr_in v4;
-	struct sockaddr_in6 v6;
-};
-
-static bool read_address(const char *text, union address *address, struct endpoint *endpoint, pc_error *error)
+static bool read_address(const char *text, struct address *address, pc_error *error)
 {
-	memset(address, 0, sizeof *address);
-	char spelled[INET6_ADDRSTRLEN];
-	if (inet_pton(AF_INET, text_equal(text, "localhost") ? "127.0.0.1" : text, &address->v4.sin_addr) == 1) {
-		address->v4.sin_family = AF_INET;
-		inet_ntop(AF_INET, &address->v4.sin_addr, spelled, sizeof spelled);
-		endpoint->is_loopback = text_starts_with(spelled, "127.");
-		snprintf(endpoint->host, sizeof endpoint->host, "%s",
-		         text_equal(spelled, "0.0.0.0") ? "127.0.0.1" : spelled);
-	} else if (inet_pton(AF_INET6, text, &address->v6.sin6_addr) == 1) {
-		address->v6.sin6_family = AF_INET6;
-		inet_ntop(AF_INET6, &address->v6.sin6_addr, spelled, sizeof spelled);
-		endpoint->is_loopback = text_equal(spelled, "::1");
-		snprintf(endpoint->host, sizeof endpoint->host, "[%s]", text_equal(spelled, "::") ? "::1" : spelled);
-	} else {
-		return fail(error, "the address \"%s\" is not an IP address; write one such as 127.0.0.1 or ::1",
-		            text);
-	}
-	return true;
+	return address_parse(text, address) ||
+	       fail(error, "the address \"%s\" is not an IP address; write one such as 127.0.0.1 or ::1", text);
+}
+
+// A browser cannot be sent to the address that stands for all.
+static const char *host_to_visit(const char *host)
+{
+	return text_equal(host, "0.0.0.0") ? "127.0.0.1" : text_equal(host, "[::]") ? "[::1]" : host;
 }
 
 static bool read_ports(const char *text, unsigned *first, unsigned *last, pc_error *error)
@@ -154,35 +138,34 @@ static bool read_ports(const char *text, unsigned *first, unsigned *last, pc_err
 
 bool server_check(const char *address, const char *port, pc_error *error)
 {
-	union address parsed;
-	struct endpoint endpoint;
+	struct address parsed;
 	unsigned first, last;
-	return read_address(address, &parsed, &endpoint, error) && read_ports(port, &first, &last, error);
+	return read_address(address, &parsed, error) && read_ports(port, &first, &last, error);
 }
 
 bool server_listen(struct server *server, const char *address_text, const char *port_text, pc_error *error)
 {
-	union address address;
+	struct address address;
 	unsigned port, last_port;
-	if (!read_address(address_text, &address, &server->endpoint, error) ||
-	    !read_ports(port_text, &port, &last_port, error))
+	if (!read_address(address_text, &address, error) || !read_ports(port_text, &port, &last_port, error))
 		return false;
-	bool is_v6 = address.any.sa_family == AF_INET6;
-	uint16_t *port_field = is_v6 ? &address.v6.sin6_port : &address.v4.sin_port;
-	socklen_t size = is_v6 ? sizeof address.v6 : sizeof address.v4;
+	struct sockaddr *local = &address.socket.any;
+	socklen_t size = local->sa_family == AF_INET6 ? sizeof address.socket.v6 : sizeof address.socket.v4;
 	MHD_socket listener;
 	enum listen_result result;
 	do {
-		*port_field = htons((uint16_t)port);
-		result = socket_listen(&address.any, size, &listener, error);
+		*address_port(&address) = htons((uint16_t)port);
+		result = socket_listen(local, size, &listener, error);
 	} while (result == LISTEN_BUSY && port++ < last_port);
 	if (result != LISTEN_DONE) {
 		pc_error cause = *error;
 		return fail(error, "cannot listen on %s, port %s: %s; choose another %s", address_text, port_text,
 		            cause.message, result == LISTEN_BUSY ? "with --port N+" : "--address or --port");
 	}
-	getsockname(listener, &address.any, &size);
-	server->endpoint.port = ntohs(*port_field);
+	getsockname(listener, local, &size);
+	snprintf(server->endpoint.host, sizeof server->endpoint.host, "%s", host_to_visit(address.host));
+	server->endpoint.is_loopback = address.is_loopback;
+	server->endpoint.port = ntohs(*address_port(&address));
 
 	server->daemon = MHD_start_daemon(
 		MHD_USE_AUTO, 0, NULL, NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, listener,

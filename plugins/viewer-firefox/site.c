@@ -1,41 +1,21 @@
 #include "site.h"
 
+#include "http/http.h"
 #include "listing/source.h"
 #include "os/file.h"
-#include <ctype.h>
 
-// A name that its owner points at 127.0.0.1 would make our replies same-origin for that owner's pages.
-// Nobody can do that with an address. The port is free to differ, as it does through ssh.
 static bool is_our_host(const struct site *site, const char *header)
 {
-	if (!header || !*header)
-		return false;
-	size_t length = *header == '[' ? strcspn(header, "]") : strcspn(header, ":");
-	length += *header == '[' && header[length];
-	uint64_t port;
-	if (header[length] && !(header[length] == ':' && text_to_number(header + length + 1, 10, &port)))
-		return false;
-	AUTO_FREE char *name = text_copy_n(header, length);
-	for (char *at = name; *at; at++)
-		*at = (char)tolower((unsigned char)*at);
-	bool is_ipv4 = text_matches(name, "?*.?*.?*.?*") && !name[strspn(name, "0123456789.")];
-	bool is_ipv6 = *name == '[' && text_equal(name + 1 + strspn(name + 1, "0123456789abcdef:."), "]");
-	if (text_equal(name, "localhost") || text_equal(name, "[::1]") ||
-	    (is_ipv4 && text_starts_with(name, "127.")))
-		return true;
-	return !site->is_loopback && (is_ipv4 || is_ipv6);
+	enum http_host host = http_judge_host(header);
+	return host == HTTP_HOST_LOOPBACK || (host == HTTP_HOST_ADDRESS && !site->is_loopback);
 }
 
-// What follows "/TOKEN/", or NULL. Takes as long however much of the token is right.
+// What follows "/TOKEN/", or NULL.
 static const char *after_token(const struct site *site, const char *path)
 {
-	size_t length = strlen(site->token);
-	if (strlen(path) < length + 2 || path[0] != '/' || path[length + 1] != '/')
-		return NULL;
-	volatile unsigned difference = 0;
-	for (size_t i = 0; i < length; i++)
-		difference |= (unsigned)(path[i + 1] ^ site->token[i]);
-	return difference ? NULL : path + length + 2;
+	const char *end = *path == '/' ? strchr(path + 1, '/') : NULL;
+	AUTO_FREE char *offered = end ? text_copy_n(path + 1, (size_t)(end - path - 1)) : NULL;
+	return end && http_is_secret(offered, site->token) ? end + 1 : NULL;
 }
 
 static bool is_read(const struct request *request)

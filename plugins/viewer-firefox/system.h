@@ -2,15 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-
-#ifdef _WIN32
-#include <winsock2.h>
-#include <ws2tcpip.h>
-#else
-#include <arpa/inet.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
-#endif
+#include "http/address.h"
 #include <microhttpd.h>
 
 enum listen_result {

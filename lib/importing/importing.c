@@ -74,12 +74,6 @@ void emit_sample(pc_sink *sink, pc_sample_event *sample, const struct frame_list
 	sink->emit(sink, &sample->header);
 }
 
-int64_t weight_add(int64_t a, int64_t b)
-{
-	int64_t sum;
-	return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
-}
-
 int64_t weight_times(int64_t count, uint64_t each)
 {
 	int64_t product;

@@ -39,7 +39,6 @@ void emit_thread_name(pc_sink *sink, uint64_t pid, uint64_t tid, const char *nam
 void emit_sample(pc_sink *sink, pc_sample_event *sample, const struct frame_list *frames);
 
 // Arithmetic on weights from a file, which stops at the largest weight instead of wrapping.
-int64_t weight_add(int64_t a, int64_t b);
 int64_t weight_times(int64_t count, uint64_t each);
 int64_t weight_round(double amount);
 

@@ -18,7 +18,7 @@ bool outline_add(struct outline *outline, size_t indent, int64_t total, pc_error
 		row.parent = outline->rows.items[row.parent].parent;
 	if (row.parent != NO_ROW) {
 		struct outline_row *parent = &outline->rows.items[row.parent];
-		parent->children_total = weight_add(parent->children_total, total);
+		parent->children_total = add_saturating(parent->children_total, total);
 		parent->has_children = true;
 		row.depth = parent->depth + 1;
 	}

@@ -42,6 +42,12 @@ static inline void module_distrust_bare_path(pc_module *module)
 		module->file_key = module->path;
 }
 
+// 0, for none, if it does not fit.
+static inline uint32_t line_number(uint64_t line)
+{
+	return line <= UINT32_MAX ? (uint32_t)line : 0;
+}
+
 // Sets one of the three common values, or else appends to `others`, which is sample->values.
 static inline void sample_add_value(pc_sample_event *sample, pc_value *others, pc_value value)
 {

@@ -83,7 +83,7 @@ static bool read_place(struct profile *profile, const char *key, struct node *no
 	else if (text_equal(key, "url"))
 		node->url = read_text(profile);
 	else if (text_equal(key, "lineNumber"))
-		node->line = weight_add(json_read_integer(&profile->json), 1 - first_line);
+		node->line = add_saturating(json_read_integer(&profile->json), 1 - first_line);
 	else
 		return false;
 	return true;
@@ -247,7 +247,7 @@ static bool emit_timeline(struct profile *profile, struct emitter *emitter, pc_e
 {
 	int64_t time_ns = profile->start_ns;
 	for (size_t i = 0; i < profile->ticks.count; i++) {
-		time_ns = weight_add(profile->has_deltas ? time_ns : 0, profile->times_ns.items[i]);
+		time_ns = add_saturating(profile->has_deltas ? time_ns : 0, profile->times_ns.items[i]);
 		profile->ticks.items[i].time_ns = MAX(time_ns, 1);
 	}
 	// V8's deltas can be negative.

@@ -80,11 +80,6 @@ static uint32_t category_of(const struct stacks *stacks, int64_t frame)
 	                                                                     : PC_CATEGORY_USER;
 }
 
-static uint32_t line_number(int64_t line)
-{
-	return line > 0 && line <= UINT32_MAX ? (uint32_t)line : 0;
-}
-
 static pc_symbol symbol_of(const struct stacks *stacks, int64_t frame)
 {
 	const struct tables *tables = stacks->tables;
@@ -94,8 +89,8 @@ static pc_symbol symbol_of(const struct stacks *stacks, int64_t frame)
 		file = cell(&stacks->document->shared, SOURCE_FILE_NAME, cell(tables, FUNCTION_SOURCE, function));
 	return (pc_symbol){.name = text_at(stacks->strings, cell(tables, FUNCTION_NAME, function)),
 	                   .file = text_at(stacks->strings, file),
-	                   .line = line_number(frame_cell(tables, FRAME_LINE, FRAME_HAS_LINE, frame)),
-	                   .function_line = line_number(cell(tables, FUNCTION_LINE, function))};
+	                   .line = line_number((uint64_t)frame_cell(tables, FRAME_LINE, FRAME_HAS_LINE, frame)),
+	                   .function_line = line_number((uint64_t)cell(tables, FUNCTION_LINE, function))};
 }
 
 static const pc_location *intern_frame(const struct stacks *stacks, int64_t frame, const pc_symbol *symbols,

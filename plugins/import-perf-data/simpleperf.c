@@ -1,10 +1,9 @@
 #include "simpleperf.h"
 
 #include "importing/importing.h"
+#include "pprof/protobuf.h"
 
 enum {
-	WIRE_VARINT = 0,
-	WIRE_BYTES = 2,
 	FILE_PATH = 1,
 	FILE_TYPE = 2,
 	FILE_CODE_ADDRESS = 3,
@@ -40,22 +39,6 @@ static const char *read_plain(struct cursor entry, struct simpleperf_file *file)
 	return path;
 }
 
-struct field {
-	uint64_t id, number;
-	struct cursor bytes;
-};
-
-static bool next_field(struct cursor *message, struct field *field)
-{
-	uint64_t tag = cursor_uleb(message);
-	*field = (struct field){tag >> 3, cursor_uleb(message)};
-	if (tag % 8 == WIRE_BYTES)
-		field->bytes = cursor_sub(message, field->number);
-	else if (tag % 8 != WIRE_VARINT)
-		cursor_fail(message);
-	return !message->failed;
-}
-
 static const char *field_text(const struct field *field, struct arena *arena)
 {
 	return field->bytes.size ? arena_text_n(arena, (const char *)field->bytes.data, field->bytes.size) : "";
@@ -64,7 +47,7 @@ static const char *field_text(const struct field *field, struct arena *arena)
 static struct simpleperf_symbol read_symbol(struct cursor message, struct arena *arena)
 {
 	struct simpleperf_symbol symbol = {.name = ""};
-	for (struct field field; next_field(&message, &field);) {
+	for (struct field field; field_next(&message, &field);) {
 		if (field.id == SYMBOL_ADDRESS)
 			symbol.address = field.number;
 		else if (field.id == SYMBOL_SIZE)
@@ -78,7 +61,8 @@ static struct simpleperf_symbol read_symbol(struct cursor message, struct arena 
 static const char *read_protobuf(struct cursor message, struct simpleperf_file *file, struct arena *arena)
 {
 	const char *path = "";
-	for (struct field field, offset; next_field(&message, &field);) {
+	for (struct field field, offset; field_next(&message, &field);) {
+		struct cursor inner = cursor_of(field.bytes);
 		if (field.id == FILE_PATH)
 			path = field_text(&field, arena);
 		else if (field.id == FILE_TYPE)
@@ -86,9 +70,9 @@ static const char *read_protobuf(struct cursor message, struct simpleperf_file *
 		else if (field.id == FILE_CODE_ADDRESS)
 			file->code_address = field.number;
 		else if (field.id == FILE_SYMBOL)
-			vec_push(&file->symbols, read_symbol(field.bytes, arena));
+			vec_push(&file->symbols, read_symbol(inner, arena));
 		else if (field.id == FILE_ELF || field.id == FILE_KERNEL_MODULE)
-			file->code_offset = next_field(&field.bytes, &offset) ? offset.number : 0;
+			file->code_offset = field_next(&inner, &offset) ? offset.number : 0;
 	}
 	return path;
 }

@@ -81,7 +81,7 @@ static void flush_tree(struct reader *reader)
 		struct frame_list *frames = outline_path(&reader->outline, row);
 		frame_list_reverse(frames);
 		emit_sample(reader->namer.sink, &sample, frames);
-		reader->found_count = weight_add(reader->found_count, sample.count);
+		reader->found_count = add_saturating(reader->found_count, sample.count);
 	}
 	outline_check_counts(&reader->outline, reader->namer.sink);
 	outline_clear(&reader->outline);
@@ -142,7 +142,7 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 		}
 	}
 	int64_t last_count = reader.outline.rows.count ? reader.outline.rows.items[0].total : 0;
-	if (reader.lines.cut_short || weight_add(reader.found_count, last_count) < reader.promised_count)
+	if (reader.lines.cut_short || add_saturating(reader.found_count, last_count) < reader.promised_count)
 		outline_cut(&reader.outline);
 	finish_event(&reader);
 	if (reader.events.texts.count > 1)

@@ -59,6 +59,12 @@ struct gecko {
 	struct json_writer json;
 };
 
+// Rows of the profile, grouped by the track that shows them.
+struct rows {
+	uint32_t *items;
+	size_t count, capacity;
+};
+
 // Writes the column `key`, with `call` writing the value of each `row`.
 #define WRITE_COLUMN(json, key, length, call) \
 	do { \
@@ -72,6 +78,14 @@ static inline void end_table(struct json_writer *json, size_t length)
 {
 	json_integer(json_key(json, "length"), (int64_t)length);
 	json_end_object(json);
+}
+
+static inline void write_time(struct json_writer *json, uint64_t time_ns)
+{
+	if (time_ns == PC_NO_TIME)
+		json_null(json);
+	else
+		json_fixed(json, (int64_t)time_ns, MS_DECIMALS);
 }
 
 static inline void write_string(struct gecko *gecko, const char *text)
@@ -114,6 +128,13 @@ uint32_t stack_on_cpu_track(struct gecko *gecko, uint32_t sample);
 bool threads_fit(struct gecko *gecko);
 // The members "threads" and "counters".
 void write_threads(struct gecko *gecko);
+
+// markers.c: the members of a thread that hold them.
+void write_markers(struct gecko *gecko, const struct rows *rows);
+
+// counters.c: an item of "counters".
+void write_counter(struct json_writer *json, const pc_counter_row *counter, const char *pid,
+                   uint32_t main_thread);
 
 // meta.c
 void write_meta(struct gecko *gecko);

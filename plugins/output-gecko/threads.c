@@ -1,4 +1,4 @@
-// The tracks of the timeline: threads with their samples and markers, CPUs, and counters.
+// The tracks of the timeline: threads and CPUs, with their samples.
 #include "base/text.h"
 #include "gecko.h"
 
@@ -15,12 +15,6 @@ struct point {
 		POINT_WAIT_START,
 		POINT_WAIT_END
 	} kind;
-};
-
-// Rows of the profile, grouped by the track that shows them.
-struct rows {
-	uint32_t *items;
-	size_t count, capacity;
 };
 
 struct track {
@@ -179,49 +173,6 @@ static void write_samples(struct timeline *timeline)
 	end_table(json, count);
 }
 
-static void write_time(struct json_writer *json, uint64_t time_ns)
-{
-	if (time_ns == PC_NO_TIME)
-		json_null(json);
-	else
-		json_fixed(json, (int64_t)time_ns, MS_DECIMALS);
-}
-
-static uint64_t marker_end_ns(const pc_marker_row *marker)
-{
-	return marker->end_ns == marker->start_ns ? PC_NO_TIME : marker->end_ns;
-}
-
-// An instant, an interval, or one that has only begun.
-static int marker_phase(const pc_marker_row *marker)
-{
-	return marker->end_ns == marker->start_ns ? 0 : marker->end_ns != PC_NO_TIME ? 1 : 2;
-}
-
-static void write_marker_data(struct json_writer *json, const pc_marker_row *marker)
-{
-	json_begin_object(json);
-	json_text(json_key(json, "type"), marker->text ? "Detailed" : "Plain");
-	if (marker->text)
-		json_text(json_key(json, "text"), marker->text);
-	json_end_object(json);
-}
-
-static void write_markers(struct gecko *gecko, const struct rows *rows)
-{
-	struct json_writer *json = &gecko->json;
-	const pc_marker_row *all = gecko->profile->markers;
-	json_bool(json_key(json, "showMarkersInTimeline"), rows->count > 0);
-	json_begin_object(json_key(json, "markers"));
-	WRITE_COLUMN(json, "name", rows->count, write_string(gecko, all[rows->items[row]].name));
-	WRITE_COLUMN(json, "startTime", rows->count, write_time(json, all[rows->items[row]].start_ns));
-	WRITE_COLUMN(json, "endTime", rows->count, write_time(json, marker_end_ns(&all[rows->items[row]])));
-	WRITE_COLUMN(json, "phase", rows->count, json_integer(json, marker_phase(&all[rows->items[row]])));
-	WRITE_COLUMN(json, "category", rows->count, json_integer(json, PC_CATEGORY_OTHER));
-	WRITE_COLUMN(json, "data", rows->count, write_marker_data(json, &all[rows->items[row]]));
-	end_table(json, rows->count);
-}
-
 // The viewer tells processes and threads apart by their ids, so a reused one gets a suffix: "412.1".
 static const char *distinct_id(struct map *uses, uint64_t id, struct arena *arena)
 {
@@ -302,49 +253,6 @@ static void write_cpu(struct timeline *timeline, const struct track *track, size
 	write_made_up_track(timeline, "CPUs", arena_format(&timeline->arena, "CPU %zu", cpu), false);
 }
 
-static void write_counter_display(struct json_writer *json, const char *name, const char *unit)
-{
-	json_begin_object(json_key(json, "display"));
-	json_raw(json, "\"graphType\":\"line-accumulated\",\"color\":\"orange\",\"markerSchemaLocation\":null,"
-	               "\"sortWeight\":20");
-	json_text(json_key(json, "unit"), unit);
-	json_text(json_key(json, "label"), name);
-	json_begin_array(json_key(json, "tooltipRows"));
-	json_begin_object(json);
-	json_raw(json, "\"type\":\"value\",\"source\":\"accumulated\"");
-	json_text(json_key(json, "label"), name);
-	json_begin_object(json_key(json, "format"));
-	json_text(json_key(json, "unit"), unit);
-	json_end_object(json);
-	json_end_object(json);
-	json_end_array(json);
-	json_end_object(json);
-}
-
-static int64_t counter_change(const pc_counter_point *points, size_t row)
-{
-	return (int64_t)((uint64_t)points[row].level - (row ? (uint64_t)points[row - 1].level : 0));
-}
-
-static void write_counter(struct timeline *timeline, const pc_counter_row *counter)
-{
-	struct json_writer *json = &timeline->gecko->json;
-	bool is_bytes = text_equal(counter->unit, "bytes");
-	json_begin_object(json);
-	json_text(json_key(json, "name"), counter->name);
-	json_text(json_key(json, "description"), counter->name);
-	json_text(json_key(json, "category"), is_bytes ? "Memory" : "Other");
-	json_text(json_key(json, "pid"), timeline->pids[counter->process]);
-	json_integer(json_key(json, "mainThreadIndex"), timeline->main_threads[counter->process] - 1);
-	json_begin_object(json_key(json, "samples"));
-	WRITE_COLUMN(json, "time", counter->point_count, write_time(json, counter->points[row].time_ns));
-	WRITE_COLUMN(json, "count", counter->point_count,
-	             json_integer(json, counter_change(counter->points, row)));
-	end_table(json, counter->point_count);
-	write_counter_display(json, counter->name, is_bytes ? "bytes" : "number");
-	json_end_object(json);
-}
-
 static void group_by_track(struct timeline *timeline)
 {
 	const struct gecko *gecko = timeline->gecko;
@@ -396,8 +304,11 @@ void write_threads(struct gecko *gecko)
 	json_end_array(json);
 
 	json_begin_array(json_key(json, "counters"));
-	for (uint32_t i = 0; i < profile->counter_count; i++)
-		if (profile->counters[i].point_count && timeline.main_threads[profile->counters[i].process])
-			write_counter(&timeline, &profile->counters[i]);
+	for (uint32_t i = 0; i < profile->counter_count; i++) {
+		uint32_t process = profile->counters[i].process;
+		if (profile->counters[i].point_count && timeline.main_threads[process])
+			write_counter(json, &profile->counters[i], timeline.pids[process],
+			              timeline.main_threads[process] - 1);
+	}
 	json_end_array(json);
 }

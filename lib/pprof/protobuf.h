@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "pprof/schema.h"
+#include "schema.h"
 
 struct field {
 	uint64_t id;

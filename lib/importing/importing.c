@@ -40,6 +40,13 @@ void emit_no_timeline(pc_sink *sink, uint64_t interval_ns)
 	sink->emit(sink, &run.header);
 }
 
+void emit_lost(pc_sink *sink, uint64_t count, const char *reason)
+{
+	pc_lost_event lost = {PC_EVENT(pc_lost_event, PC_EVENT_LOST, 0), count, reason};
+	if (count)
+		sink->emit(sink, &lost.header);
+}
+
 void emit_default_value(pc_sink *sink, const char *name)
 {
 	pc_run_event run = {PC_EVENT(pc_run_event, PC_EVENT_RUN, 0), .default_value = name};

@@ -31,6 +31,8 @@ bool frame_count_check(size_t count, pc_error *error);
 PRINTF_LIKE(2, 3) void emit_note(pc_sink *sink, const char *format, ...);
 // Says that the samples have no times. `interval_ns` may be 0.
 void emit_no_timeline(pc_sink *sink, uint64_t interval_ns);
+// Does nothing for a count of 0.
+void emit_lost(pc_sink *sink, uint64_t count, const char *reason);
 void emit_default_value(pc_sink *sink, const char *name);
 void emit_metadata(pc_sink *sink, const char *key, const char *value);
 void emit_process_name(pc_sink *sink, uint64_t pid, const char *name);

@@ -9,6 +9,10 @@
 			PC_OPTION_TEXT \
 	}
 
+#define PERF_LOSS_REASON "perf could not keep up; record at a lower rate, or with larger buffers (-m)"
+// The default of kernel.perf_event_max_stack. A call chain of this length was cut.
+#define PERF_MAX_CHAIN 127
+
 struct perf_event {
 	const char *name; // without modifiers, and the same for every type of core
 	bool is_clock, is_wanted, has_periods;

@@ -299,10 +299,7 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 	SCOPED(emitter) emitter = {&profile, sink};
 	if (!emit_samples(&profile, &emitter, error))
 		return false;
-	pc_lost_event lost = {PC_EVENT(pc_lost_event, PC_EVENT_LOST, 0), emitter.unknown_count,
-	                      "they name a node that the file does not have"};
-	if (lost.count)
-		sink->emit(sink, &lost.header);
+	emit_lost(sink, emitter.unknown_count, "they name a node that the file does not have");
 	return true;
 }
 

@@ -196,7 +196,12 @@ static void read_line(struct reader *reader, const char *line)
 	size_t indent = (size_t)(text - line);
 	if (!*text) {
 		reader->stack++;
-	} else if (is_banner(text) || read_value(reader, line)) {
+	} else if (is_banner(text)) {
+		uint64_t count;
+		if (scan_literal(&text, "dtrace: ") && text_read_number(&text, 10, &count) &&
+		    text_starts_with(text, " aggregation drop"))
+			emit_lost(reader->namer.sink, count, "DTrace ran out of room; record with a larger -x aggsize");
+	} else if (read_value(reader, line)) {
 		return;
 	} else if (!indent && (!is_native_frame(text) || line_is_prompt(text))) {
 		lines_reject(&reader->lines);

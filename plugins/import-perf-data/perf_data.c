@@ -216,11 +216,7 @@ static void note_losses(const struct importer *importer)
 {
 	pc_sink *sink = importer->sink;
 	// Newer versions of perf sum up at the end the losses that the kernel has reported already.
-	pc_lost_event lost = {PC_EVENT(pc_lost_event, PC_EVENT_LOST, 0),
-	                      MAX(importer->lost_records, importer->lost_samples),
-	                      "perf could not keep up; record at a lower rate, or with larger buffers (-m)"};
-	if (lost.count)
-		sink->emit(sink, &lost.header);
+	emit_lost(sink, MAX(importer->lost_records, importer->lost_samples), PERF_LOSS_REASON);
 	if (importer->throttle_count)
 		emit_note(sink,
 		          "the kernel paused sampling %" PRIu64 " times because its rate was too high; record with a "

@@ -1,7 +1,8 @@
 #include "stacks.h"
 
+#include "importing/perf_events.h"
+
 enum {
-	DEFAULT_MAX_CHAIN = 127, // kernel.perf_event_max_stack
 	BRANCH_CALL_STACK = 1 << 11,
 	// No record has room for more: each frame takes at least a word of its 64 KB.
 	MAX_FRAMES = 32768,
@@ -53,7 +54,7 @@ static bool add_chain(struct stacks *stacks, struct cursor chain, unsigned mode,
 			has_user_frames |= mode == PERFREC_MODE_USER;
 		}
 	}
-	stacks->is_truncated |= count == DEFAULT_MAX_CHAIN && !only_leaf_of_user;
+	stacks->is_truncated |= count == PERF_MAX_CHAIN && !only_leaf_of_user;
 	return has_user_frames;
 }
 

@@ -165,6 +165,7 @@ static void finish_sample(struct reader *reader)
 		return;
 	}
 	flush_frame(reader);
+	pending->is_truncated |= pending->frames.count == PERF_MAX_CHAIN;
 	if (!reader->has_started && !header->has_time)
 		emit_no_timeline(reader->namer.sink, 0);
 	reader->has_started = true;
@@ -279,6 +280,10 @@ static void read_line(struct reader *reader, const char *line)
 		read_comment(reader, line);
 	} else if (header_is_record(line)) {
 		finish_sample(reader);
+		const char *lost = strstr(line, "PERF_RECORD_");
+		uint64_t count;
+		if (scan_literal(&lost, "PERF_RECORD_LOST lost ") && text_to_number(lost, 10, &count))
+			emit_lost(reader->namer.sink, count, PERF_LOSS_REASON);
 	} else if (pending->is_open && pending->frame_text.size && is_source_line(line)) {
 		buffer_format(&pending->frame_text, "\n%s", scan_blanks(line));
 	} else if (pending->is_open && pending->is_certain && !pending->header.frame &&

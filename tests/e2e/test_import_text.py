@@ -117,6 +117,16 @@ def test_stray_lines_make_up_no_sample():
     assert imported.stacks == {"main;work": 2} and "5 lines were not understood" in imported.messages
 
 
+@pytest.mark.parametrize("text", [f"app 1 1.0: cycles:\n{WORK}app 1 1.1: PERF_RECORD_LOST lost 12\n",
+                                  "dtrace: 12 aggregation drops on CPU 0\n" + dtrace_entry(1, ["a`f"])])
+def test_the_recorder_s_losses_are_reported(text):
+    assert "12 samples were lost" in Imported(text).messages
+
+
+def test_a_full_call_chain_is_truncated():
+    assert Imported("app 1 1.0: cycles:\n" + "\t1 f (a)\n" * 127 + "\n").stacks == {"[truncated]" + ";f" * 127: 1}
+
+
 def test_several_events_stay_apart():
     text = f"app 1 1.0: 100 cycles:u:\n{WORK}app 1 1.1: 7 instructions:u:\n{WORK}"
     imported = Imported(text)

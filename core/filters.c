@@ -29,39 +29,6 @@ void window_drop_samples(struct window *window)
 		column->amounts.count = MIN(column->amounts.count, kept_count);
 }
 
-static void keep_time_range(struct profile *profile)
-{
-	struct window *window = profile->window;
-	uint64_t from_ns = (uint64_t)settings_number(&window->app->settings, "filter.from");
-	uint64_t to_ns = (uint64_t)settings_number(&window->app->settings, "filter.to");
-	if (!from_ns && !to_ns)
-		return;
-	if (!window->has_timeline) {
-		window_add_note(window, "--from and --to were not applied: these samples have no times");
-		return;
-	}
-	to_ns = to_ns ? to_ns : UINT64_MAX;
-	struct column *waits = &window->columns.items[COLUMN_OFF_CPU];
-	for (size_t row = 0; row < window->samples.count; row++) {
-		// A wait ends at its sample's time, and keeps the part that lies in the range.
-		pc_sample_row *sample = &window->samples.items[row];
-		uint64_t wait_ns = waits->is_present ? (uint64_t)MAX(waits->amounts.items[row], 0) : 0;
-		uint64_t start_ns = MAX(time_since(sample->time_ns, wait_ns), from_ns),
-				 end_ns = MIN(sample->time_ns, to_ns);
-		if (wait_ns ? start_ns >= end_ns : sample->time_ns < from_ns || sample->time_ns >= to_ns) {
-			sample->thread = PC_NO_ROW;
-		} else if (wait_ns) {
-			sample->time_ns = end_ns;
-			waits->amounts.items[row] = (int64_t)(end_ns - start_ns);
-		}
-	}
-	size_t kept_count = 0;
-	vec_each (marker, &window->markers)
-		if (marker->end_ns >= from_ns && marker->start_ns < to_ns)
-			window->markers.items[kept_count++] = *marker;
-	window->markers.count = kept_count;
-}
-
 // "parse" also matches "parse(char const*)".
 static bool frame_matches(const struct setting *filter, const pc_location *location)
 {
@@ -133,7 +100,7 @@ const char *filter_advice(const struct settings *settings)
 
 void profile_filter(struct profile *profile)
 {
-	keep_time_range(profile);
+	profile_cut_to_range(profile);
 	keep_by_function(profile, "filter.focus", true);
 	keep_by_function(profile, "filter.ignore", false);
 	window_drop_samples(profile->window);

@@ -36,7 +36,9 @@ void profile_place_jit(struct window *window);
 void profile_add_threads(struct profile *profile);
 // names.c: fills `named`.
 void profile_name_frames(struct profile *profile);
-// filters.c: the time range, focus, ignore and folding.
+// range.c: makes the profile that of the time between --from and --to.
+void profile_cut_to_range(struct profile *profile);
+// filters.c: that range, focus, ignore and folding.
 void profile_filter(struct profile *profile);
 // notes.c: says what lowers trust in the finished tables.
 void profile_add_notes(struct profile *profile);

@@ -44,6 +44,13 @@ def test_filters_apply_to_every_output(flags, stacks):
     assert filtered(*flags) == stacks
 
 
+def test_a_time_range_is_the_whole_of_its_profile():
+    result = profcore("import", "-", "--from", "0.5s", "--to", "2500ms", "-o", "p.json", input=script(SAMPLES))
+    assert "over 2.00 s" in result.stderr
+    profcore("import", "p.json", "--from", "1", "-o", "p.folded")
+    assert Path("p.folded").read_text() == "walk;walk;walk;emit 1\n"
+
+
 def test_a_filter_that_leaves_nothing_is_an_error():
     assert "no sample" in profcore("import", "-", "--focus", "pars", input=script(SAMPLES), status=125).stderr
     assert "--from" in profcore("import", "-", "--from", "500", input=script(SAMPLES), status=125).stderr

@@ -162,6 +162,12 @@ struct span module_contents(struct module *module)
 	return module->contents;
 }
 
+size_t module_copied_size(struct module *module)
+{
+	LOCKED(&module->registry->mutex);
+	return module->pinned.bytes.data ? 0 : module->contents.size;
+}
+
 void module_evict(struct module *module)
 {
 	LOCKED(&module->registry->mutex);

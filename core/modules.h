@@ -40,6 +40,8 @@ struct module *module_hold(struct module *module);
 void module_release(struct module *module);
 // See pc_host.module_contents.
 struct span module_contents(struct module *module);
+// Of contents that take up our own memory, rather than a file's.
+size_t module_copied_size(struct module *module);
 // Takes the pinned file out of resident memory, until it is next read.
 void module_evict(struct module *module);
 

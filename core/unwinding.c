@@ -1,7 +1,8 @@
 #include "unwinding.h"
 
 enum {
-	IDLE_MODULES_KEPT = 128
+	IDLE_MODULES_KEPT = 128,
+	IDLE_COPIED_SIZE = 16 << 20
 };
 
 static const pc_mapping *find(const pc_address_space *table, uint64_t abs_addr)
@@ -57,6 +58,7 @@ static void forget_unmapped(struct unwinding *unwinding)
 			keep_mapped(unwinding, by_pid->slots[i].pointer, &still_kept);
 	forget_kept(unwinding);
 	unwinding->kept = still_kept;
+	unwinding->copied_size = 0;
 	unwinding->next_sweep = still_kept.count + MAX(still_kept.count / 4, IDLE_MODULES_KEPT);
 }
 
@@ -66,7 +68,9 @@ void unwinding_keep(struct unwinding *unwinding, struct module *module)
 	if (slot->pointer)
 		return;
 	slot->pointer = module_hold(module);
-	if (unwinding->kept.count >= unwinding->next_sweep && !unwinding->space)
+	unwinding->copied_size += module_copied_size(module);
+	if ((unwinding->kept.count >= unwinding->next_sweep || unwinding->copied_size > IDLE_COPIED_SIZE) &&
+	    !unwinding->space)
 		forget_unmapped(unwinding);
 }
 

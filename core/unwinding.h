@@ -15,6 +15,7 @@ struct unwinding {
 	}) walkers;
 	struct map kept; // modules by id, held so that a program that runs again finds its rules
 	size_t next_sweep;
+	size_t copied_size; // of those that came since the last sweep
 };
 
 void unwinding_init(struct unwinding *unwinding, struct app *app, const struct spaces *spaces);

@@ -1,34 +1,25 @@
 #include "linux/code_files.h"
 
-#include "base/hash.h"
+#include "linux/object_cache.h"
 #include "linux/proc.h"
-#include "objfile/objfile.h"
-#include "os/file.h"
 #include "os/thread.h"
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 enum {
-	CACHE_SLOTS = 128,
 	REMEMBERED_ROOTS = 8,
 	MAX_COPIED_SIZE = 8 << 20,
 	BCACHEFS_MAGIC = (int)0xca451a4e,
 };
 
-struct cached_file {
-	struct mapped_file mapped;
-	struct objfile *object; // NULL unless it is an object file
-};
-
 struct code_files {
-	struct cached_file cache[CACHE_SLOTS];
+	struct object_cache cache;
 	struct objfile *vdso;
 	struct span vdso_bytes;
 	struct file_info own_root, own_namespace;
@@ -42,48 +33,27 @@ struct code_files {
 	// The latest description.
 	pc_module module;
 	struct buffer path;
-	int descriptor;
-	char pin_path[32], root[32], file_key[96];
+	struct descriptor_path pin_path;
+	char root[32], file_key[96];
 };
 
 struct code_files *code_files_create(void)
 {
 	struct code_files *files = NEW(struct code_files);
-	files->descriptor = -1;
+	object_cache_init(&files->cache);
 	file_info_get("/", &files->own_root);
 	file_info_get("/proc/self/ns/mnt", &files->own_namespace);
 	return files;
-}
-
-static void cached_file_deinit(struct cached_file *file)
-{
-	objfile_close(file->object);
-	mapped_file_deinit(&file->mapped);
-	*file = (struct cached_file){0};
-}
-
-static void close_latest(struct code_files *files)
-{
-	if (files->descriptor >= 0)
-		close(files->descriptor);
-	files->descriptor = -1;
 }
 
 void code_files_destroy(struct code_files *files)
 {
 	if (!files)
 		return;
-	for (size_t i = 0; i < CACHE_SLOTS; i++)
-		cached_file_deinit(&files->cache[i]);
+	object_cache_deinit(&files->cache);
 	objfile_close(files->vdso);
 	buffer_deinit(&files->path);
-	close_latest(files);
 	free(files);
-}
-
-static uint64_t nanoseconds(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
 // A date in the future comes from a wrong clock, and proves nothing.
@@ -92,7 +62,7 @@ static bool is_since_mapping(const struct code_region *region, struct timespec d
 	if (!region->mapped_ns)
 		return false;
 	uint64_t age_ns = clock_now_ns() - region->mapped_ns, now_ns = clock_unix_ns();
-	return nanoseconds(date) > now_ns - age_ns && nanoseconds(date) <= now_ns;
+	return timespec_ns(date) > now_ns - age_ns && timespec_ns(date) <= now_ns;
 }
 
 // Inode numbers are reused at once, but with another generation.
@@ -106,17 +76,18 @@ static bool has_generation(const char *path, uint64_t generation)
 	return !is_known || (uint32_t)found == (uint32_t)generation;
 }
 
-static bool is_mapped_file(const struct code_files *files, const struct code_region *region,
-                           const struct stat *status, bool is_own_view)
+static bool is_mapped_file(const struct code_region *region, int descriptor, const struct stat *status,
+                           bool is_own_view)
 {
 	if (!S_ISREG(status->st_mode) || is_since_mapping(region, status->st_mtim))
 		return false;
 	bool is_unchanged = !is_since_mapping(region, status->st_ctim);
 	if (status->st_dev == makedev(region->major, region->minor) && status->st_ino == region->inode)
-		return is_unchanged || !region->generation || has_generation(files->pin_path, region->generation);
+		return is_unchanged || !region->generation ||
+		       has_generation(descriptor_path(descriptor).text, region->generation);
 	// These give stat a device of their own making, and an overlay may do so with the inode too.
 	struct statfs system;
-	if (fstatfs(files->descriptor, &system) != 0)
+	if (fstatfs(descriptor, &system) != 0)
 		return false;
 	int type = (int)system.f_type;
 	if (type == OVERLAYFS_SUPER_MAGIC)
@@ -124,38 +95,43 @@ static bool is_mapped_file(const struct code_files *files, const struct code_reg
 	return (type == (int)BTRFS_SUPER_MAGIC || type == BCACHEFS_MAGIC) && status->st_ino == region->inode;
 }
 
+// The search for the file of a region.
+struct search {
+	const struct code_region *region;
+	int descriptor;
+	struct stat status;
+};
+
 // Takes over `path`. `is_own_view` says that the process itself finds its file there.
-static bool try_path(struct code_files *files, const struct code_region *region, char *path, bool is_own_view,
-                     struct stat *status)
+static bool try_path(struct search *search, char *path, bool is_own_view)
 {
-	files->descriptor = open(path, O_PATH | O_CLOEXEC); // O_PATH opens no device and waits on no FIFO
+	search->descriptor = open(path, O_PATH | O_CLOEXEC); // O_PATH opens no device and waits on no FIFO
 	free(path);
-	if (files->descriptor < 0)
+	if (search->descriptor < 0)
 		return false;
-	snprintf(files->pin_path, sizeof files->pin_path, "/proc/self/fd/%d", files->descriptor);
-	if (fstat(files->descriptor, status) == 0 && is_mapped_file(files, region, status, is_own_view))
+	if (fstat(search->descriptor, &search->status) == 0 &&
+	    is_mapped_file(search->region, search->descriptor, &search->status, is_own_view))
 		return true;
-	close_latest(files);
+	close(search->descriptor);
 	return false;
 }
 
-static bool open_mapped_file(struct code_files *files, const struct code_region *region, bool is_deleted,
-                             struct stat *status)
+static bool open_mapped_file(const struct code_files *files, struct search *search, bool is_deleted)
 {
+	const struct code_region *region = search->region;
 	const char *path = buffer_text(&files->path);
 	uint32_t pid = region->pid;
 	// The way through /proc costs several times the plain path.
-	if ((!files->is_foreign && try_path(files, region, text_copy(path), false, status)) ||
-	    try_path(files, region, text_format("/proc/%u/root%s", pid, path), !is_deleted, status) ||
-	    try_path(files, region,
+	if ((!files->is_foreign && try_path(search, text_copy(path), false)) ||
+	    try_path(search, text_format("/proc/%u/root%s", pid, path), !is_deleted) ||
+	    try_path(search,
 	             text_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, region->start, region->end),
-	             !region->mapped_ns, status) ||
-	    try_path(files, region, text_format("/proc/%u/exe", pid), false, status) ||
-	    (files->is_foreign && try_path(files, region, text_copy(path), false, status)))
+	             !region->mapped_ns) ||
+	    try_path(search, text_format("/proc/%u/exe", pid), false) ||
+	    (files->is_foreign && try_path(search, text_copy(path), false)))
 		return true;
 	for (unsigned i = 0; i < MIN(files->foreign_count, REMEMBERED_ROOTS); i++)
-		if (try_path(files, region, text_format("/proc/%u/root%s", files->foreign_pids[i], path), false,
-		             status))
+		if (try_path(search, text_format("/proc/%u/root%s", files->foreign_pids[i], path), false))
 			return true;
 	return false;
 }
@@ -185,21 +161,23 @@ static void look_at_root(struct code_files *files, uint32_t pid)
 	files->foreign_pids[files->foreign_count++ % REMEMBERED_ROOTS] = pid;
 }
 
-static const struct cached_file *load(struct code_files *files, const struct stat *status)
+// NULL when the file is not at hand, or is no object file. Sets the module's root.
+static const struct cached_object *find_object(struct code_files *files, const struct code_region *region,
+                                               bool is_deleted)
 {
-	struct cached_file *file = &files->cache[hash_mix(status->st_dev, status->st_ino) % CACHE_SLOTS];
-	const struct file_info *info = &file->mapped.info;
-	if (file->object && info->device == status->st_dev && info->inode == status->st_ino &&
-	    info->size == (uint64_t)status->st_size && info->modified_ns == nanoseconds(status->st_mtim))
+	struct search search = {region};
+	struct cached_object *file = object_cache_find(&files->cache, makedev(region->major, region->minor),
+	                                               region->inode, &search.status);
+	// A file that our own root has too needs no look at the process's, which would be most of the cost.
+	if (file && !file->is_foreign && is_mapped_file(region, file->descriptor, &search.status, false))
 		return file;
-	cached_file_deinit(file);
-	pc_error ignored;
-	if (mapped_file_init(&file->mapped, files->pin_path, &ignored))
-		file->object = objfile_open(file->mapped.bytes, NULL, &ignored);
-	if (file->object)
-		mapped_file_evict(file->mapped.bytes);
-	else
-		cached_file_deinit(file);
+	look_at_root(files, region->pid);
+	files->module.root = files->is_foreign ? files->root : NULL;
+	if (!open_mapped_file(files, &search, is_deleted))
+		return NULL;
+	file = object_cache_add(&files->cache, search.descriptor, &search.status);
+	if (file)
+		file->is_foreign = files->is_foreign;
 	return file;
 }
 
@@ -214,32 +192,30 @@ static bool may_be_overwritten(const char *path)
 
 static void take_identity(pc_module *module, const struct objfile *object)
 {
-	const char *path = module->path;
+	const char *path = module->path, *root = module->root;
 	*module = *objfile_identity(object);
 	module->size = sizeof *module;
 	module->path = path;
+	module->root = root;
 }
 
-// False when the file is not at hand, or is no object file.
 static bool describe_file(struct code_files *files, const struct code_region *region, bool is_deleted,
                           uint64_t *rel_addr)
 {
-	struct stat status;
-	if (!open_mapped_file(files, region, is_deleted, &status))
-		return false;
-	const struct cached_file *file = load(files, &status);
-	if (!file->object || !objfile_rel_addr_of_offset(file->object, region->file_offset, rel_addr))
+	const struct cached_object *file = find_object(files, region, is_deleted);
+	if (!file || !objfile_rel_addr_of_offset(file->object, region->file_offset, rel_addr))
 		return false;
 	pc_module *module = &files->module;
 	take_identity(module, file->object);
+	const struct file_info *info = &file->mapped.info;
 	snprintf(files->file_key, sizeof files->file_key, "%" PRIx64 ":%" PRIx64 ":%" PRIx64 ":%" PRIx64,
-	         (uint64_t)status.st_dev, (uint64_t)status.st_ino, (uint64_t)status.st_size,
-	         nanoseconds(status.st_mtim));
+	         info->device, info->inode, info->size, info->modified_ns);
 	if (file->mapped.bytes.size <= MAX_COPIED_SIZE && may_be_overwritten(module->path)) {
 		module->contents = file->mapped.bytes.data;
 		module->contents_size = file->mapped.bytes.size;
 	} else {
-		module->pin_path = files->pin_path;
+		files->pin_path = descriptor_path(file->descriptor);
+		module->pin_path = files->pin_path.text;
 	}
 	return true;
 }
@@ -282,7 +258,6 @@ pc_mapping_event code_files_describe(struct code_files *files, const struct code
 	static const char deleted[] = " (deleted)";
 	pc_mapping_event event = {PC_EVENT(pc_mapping_event, PC_EVENT_MAPPING, time_ns), .pid = region->pid,
 	                          .start = region->start, .end = region->end};
-	close_latest(files);
 	if (is_anonymous(region->path)) {
 		event.flags = PC_MAPPING_JIT;
 		return event;
@@ -297,7 +272,6 @@ pc_mapping_event code_files_describe(struct code_files *files, const struct code
 		event.module = &files->module;
 		return event;
 	}
-	look_at_root(files, region->pid);
 	if (!describe_file(files, region, is_deleted, &event.rel_addr)) {
 		if (text_starts_with(region->path, "/memfd:")) {
 			event.flags = PC_MAPPING_JIT;
@@ -308,7 +282,6 @@ pc_mapping_event code_files_describe(struct code_files *files, const struct code
 		         region->minor, region->inode, region->generation);
 	}
 	files->module.file_key = files->file_key;
-	files->module.root = files->is_foreign ? files->root : NULL;
 	event.module = &files->module;
 	return event;
 }

@@ -21,7 +21,8 @@ bool proc_read(struct buffer *out, const char *path_format, ...)
 	va_end(arguments);
 	buffer_cut(out, 0);
 	pc_error ignored;
-	if (!file_read_all(path, out, &ignored))
+	SCOPED(file_reader) reader = {0};
+	if (!file_reader_init(&reader, path, &ignored) || !file_reader_read_all(&reader, out, &ignored))
 		return false;
 	if (out->size && out->data[out->size - 1] == '\n')
 		buffer_cut(out, out->size - 1);
@@ -177,14 +178,14 @@ static void complete_name(uint32_t pid, struct buffer *name)
 		buffer_add_text(name, rest);
 }
 
-bool proc_scan_name(uint32_t pid, uint64_t time_ns, proc_event_fn *emit, void *context)
+bool proc_scan_name(uint32_t pid, const char *expected, uint64_t time_ns, proc_event_fn *emit, void *context)
 {
 	SCOPED(buffer) name = {0};
 	SCOPED(buffer) arguments = {0};
-	if (!proc_thread_name(pid, pid, &name))
+	proc_arguments(pid, &arguments); // first, as the name then shows whether they are another program's
+	if (!proc_thread_name(pid, pid, &name) || (expected && !text_equal(buffer_text(&name), expected)))
 		return false;
 	complete_name(pid, &name);
-	proc_arguments(pid, &arguments);
 	pc_process_event event = {PC_EVENT(pc_process_event, PC_EVENT_PROCESS, time_ns), .pid = pid,
 	                          .name = buffer_text(&name),
 	                          .arguments = arguments.size ? arguments.data : NULL};

@@ -27,8 +27,8 @@ bool proc_each_thread(uint32_t pid, proc_id_fn *visit, void *context);
 bool proc_each_code_region(uint32_t pid, proc_region_fn *visit, void *context);
 
 // These describe a process as it is now, in events with PC_CHANGE_NAME. False when it is not there, or
-// for mappings, when it is not ours to read.
-bool proc_scan_name(uint32_t pid, uint64_t time_ns, proc_event_fn *emit, void *context);
+// for mappings, when it is not ours to read. With a name `expected`, false under any other.
+bool proc_scan_name(uint32_t pid, const char *expected, uint64_t time_ns, proc_event_fn *emit, void *context);
 bool proc_scan_threads(uint32_t pid, uint64_t time_ns, proc_event_fn *emit, void *context);
 bool proc_scan_mappings(struct code_files *files, uint32_t pid, uint64_t time_ns, proc_event_fn *emit,
                         void *context);

@@ -70,6 +70,7 @@ bool file_reader_init(struct file_reader *reader, const char *path, pc_error *er
 // Sets *count to 0 at the end.
 bool file_reader_read(struct file_reader *reader, void *bytes, size_t capacity, size_t *count,
                       pc_error *error);
+bool file_reader_read_all(struct file_reader *reader, struct buffer *out, pc_error *error);
 void file_reader_deinit(struct file_reader *reader);
 // Appends a regular file, even one whose size is not known, such as those in /proc.
 bool file_read_all(const char *path, struct buffer *out, pc_error *error);

@@ -32,20 +32,24 @@ bool file_is_regular(const char *path)
 	return file_info_get(path, &info) && info.kind == FILE_KIND_REGULAR;
 }
 
+bool file_reader_read_all(struct file_reader *reader, struct buffer *out, pc_error *error)
+{
+	char chunk[16384];
+	size_t count;
+	do {
+		if (!file_reader_read(reader, chunk, sizeof chunk, &count, error))
+			return false;
+		buffer_add(out, chunk, count);
+	} while (count);
+	return true;
+}
+
 bool file_read_all(const char *path, struct buffer *out, pc_error *error)
 {
 	struct file_info info;
 	if (file_info_get(path, &info) && info.kind != FILE_KIND_REGULAR)
 		return fail(error, "%s is not a regular file", path);
 	SCOPED(file_reader) reader = {0};
-	if (!file_reader_init(&reader, path, error))
-		return false;
-	char chunk[16384];
-	size_t count;
-	do {
-		if (!file_reader_read(&reader, chunk, sizeof chunk, &count, error))
-			return fail_within(error, "reading %s", path);
-		buffer_add(out, chunk, count);
-	} while (count);
-	return true;
+	return file_reader_init(&reader, path, error) &&
+	       (file_reader_read_all(&reader, out, error) || fail_within(error, "reading %s", path));
 }

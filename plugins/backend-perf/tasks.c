@@ -162,7 +162,7 @@ static void scan(struct tasks *tasks, struct process *process)
 		emitter_emit(emitter, &unmap.header);
 	}
 	process->is_stale = false;
-	proc_scan_name(process->pid, emitter->time_ns, emitter_emit, emitter);
+	proc_scan_name(process->pid, NULL, emitter->time_ns, emitter_emit, emitter);
 	proc_scan_threads(process->pid, emitter->time_ns, take_scanned_thread, tasks);
 	if (!proc_scan_mappings(tasks->files, process->pid, emitter->time_ns, emitter_emit, emitter))
 		tasks->unreadable_count += proc_thread_state(process->pid, process->pid) != 0;
@@ -214,10 +214,8 @@ void tasks_see_running(struct tasks *tasks, struct task *task)
 	process->needs_arguments = false;
 	// Under another name, it has gone on to another program.
 	const struct task *first = find_thread(tasks, process->pid, process->pid);
-	SCOPED(buffer) name = {0};
-	if (first && proc_thread_name(process->pid, process->pid, &name) &&
-	    text_equal(buffer_text(&name), first->name))
-		proc_scan_name(process->pid, tasks->emitter->time_ns, emitter_emit, tasks->emitter);
+	if (first)
+		proc_scan_name(process->pid, first->name, tasks->emitter->time_ns, emitter_emit, tasks->emitter);
 }
 
 static void handle_fork(struct tasks *tasks, const struct perfrec_task *fork)

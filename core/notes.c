@@ -81,7 +81,8 @@ static void note_unnamed(struct profile *profile, const pc_value_column *value)
 			            is_hot ? self : all, is_hot);
 	}
 	if (noted_count > MOST_MODULE_NOTES)
-		window_add_note(profile->window, "%zu more modules lack symbols", noted_count - MOST_MODULE_NOTES);
+		window_add_note(profile->window, "modules that also lack symbols: %zu",
+		                noted_count - MOST_MODULE_NOTES);
 }
 
 // An imported profile may bring the notes that this file made for it. After filters, merging or new
@@ -90,7 +91,7 @@ static void drop_earlier_shares(struct window *window)
 {
 	static const char *const patterns[] = {"*% of * have the root " PC_TRUNCATED ";*",
 	                                       "*% of * that has no symbols*", "*% of * outside any known module",
-	                                       "* more modules lack symbols"};
+	                                       "modules that also lack symbols: *"};
 	size_t kept_count = 0;
 	vec_each (note, &window->notes) {
 		bool is_ours = false;

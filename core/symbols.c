@@ -1,5 +1,6 @@
 #include "symbols.h"
 
+#include "os/system.h"
 #include "sized.h"
 
 struct reader {
@@ -226,4 +227,5 @@ static void trim_module(struct module *module, void *context)
 void symbols_trim(struct app *app)
 {
 	modules_visit(&app->modules, trim_module, NULL);
+	system_trim_memory();
 }

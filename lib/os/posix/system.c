@@ -13,6 +13,8 @@
 #include <mach-o/dyld.h>
 #elif defined(__FreeBSD__)
 #include <sys/sysctl.h>
+#elif defined(__GLIBC__)
+#include <malloc.h>
 #endif
 
 extern char **environ;
@@ -96,6 +98,13 @@ unsigned system_terminal_width(FILE *stream)
 	if (!isatty(fileno(stream)))
 		return 0;
 	return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+}
+
+void system_trim_memory(void)
+{
+#ifdef __GLIBC__
+	malloc_trim(0);
+#endif
 }
 
 void system_allow_many_files(void)

@@ -123,6 +123,10 @@ unsigned system_terminal_width(FILE *stream)
 }
 
 // Windows has no such limit on handles.
+void system_trim_memory(void)
+{
+}
+
 void system_allow_many_files(void)
 {
 }

@@ -3,12 +3,13 @@
 
 enum {
 	MAX_ATTRIBUTES = 256,
+	MAX_ABBREV_SIZE = MAX_ATTRIBUTES * 16,
 };
 
-struct abbrevs *abbrevs_create(struct cursor table, struct encoding encoding)
+struct abbrevs *abbrevs_create(const struct source *source, uint64_t offset, struct encoding encoding)
 {
 	struct abbrevs *abbrevs = NEW(struct abbrevs);
-	*abbrevs = (struct abbrevs){table, encoding};
+	*abbrevs = (struct abbrevs){source, offset, encoding};
 	return abbrevs;
 }
 
@@ -119,7 +120,9 @@ static enum field field_of(uint64_t attribute)
 
 static bool read_abbrev(struct abbrevs *abbrevs)
 {
-	struct cursor *cursor = &abbrevs->unread;
+	struct cursor unread =
+		source_cursor(abbrevs->source, SECTION_ABBREV, abbrevs->unread_offset, MAX_ABBREV_SIZE);
+	struct cursor *cursor = &unread;
 	struct abbrev abbrev = {cursor_uleb(cursor), (uint32_t)abbrevs->attributes.count};
 	if (!abbrev.code)
 		cursor_fail(cursor);
@@ -140,6 +143,7 @@ static bool read_abbrev(struct abbrevs *abbrevs)
 		abbrev.ends_with_sibling = name == DW_AT_sibling && form == DW_FORM_ref4;
 		vec_push(&abbrevs->attributes, attribute);
 	}
+	abbrevs->unread_offset = cursor->failed ? UINT64_MAX : abbrevs->unread_offset + cursor->offset;
 	if (cursor->failed)
 		return false;
 	if (abbrev.code != abbrevs->list.count + 1)
@@ -225,7 +229,7 @@ struct value value_read(struct cursor *cursor, uint32_t form, struct encoding en
 struct cursor unit_cursor(const struct unit *unit, uint64_t offset)
 {
 	struct cursor cursor = cursor_at(unit->bytes, offset);
-	cursor.big_endian = unit->abbrevs->unread.big_endian;
+	cursor.big_endian = objfile_is_big_endian(unit->source->file);
 	return cursor;
 }
 

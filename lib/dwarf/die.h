@@ -54,14 +54,15 @@ struct attribute {
 };
 
 struct abbrevs {
-	struct cursor unread;
+	const struct source *source;
+	uint64_t unread_offset; // UINT64_MAX once the table has ended
 	struct encoding encoding;
 	VEC(struct abbrev) list;
 	VEC(struct attribute) attributes;
 	struct map index_of_code; // for those whose code is not their place in the list
 };
 
-struct abbrevs *abbrevs_create(struct cursor table, struct encoding encoding);
+struct abbrevs *abbrevs_create(const struct source *source, uint64_t offset, struct encoding encoding);
 void abbrevs_destroy(struct abbrevs *abbrevs);
 // Reads the table as far as that code. The result lasts until the next call.
 const struct abbrev *abbrevs_find(struct abbrevs *abbrevs, uint64_t code);

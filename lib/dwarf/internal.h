@@ -140,7 +140,7 @@ void source_destroy(struct source *source);
 // Nearly all of a large file ends up decompressed, and two threads do that sooner.
 void source_unpack_if_large(struct source *source);
 void source_report_damage(struct source *source, enum section_id id, uint64_t offset);
-// At `offset`, with at least `size` bytes left if the section has them.
+// Over `size` bytes from `offset` on, or as many as the section has.
 struct cursor source_cursor(const struct source *source, enum section_id id, uint64_t offset, uint64_t size);
 // The table that starts with its length at `offset`. The cursor covers all of it and stands after the length.
 struct cursor source_table(const struct source *source, enum section_id id, uint64_t offset,

@@ -57,7 +57,7 @@ static void unpack_all_but_info(void *context)
 	struct source *source = context;
 	for (size_t id = 0; id < SECTION_COUNT; id++)
 		if (id != SECTION_INFO)
-			lazy_section_read(source->sections[id], UINT64_MAX);
+			lazy_section_read(source->sections[id], 0, UINT64_MAX);
 }
 
 void source_unpack_if_large(struct source *source)
@@ -68,7 +68,7 @@ void source_unpack_if_large(struct source *source)
 	if (!lazy_section_is_compressed(info) || lazy_section_size(info) < LARGE_SECTION_SIZE ||
 	    !thread_start(&helper, "unpack", unpack_all_but_info, source, &ignored))
 		return;
-	lazy_section_read(info, UINT64_MAX);
+	lazy_section_read(info, 0, UINT64_MAX);
 	thread_join(&helper);
 }
 
@@ -81,8 +81,7 @@ void source_report_damage(struct source *source, enum section_id id, uint64_t of
 
 struct cursor source_cursor(const struct source *source, enum section_id id, uint64_t offset, uint64_t size)
 {
-	uint64_t end = size > UINT64_MAX - offset ? UINT64_MAX : offset + size;
-	struct cursor cursor = cursor_at(lazy_section_read(source->sections[id], end), offset);
+	struct cursor cursor = cursor_of(lazy_section_read(source->sections[id], offset, size));
 	cursor.big_endian = objfile_is_big_endian(source->file);
 	return cursor;
 }
@@ -98,7 +97,7 @@ struct cursor source_table(const struct source *source, enum section_id id, uint
 	// Offsets inside a table are kept in 32 bits.
 	if (cursor.failed || length > UINT32_MAX - 12)
 		return (struct cursor){.failed = true};
-	size_t length_size = cursor.offset - (size_t)offset;
+	size_t length_size = cursor.offset;
 	cursor = source_cursor(source, id, offset, length_size + length);
 	struct cursor table = cursor_sub(&cursor, length_size + length);
 	cursor_skip(&table, length_size);
@@ -107,9 +106,9 @@ struct cursor source_table(const struct source *source, enum section_id id, uint
 
 const char *source_text(struct source *source, enum section_id id, uint64_t offset)
 {
-	const char *text = span_text(lazy_section_read(source->sections[id], offset + USUAL_TEXT_SIZE), offset);
+	const char *text = span_text(lazy_section_read(source->sections[id], offset, USUAL_TEXT_SIZE), 0);
 	if (!text)
-		text = span_text(lazy_section_read(source->sections[id], UINT64_MAX), offset);
+		text = span_text(lazy_section_read(source->sections[id], offset, UINT64_MAX), 0);
 	if (!text)
 		source_report_damage(source, id, offset);
 	return text;
@@ -139,7 +138,7 @@ static struct abbrevs *source_abbrevs(struct source *source, uint64_t offset, st
 		offset << 16 | encoding.address_size << 8 | encoding.offset_size << 1 | (encoding.version == 2);
 	struct map_slot *slot = map_insert(&source->abbrevs, key);
 	if (!slot->pointer)
-		slot->pointer = abbrevs_create(source_cursor(source, SECTION_ABBREV, offset, UINT64_MAX), encoding);
+		slot->pointer = abbrevs_create(source, offset, encoding);
 	return slot->pointer;
 }
 

@@ -20,8 +20,8 @@ static struct symbol_table table_of_section(const struct objfile *file, uint64_t
 	if (index >= file->sections.count || file->sections.items[index].link >= file->sections.count)
 		return (struct symbol_table){0};
 	struct section *section = &file->sections.items[index];
-	struct span names = lazy_section_read(&file->sections.items[section->link].contents, UINT64_MAX);
-	return symbol_table_of(lazy_section_read(&section->contents, UINT64_MAX), names);
+	struct span names = lazy_section_read(&file->sections.items[section->link].contents, 0, UINT64_MAX);
+	return symbol_table_of(lazy_section_read(&section->contents, 0, UINT64_MAX), names);
 }
 
 static bool read_symbol(const struct objfile *file, const struct symbol_table *table, uint64_t index,

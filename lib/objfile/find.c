@@ -9,6 +9,8 @@ static struct objfile *adopt(struct objfile *file, struct mapped_file *mapping, 
 		return NULL;
 	}
 	file->mapping = *mapping;
+	vec_each (section, &file->sections)
+		section->contents.is_mapped = true;
 	file->path = arena_text(&file->arena, path);
 	return file;
 }

@@ -24,9 +24,10 @@ struct lazy_section {
 	struct span stored; // as in the file, after any compression header
 	uint64_t size;      // once decompressed
 	uint8_t *unpacked;
-	size_t consumed, filled;
-	void *stream;
-	bool has_ended;
+	size_t sound_size;         // where the first damage that has been met begins
+	struct unpacker *unpacker; // NULL once all is unpacked
+	bool is_started;
+	bool is_mapped; // `stored` is in a mapped file, so its pages can be given back
 };
 
 struct section {

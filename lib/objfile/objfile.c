@@ -194,7 +194,8 @@ bool objfile_section(struct objfile *file, const char *name, struct objfile_sect
 	struct section *found = file_find_section(file, name);
 	*section = (struct objfile_section){0};
 	if (found)
-		*section = (struct objfile_section){found->address, lazy_section_read(&found->contents, UINT64_MAX)};
+		*section =
+			(struct objfile_section){found->address, lazy_section_read(&found->contents, 0, UINT64_MAX)};
 	return section->bytes.size > 0;
 }
 

@@ -54,7 +54,7 @@ bool objfile_section(struct objfile *file, const char *name, struct objfile_sect
 // Looks without decompressing.
 bool objfile_has_section(const struct objfile *file, const char *name);
 
-// A section that is decompressed only as far as it is read. Lasts as long as its file. Different sections
+// A section that is decompressed only where it is read. Lasts as long as its file. Different sections
 // may be read on different threads.
 struct lazy_section;
 
@@ -62,5 +62,5 @@ struct lazy_section;
 struct lazy_section *objfile_lazy_section(struct objfile *file, const char *name);
 uint64_t lazy_section_size(const struct lazy_section *section);
 bool lazy_section_is_compressed(const struct lazy_section *section);
-// The section from its start: at least `size` bytes, unless it ends or is damaged sooner. Bytes never move.
-struct span lazy_section_read(struct lazy_section *section, uint64_t size);
+// `size` bytes from `offset` on, unless the section ends or is damaged sooner. Bytes never move.
+struct span lazy_section_read(struct lazy_section *section, uint64_t offset, uint64_t size);

@@ -34,8 +34,9 @@ static void read_file(struct objfile *file, size_t *sum)
 	objfile_origins(file, read_origin, sum);
 	for (size_t i = 0; i < MIN(file->sections.count, 64); i++) {
 		struct section *section = &file->sections.items[i];
-		read_ends(sum, lazy_section_read(&section->contents, 1));
-		read_ends(sum, lazy_section_read(&section->contents, UINT64_MAX));
+		read_ends(sum, lazy_section_read(&section->contents, section->contents.size / 2, 1));
+		read_ends(sum, lazy_section_read(&section->contents, 0, 1));
+		read_ends(sum, lazy_section_read(&section->contents, 0, UINT64_MAX));
 		uint64_t rel_addr = section->address + section->size / 2 - file->identity.image_base;
 		struct objfile_function function;
 		if (objfile_function_at(file, rel_addr, &function) && rel_addr - function.rel_addr >= function.size)

@@ -1,7 +1,9 @@
 #include "unit.h"
 
-#include "objfile/objfile.h"
-#include "os/file.h"
+#include "objfile/internal.h"
+#include "random.h"
+#include <zlib.h>
+#include <zstd.h>
 
 #define BUILD_ID "9ca04ebe015c73a1afdc04aefa903f851725ada9"
 
@@ -113,12 +115,43 @@ static void test_only_the_right_file_matches(void **state)
 	assert_false(matches(0, (pc_module){.file_key = "a file that has since been overwritten"}));
 }
 
+static void test_compressed_sections_are_read_in_any_order(void **state)
+{
+	enum {
+		SIZE = 1500000
+	};
+	uint64_t seed = 1;
+	AUTO_FREE uint8_t *plain = mem_alloc(SIZE, 1);
+	AUTO_FREE uint8_t *zlib = mem_alloc(SIZE, 1);
+	AUTO_FREE uint8_t *zstd = mem_alloc(SIZE, 1);
+	for (size_t i = 0; i < SIZE; i++)
+		plain[i] = i < 30000 || i % 50 == 0 ? (uint8_t)random_below(&seed, 256) : plain[i - 30000];
+	uLongf zlib_size = SIZE;
+	assert_int_equal(compress2(zlib, &zlib_size, plain, SIZE, 1), Z_OK);
+	size_t zstd_size = ZSTD_compress(zstd, SIZE, plain, SIZE, 1);
+	struct lazy_section sections[] = {{COMPRESSION_ZLIB, {zlib, zlib_size}, SIZE},
+	                                  {COMPRESSION_ZSTD, {zstd, zstd_size}, SIZE},
+	                                  {COMPRESSION_ZLIB, {zlib, zlib_size / 2}, SIZE},
+	                                  {COMPRESSION_ZSTD, {zstd, zstd_size / 2}, SIZE}};
+	for (size_t i = 0; i < COUNT_OF(sections); i++) {
+		for (int read = 0; read < 100; read++) {
+			uint64_t offset = random_below(&seed, SIZE), size = 1 + random_below(&seed, 20000);
+			struct span bytes = lazy_section_read(&sections[i], offset, size);
+			bool is_cut = i >= 2;
+			assert_true(is_cut || bytes.size == MIN(size, SIZE - offset));
+			assert_true(!bytes.size || memcmp(bytes.data, plain + offset, bytes.size) == 0);
+		}
+		lazy_section_deinit(&sections[i]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_mappings_of_each_linker),
 		cmocka_unit_test(test_ids),
 		cmocka_unit_test(test_only_the_right_file_matches),
+		cmocka_unit_test(test_compressed_sections_are_read_in_any_order),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -45,7 +45,7 @@ bool image_init(struct image *image, const pc_host *host, const pc_module *modul
 	*image = (struct image){host, module, file, cpu, starts_threads(module)};
 	cfi_init_eh_frame(&image->eh_frame, file);
 	if (cpu->word_size == 8)
-		go_table_init(&image->go, file);
+		image->go = go_table_find(file);
 	if (objfile_format(file) == OBJFILE_PE && cpu->arch == PC_ARCH_X86_64)
 		image->pdata = section_bytes(file, ".pdata");
 	if (objfile_format(file) == OBJFILE_MACHO)
@@ -232,7 +232,7 @@ void image_rule(struct image *image, struct site site, struct rule *rule)
 	bool has_table = rule_from_tables(image, site, rule);
 	// Code is read only where it may matter, as touching it costs memory. arm64's vDSO has had wrong tables
 	// for signal frames, and Go's table does not know that its own trampoline is one.
-	bool may_be_trampoline = !has_table || (rule->flags & RULE_INTERRUPTS) || image->go.header.function_count;
+	bool may_be_trampoline = !has_table || (rule->flags & RULE_INTERRUPTS) || image->go.function_count;
 	if (!may_be_trampoline || !landmark_trampoline(image->file, cpu, site.rel_addr, !site.is_return, rule)) {
 		if (!has_table)
 			*rule = rule_without_table(image, site);

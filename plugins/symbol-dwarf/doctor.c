@@ -43,7 +43,7 @@ static void examine_symbols(const struct examination *exam)
 {
 	const struct resolver *resolver = &exam->resolver;
 	const struct module_files *files = &resolver->files;
-	if (resolver->go_table)
+	if (resolver_is_go(resolver))
 		say(exam, PC_VERDICT_GOOD, NULL, "symbols: in Go's own table");
 	else if (objfile_has_symbol_table(exam->binary))
 		say(exam, PC_VERDICT_GOOD, NULL, "symbols: in the file");
@@ -101,15 +101,15 @@ static void examine_lines(struct examination *exam, unsigned percent)
 		debug_map_check(resolver->debug_map);
 	const char *remedy =
 		"compile with -g, which does not slow the program (Cargo: debug = true in the profile)";
-	const char *source = resolver->go_table      ? "Go's own table"
-	                     : resolver->debug_map   ? "its object files"
-	                     : resolver->files.debug ? objfile_path(resolver->files.debug)
-	                                             : "the file";
+	const char *source = resolver_is_go(resolver) ? "Go's own table"
+	                     : resolver->debug_map    ? "its object files"
+	                     : resolver->files.debug  ? objfile_path(resolver->files.debug)
+	                                              : "the file";
 	if (resolver_problem(resolver))
 		say(exam, PC_VERDICT_LIMITED, NULL, "lines and inlined functions: %s", resolver_problem(resolver));
-	else if (!resolver->dwarf && !resolver->debug_map && !resolver->go_table)
+	else if (!resolver->dwarf && !resolver->debug_map && !resolver_is_go(resolver))
 		say(exam, PC_VERDICT_MISSING, remedy, "lines and inlined functions: no debug information");
-	else if (percent < 100 - TOLERATED_PERCENT && !resolver->go_table)
+	else if (percent < 100 - TOLERATED_PERCENT && !resolver_is_go(resolver))
 		say(exam, PC_VERDICT_LIMITED, remedy, "lines and inlined functions: for about %u%% of the code",
 		    percent);
 	else
@@ -124,7 +124,7 @@ static void examine_unwind_tables(const struct examination *exam, unsigned perce
 	for (size_t i = 0; i < COUNT_OF(names) && !found; i++)
 		found = objfile_has_section(exam->binary, names[i]) ? names[i] : NULL;
 	const char *remedy = "compile with -fasynchronous-unwind-tables, or else with -fno-omit-frame-pointer";
-	if (exam->resolver.go_table)
+	if (resolver_is_go(&exam->resolver))
 		say(exam, PC_VERDICT_GOOD, NULL, "unwind tables: in Go's own table");
 	else if (!found)
 		say(exam, PC_VERDICT_MISSING, remedy, "unwind tables: none, so stacks depend on frame pointers");

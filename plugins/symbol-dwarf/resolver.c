@@ -11,12 +11,12 @@ void resolver_init(struct resolver *resolver, const pc_host *host)
 	if (!resolver->dwarf)
 		resolver->debug_map = debug_map_open(module_files_dwarf(files), search);
 	if (files->binary)
-		resolver->go_table = go_table_open(files->binary);
+		resolver->go.table = go_table_find(files->binary);
 }
 
 void resolver_deinit(struct resolver *resolver)
 {
-	go_table_close(resolver->go_table);
+	vec_deinit(&resolver->go.list);
 	debug_map_close(resolver->debug_map);
 	dwarf_close(resolver->dwarf);
 	symbol_table_deinit(&resolver->symbols);
@@ -43,7 +43,8 @@ static size_t stem_length(const char *name)
 	// MSVC's names use "@" for other things.
 	size_t length = name[0] == '?' || name[0] == '@' ? strlen(name) : strcspn(name, "@");
 	for (size_t at = 1; at < length; at++) {
-		for (size_t i = 0; name[at] == '.' && i < COUNT_OF(marks); i++) {
+		// In Rust's legacy names, two dots go before a module, which may be called "part" or "llvm".
+		for (size_t i = 0; name[at] == '.' && name[at - 1] != '.' && i < COUNT_OF(marks); i++) {
 			const char *rest = text_after(name + at + 1, marks[i]);
 			if (rest && (!*rest || *rest == '.'))
 				return at;
@@ -121,8 +122,8 @@ static bool find_in_debug_info(struct resolver *resolver, pc_location *location)
 	uint64_t image_base = objfile_identity(module_files_main(&resolver->files))->image_base;
 	uint64_t address = location->rel_addr + image_base;
 	struct dwarf_place place;
-	bool is_go = resolver->go_table && (!resolver->dwarf || go_table_is_complete(resolver->go_table)) &&
-	             go_table_lookup(resolver->go_table, address, &place);
+	bool is_go = (!resolver->dwarf || resolver->go.table.funcdata.size) &&
+	             go_frames_lookup(&resolver->go, image_base, location->rel_addr, &place);
 	if (!is_go && !(resolver->dwarf && dwarf_lookup(resolver->dwarf, address, &place)) &&
 	    !(resolver->debug_map && debug_map_lookup(resolver->debug_map, address, &place)))
 		return false;

@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "debug_map.h"
-#include "go_table.h"
+#include "go_frames.h"
 #include "symbol_table.h"
 
 struct resolver {
@@ -12,13 +12,18 @@ struct resolver {
 	// Each is NULL where the module has none.
 	struct dwarf *dwarf;
 	struct debug_map *debug_map;
-	struct go_table *go_table;
 
+	struct go_frames go;
 	struct map readable_names; // by the address of the linker's name
 	struct arena texts;
 	struct buffer scratch;
 	VEC(pc_symbol) answer;
 };
+
+static inline bool resolver_is_go(const struct resolver *resolver)
+{
+	return resolver->go.table.function_count > 0;
+}
 
 // Call it once `files` is filled in, with all else zero. The resolver must not move afterwards.
 void resolver_init(struct resolver *resolver, const pc_host *host);

@@ -72,6 +72,13 @@ def test_cold_parts_and_clones_count_towards_their_function(debug):
     assert outermost("app", at["scaled.constprop.0"]).name == "scaled"
 
 
+def test_a_rust_module_is_not_taken_for_a_compilers_mark():
+    name = "_ZN53_$LT$form..part..Part$u20$as$u20$core..fmt..Debug$GT$3fmt17h0123456789abcdefE.llvm.42"
+    Path("part.c").write_text(f'void work(void) __asm__("{name}");\nvoid work(void) {{}}\n')
+    run("gcc", "-shared", "part.c", "-o", "lib.so")
+    assert outermost("lib.so", addresses_of("lib.so")[name]).name == "<form::part::Part as core::fmt::Debug>::fmt"
+
+
 def test_the_public_name_wins_among_aliases():
     Path("aliases.c").write_text("""
         static int work_impl(int x) { return x * 3; }
@@ -244,9 +251,10 @@ def test_a_library_in_the_shared_cache(macos):
     assert "digest" not in stacks("1" * 32)
 
 
-def test_the_tables_of_go_1_20():
+@pytest.mark.parametrize("version", ["1_20", "1_27"])
+def test_the_tables_of_later_go(version):
     run(clang(), "--target=x86_64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-static", SOURCES / "go_table.s",
-        "-o", "app")
+        f"-Wa,-defsym,GO_{version}=1", "-o", "app")
     start = addresses_of("app")["_start"]
     assert list(symbolize("app", [start + 15, start + 16, start + 32]).values()) == [
         [("main.outer", "/src/main.go", 10)],

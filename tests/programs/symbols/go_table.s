@@ -54,5 +54,10 @@ inline_tree: # funcID, name, parentPc, startLine
 	.quad header, names
 	.fill 20, 8, 0
 	.quad _start
-	.fill 17, 8, 0
+	.fill 14, 8, 0
+.ifdef GO_1_27
+	.quad header, 8, functions, 0, 8, header # types, typedesclen, etypes, itaboffset, itabsize, rodata
+.else
+	.quad header, functions, header # types, etypes, rodata
+.endif
 	.quad inline_tree

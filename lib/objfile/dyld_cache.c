@@ -10,8 +10,7 @@ enum {
 	IMAGES = 0x88,
 	SUBCACHES = 0x188,
 	SYMBOLS_UUID = 0x190,
-	END_WITH_SUBCACHES = 0x1c8,
-	END_WITH_SUFFIXES = 0x1d0,
+	SUBTYPE = 0x1c8, // came with the subcaches' suffixes
 };
 
 enum {
@@ -61,16 +60,13 @@ static struct span open_subcache(struct dyld_cache *cache, const char *path, con
 
 static void add_subcaches(struct objfile *file, struct span bytes, const char *path)
 {
-	if (header_size(bytes) < END_WITH_SUBCACHES)
-		return;
 	struct cursor header = header_field(bytes, SUBCACHES), cursor = cursor_at(bytes, cursor_u32(&header));
 	uint32_t count = cursor_u32(&header);
 	for (uint32_t i = 0; i < MIN(count, MAX_SUBCACHES); i++) {
 		struct span uuid = cursor_span(&cursor, UUID_SIZE);
 		cursor_u64(&cursor); // cacheVMOffset
-		const char *suffix = header_size(bytes) >= END_WITH_SUFFIXES
-		                         ? span_text(cursor_span(&cursor, 32), 0)
-		                         : arena_format(&file->arena, ".%u", i + 1);
+		const char *suffix = header_size(bytes) > SUBTYPE ? span_text(cursor_span(&cursor, 32), 0)
+		                                                  : arena_format(&file->arena, ".%u", i + 1);
 		if (suffix)
 			add_mappings(file->cache, open_subcache(file->cache, path, suffix, uuid));
 	}

@@ -94,22 +94,41 @@ def test_a_pdb_of_another_build_is_refused(folder, program):
     assert program.name("--symbol-dir", other.debug.parent, "--symbol-dir", program.debug.parent) == "entry"
 
 
-def stream_offset(pdb, index):
-    """Where a stream starts, in a PDB whose directory fits one block."""
+def stream_place(pdb, index):
+    """Where a stream's size is and where it starts, in a PDB whose directory fits one block."""
     block_size, _, _, _, _, list_block = struct.unpack_from("<6I", pdb, 32)
     directory = struct.unpack_from("<I", pdb, list_block * block_size)[0] * block_size
     count, = struct.unpack_from("<I", pdb, directory)
     sizes = struct.unpack_from(f"<{count}I", pdb, directory + 4)
     before = sum(-(-size // block_size) for size in sizes[:index])
-    return struct.unpack_from("<I", pdb, directory + 4 * (1 + count + before))[0] * block_size
+    first_block, = struct.unpack_from("<I", pdb, directory + 4 * (1 + count + before))
+    return directory + 4 * (1 + index), first_block * block_size
 
 
 @pytest.mark.parametrize("stream, matches", [(1, True), (3, False)])
 def test_the_age_is_that_of_the_dbi_stream(program, stream, matches):
     pdb = bytearray(program.debug.read_bytes())
-    struct.pack_into("<I", pdb, stream_offset(pdb, stream) + 8, 2)
+    struct.pack_into("<I", pdb, stream_place(pdb, stream)[1] + 8, 2)
     put("app.pdb", bytes(pdb))
     assert (program.name("--symbol-dir", ".") == "entry") == matches
+
+
+def test_code_that_was_moved_after_linking_is_found_through_omap(program):
+    before, _ = symbolize(program.binary, range(0x1000, 0x1080), "--symbol-dir", program.debug.parent)
+    pdb = bytearray(program.debug.read_bytes())
+    size_offset, dbi = stream_place(pdb, 3)
+    extras = dbi + struct.unpack_from("<I", pdb, size_offset)[0] - struct.unpack_from("<I", pdb, dbi + 48)[0]
+    spare, = struct.unpack_from("<H", pdb, dbi + 12)  # the globals' hash table, which nothing here reads
+    pdb[extras + 20:extras + 22] = pdb[extras + 10:extras + 12]  # the linker's sections are now the original ones
+    struct.pack_into("<H", pdb, extras + 6, spare)
+    size_offset, omap = stream_place(pdb, spare)
+    struct.pack_into("<I", pdb, size_offset, 24)
+    struct.pack_into("<6I", pdb, omap, 0x1000, 0x1040, 0x1040, 0x1000, 0x1080, 0)  # two halves change places
+    put("app.pdb", bytes(pdb))
+    after, _ = symbolize(program.binary, range(0x1000, 0x1081), "--symbol-dir", ".")
+    with_lines = [address for address, frames in before.items() if not frames[0][1].startswith("??")]
+    assert len(with_lines) > 64 and all(after[address ^ 0x40] == before[address] for address in with_lines)
+    assert after[0x1080][0][1].startswith("??")
 
 
 def test_a_cut_pdb_costs_only_its_names(program):

@@ -84,15 +84,27 @@ def test_libc():
     assert not [name for name in names if name.startswith("__GI_") or "@" in name]
 
 
-# Neither packager can make a .dwp from GCC's DWARF 5: GNU's does not know it, and llvm-dwp never ends.
+def put_the_units_abbreviation_first(dwo):
+    """llvm-dwp never ends if it has to pass one of GCC's implicit constants on the way to that one."""
+    run("objcopy", "--dump-section", ".debug_abbrev.dwo=table", dwo, "unused")
+    table = Path("table").read_bytes()
+    number = rb"[\x80-\xff]*[\x00-\x7f]"
+    entries = re.findall(rb"(?!\0)%b%b[\0\1](?:(?!\0)%b(?:\x21%b|(?!\x21)%b))*\0\0" % ((number,) * 5), table)
+    entries.sort(key=lambda entry: not re.match(number + rb"\x11", entry))
+    Path(dwo).write_bytes(Path(dwo).read_bytes().replace(table, b"".join(entries) + b"\0"))
+
+
 @pytest.mark.parametrize("compiler, version, is_packed", [
-    ("gcc", 4, False), ("gcc", 4, True), ("gcc", 5, False),
+    ("gcc", 4, False), ("gcc", 4, True), ("gcc", 5, False), ("gcc", 5, True),
     ("clang", 4, True), ("clang", 5, False), ("clang", 5, True)])
 def test_split_dwarf(compiler, version, is_packed):
     compiler = clang() if compiler == "clang" else compiler
     whole = build_c("whole", f"-gdwarf-{version}", compiler=compiler)
     run(compiler, "-O2", f"-gdwarf-{version}", "-g", "-gsplit-dwarf", "-fPIE", "-c", *C_SOURCES)
     run(compiler, "-nostdlib", "-Wl,-e,main", "first.o", "second.o", "-o", "app")
+    if is_packed and (compiler, version) == ("gcc", 5):
+        put_the_units_abbreviation_first("first.dwo")
+        put_the_units_abbreviation_first("second.dwo")
     if is_packed:
         run(llvm("dwp") if version == 5 else tool("dwp"), "first.dwo", "second.dwo", "-o", "app.dwp")
         os.remove("first.dwo")

@@ -13,7 +13,7 @@
 
 enum {
 	PIECE_SIZE = 16 * 1024,
-	PIECES_PER_CHECKPOINT = 24, // each takes 40 KB
+	PIECES_PER_CHECKPOINT = 32, // each takes 40 KB
 	MAX_STREAMED_SIZE = 2 * 1024 * 1024,
 	// Deflate cannot do better than 1032 to 1, and no real debug section comes near that with zstd.
 	MAX_RATIO = 1100,

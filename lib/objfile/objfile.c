@@ -63,6 +63,11 @@ void objfile_close(struct objfile *file)
 	free(file);
 }
 
+void objfile_evict(const struct objfile *file)
+{
+	mapped_file_evict(file->mapping.bytes);
+}
+
 enum objfile_format objfile_format(const struct objfile *file)
 {
 	return file->format;

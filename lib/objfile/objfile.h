@@ -29,6 +29,8 @@ struct objfile *objfile_open_path(const char *path, const char *arch, pc_error *
 struct objfile *objfile_open_matching(const char *path, const pc_module *module, pc_error *error);
 // Takes NULL too.
 void objfile_close(struct objfile *file);
+// Lets a file that was opened by its path leave resident memory. It stays readable.
+void objfile_evict(const struct objfile *file);
 
 enum objfile_format objfile_format(const struct objfile *file);
 // The file's format, arch, code_id, debug_id, debug_path and image_base. Copy it and add the rest.

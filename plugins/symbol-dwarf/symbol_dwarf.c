@@ -36,6 +36,8 @@ static void lookup(void *opened, const uint64_t *rel_addrs, size_t count, pc_ans
 		if (resolver_find(&handle->resolver, rel_addrs[i], &location))
 			answer(context, i, &location);
 	}
+	if (handle->resolver.files.debug) // the core keeps the answers
+		objfile_evict(handle->resolver.files.debug);
 	const char *problem = resolver_problem(&handle->resolver);
 	if (problem && !handle->has_warned)
 		host->log(host, PC_LOG_WARNING, "%s lacks some lines and inlined functions: %s",

@@ -87,6 +87,7 @@ static void lookup(void *handle, const uint64_t *rel_addrs, size_t count, pc_ans
 		                        .function_size = function.size, .symbols = &symbol, .symbol_count = 1};
 		answer(context, i, &location);
 	}
+	mapped_file_evict(table->cached.bytes); // the core keeps the answers
 }
 
 const pc_plugin *pc_plugin_entry(void)

@@ -5,6 +5,7 @@
 // system call fail with EINTR, while those that are merely halted with it notice nothing.
 #include "base/error.h"
 #include "base/text.h"
+#include "os/child.h"
 #include "os/thread.h"
 #include "process.h"
 #include "sampler/sampler.h"
@@ -18,12 +19,16 @@
 #include <unistd.h>
 
 #define WHERE_IT_STOPPED ((caddr_t)1)
+// A SIGSTOP is lost if its thread ends or the process gets a SIGCONT, so after this another is sent.
+#define STOP_PATIENCE_NS (10 * NS_PER_MS)
+// The kernel's PID_MAX. ptrace takes a higher number for a thread's id, and waitpid does not.
+#define HIGHEST_PID 99999
 
 struct tracee {
 	pid_t pid;
 	struct thread_list threads;
 	struct code_map code;
-	lwpid_t signalled;      // the thread that has a SIGSTOP of ours to take, or 0
+	uint64_t stop_due_ns;   // until then, a stop is on its way
 	bool awaits_first_stop; // which attaching and forking cause
 	bool is_gone;
 };
@@ -54,8 +59,6 @@ static struct listed_thread *find_listed(const struct tracee *tracee, uint64_t t
 static void refresh(struct backend *backend, struct tracee *tracee, enum pc_change change)
 {
 	thread_list_read(&tracee->threads, tracee->pid);
-	if (!find_listed(tracee, (uint64_t)tracee->signalled))
-		tracee->signalled = 0; // its signal ended with it
 	vec_each (listed, &tracee->threads) {
 		uint64_t tid = (uint64_t)listed->tid, cpu_ns = listed->cpu_ns;
 		struct sampled_thread *sampled = sampler_find_thread(backend->sampler, tid);
@@ -93,8 +96,10 @@ static void add_tracee(struct backend *backend, pid_t pid, enum pc_change change
 
 static void signal_thread(struct tracee *tracee, lwpid_t tid)
 {
-	if (!tracee->signalled && !tracee->awaits_first_stop && thr_kill2(tracee->pid, tid, SIGSTOP) == 0)
-		tracee->signalled = tid;
+	uint64_t now_ns = clock_now_ns();
+	if (now_ns >= tracee->stop_due_ns && !tracee->awaits_first_stop &&
+	    thr_kill2(tracee->pid, tid, SIGSTOP) == 0)
+		tracee->stop_due_ns = now_ns + STOP_PATIENCE_NS;
 }
 
 static void take_stacks(struct backend *backend, struct tracee *tracee)
@@ -111,18 +116,27 @@ static void take_stacks(struct backend *backend, struct tracee *tracee)
 	}
 }
 
-// Returns the signal that the program should get, or 0 when the stop was the tracing's own.
-static int handle_stop(struct backend *backend, struct tracee *tracee, int signal_number)
+// For a process gives the thread that reported the stop.
+static struct ptrace_lwpinfo describe_stop(pid_t id)
 {
 	struct ptrace_lwpinfo info = {0};
-	ptrace(PT_LWPINFO, tracee->pid, (caddr_t)&info, sizeof info);
-	if (signal_number == SIGSTOP && tracee->awaits_first_stop) {
-		int events = PTRACE_EXEC | PTRACE_FORK;
+	ptrace(PT_LWPINFO, id, (caddr_t)&info, sizeof info);
+	return info;
+}
+
+// Returns the signal that the program should get, or 0 when the stop was the tracing's own. Every SIGSTOP
+// counts as ours, since the kernel would not let it stop a traced program anyway.
+static int handle_stop(struct backend *backend, struct tracee *tracee, int signal_number)
+{
+	struct ptrace_lwpinfo info = describe_stop(tracee->pid);
+	bool is_first = tracee->awaits_first_stop;
+	tracee->awaits_first_stop = false;
+	int events = PTRACE_EXEC | PTRACE_FORK;
+	if (is_first)
 		ptrace(PT_SET_EVENT_MASK, tracee->pid, (caddr_t)&events, sizeof events);
-		tracee->awaits_first_stop = false;
-	} else if (signal_number == SIGSTOP && info.pl_lwpid == tracee->signalled) {
-		tracee->signalled = 0;
-		if (!backend->is_leaving)
+	if (signal_number == SIGSTOP) {
+		tracee->stop_due_ns = 0;
+		if (!is_first && !backend->is_leaving)
 			take_stacks(backend, tracee);
 	} else if (signal_number == SIGTRAP && (info.pl_flags & PL_FLAG_FORKED)) {
 		add_tracee(backend, info.pl_child_pid, PC_CHANGE_START);
@@ -134,6 +148,26 @@ static int handle_stop(struct backend *backend, struct tracee *tracee, int signa
 	return 0;
 }
 
+// Threads report one at a time. After a detach, a report that was still to come would turn into a real
+// SIGTRAP or SIGSTOP, and a SIGSTOP that was still queued would stop the program for good.
+static bool prepare_to_detach(struct tracee *tracee)
+{
+	lwpid_t reporter = describe_stop(tracee->pid).pl_lwpid;
+	bool has_queued_stop = false;
+	thread_list_read(&tracee->threads, tracee->pid);
+	vec_each (listed, &tracee->threads) {
+		struct ptrace_lwpinfo info = describe_stop(listed->tid);
+		if (listed->tid != reporter && info.pl_event == PL_EVENT_SIGNAL) {
+			tracee->stop_due_ns = clock_now_ns() + STOP_PATIENCE_NS;
+			return false;
+		}
+		has_queued_stop |= sigismember(&info.pl_siglist, SIGSTOP) == 1;
+	}
+	if (has_queued_stop)
+		kill(tracee->pid, SIGCONT); // which discards it
+	return true;
+}
+
 static void handle_events(struct backend *backend, struct tracee *tracee)
 {
 	int status;
@@ -142,14 +176,14 @@ static void handle_events(struct backend *backend, struct tracee *tracee)
 		return;
 	if (found > 0 && WIFSTOPPED(status)) {
 		int signal_number = handle_stop(backend, tracee, WSTOPSIG(status));
-		// A SIGSTOP of ours that was left behind would stop the program for good.
-		tracee->is_gone = backend->is_leaving && !tracee->signalled && !tracee->awaits_first_stop;
+		tracee->is_gone = backend->is_leaving && prepare_to_detach(tracee);
 		ptrace(tracee->is_gone ? PT_DETACH : PT_CONTINUE, tracee->pid, WHERE_IT_STOPPED, signal_number);
 		return;
 	}
 	if (found > 0)
 		backend->recording->reaped(backend->recording, (uint64_t)tracee->pid,
-		                           WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+		                           WIFEXITED(status) ? WEXITSTATUS(status)
+		                                             : EXIT_SIGNAL_BASE + WTERMSIG(status));
 	sampler_remove_process(backend->sampler, (uint64_t)tracee->pid);
 	tracee->is_gone = true;
 }
@@ -265,11 +299,13 @@ static bool start(void *self, const pc_recording *recording, pc_error *error)
 static bool attach(void *self, uint64_t pid, pc_error *error)
 {
 	struct backend *backend = self;
-	int reason = pid > INT_MAX ? ESRCH : ptrace(PT_ATTACH, (pid_t)pid, NULL, 0) == 0 ? 0 : errno;
+	int reason = pid > HIGHEST_PID ? ESRCH : ptrace(PT_ATTACH, (pid_t)pid, NULL, 0) == 0 ? 0 : errno;
 	if (reason == ESRCH)
 		return fail(error, "there is no process %" PRIu64 "; ps shows the ids", pid);
 	if (reason == EBUSY)
 		return fail(error, "process %" PRIu64 " is being traced already; detach its debugger", pid);
+	if (reason == EINVAL)
+		return fail(error, "process %" PRIu64 " is profcore itself or part of the kernel; give another", pid);
 	if (reason)
 		return fail(error, "cannot trace process %" PRIu64 ": %s; run as root", pid, strerror(reason));
 	add_tracee(backend, (pid_t)pid,

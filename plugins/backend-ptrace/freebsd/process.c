@@ -6,6 +6,9 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 
+// The kernel's VNOVAL, as the id of the file behind memory that has none.
+#define NO_FILE UINT64_MAX
+
 bool process_read_registers(lwpid_t tid, pc_walk *walk)
 {
 	struct reg r;
@@ -59,7 +62,7 @@ static pc_mapping_event event_for(pid_t pid, const struct code_range *range)
 static void emit_range(pid_t pid, const struct code_range *range, const char *path, pc_sink *sink)
 {
 	pc_mapping_event event = event_for(pid, range);
-	if (!*path) {
+	if (range->file_id == NO_FILE) {
 		event.flags = PC_MAPPING_JIT;
 		sink->emit(sink, &event.header);
 		return;
@@ -73,7 +76,8 @@ static void emit_range(pid_t pid, const struct code_range *range, const char *pa
 	AUTO_FREE char *key = text_format("%" PRIx64 "-%" PRIx64 "-%" PRIx64, range->file_system, range->file_id,
 	                                  is_usable ? info.modified_ns : 0);
 	pc_module module = is_usable ? *objfile_identity(file) : (pc_module){sizeof module};
-	module.name = text_file_name(path);
+	// The kernel knows a file's path only while its name cache does.
+	module.name = *path ? text_file_name(path) : "[unnamed file]";
 	module.path = module.pin_path = is_usable ? path : NULL;
 	module.file_key = key;
 	event.module = &module;
@@ -89,11 +93,11 @@ static bool holds(const struct code_map *map, const struct code_range *range)
 	return false;
 }
 
-bool code_map_update(struct code_map *map, pid_t pid, pc_sink *sink)
+void code_map_update(struct code_map *map, pid_t pid, pc_sink *sink)
 {
 	struct code_map now = {.version = ptrace(PT_VM_TIMESTAMP, pid, NULL, 0), .is_read = true};
 	if (map->is_read && now.version == map->version)
-		return false;
+		return;
 	VEC(char *) paths = {0};
 	char path[PATH_MAX];
 	for (struct ptrace_vm_entry entry = {.pve_path = path};;) {
@@ -103,31 +107,25 @@ bool code_map_update(struct code_map *map, pid_t pid, pc_sink *sink)
 			break;
 		if (!(entry.pve_prot & PROT_EXEC))
 			continue;
-		struct code_range range = {entry.pve_start, entry.pve_end + 1}; // pve_end is the last byte
-		if (*path)
-			range = (struct code_range){range.start, range.end, entry.pve_offset, (uint64_t)entry.pve_fileid,
-			                            entry.pve_fsid};
+		// pve_end is the last byte.
+		struct code_range range = {entry.pve_start, entry.pve_end + 1, entry.pve_offset,
+		                           (uint64_t)entry.pve_fileid, entry.pve_fsid};
 		vec_push(&now.ranges, range);
 		vec_push(&paths, text_copy(path));
 	}
 
-	bool changed = false;
 	vec_each (old, &map->ranges) {
 		if (!holds(&now, old)) {
 			pc_mapping_event event = event_for(pid, old);
 			sink->emit(sink, &event.header);
-			changed = true;
 		}
 	}
 	for (size_t i = 0; i < paths.count; i++) {
-		if (!holds(map, &now.ranges.items[i])) {
+		if (!holds(map, &now.ranges.items[i]))
 			emit_range(pid, &now.ranges.items[i], paths.items[i], sink);
-			changed = true;
-		}
 		free(paths.items[i]);
 	}
 	vec_deinit(&paths);
 	code_map_deinit(map);
 	*map = now;
-	return changed;
 }

@@ -20,5 +20,5 @@ struct code_map {
 };
 
 void code_map_deinit(struct code_map *map);
-// Emits what has changed, and returns whether anything had.
-bool code_map_update(struct code_map *map, pid_t pid, pc_sink *sink);
+// Emits what has changed.
+void code_map_update(struct code_map *map, pid_t pid, pc_sink *sink);

@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include "os/system.h"
 #include <evntcons.h>
 #include <wchar.h>
 
@@ -8,7 +9,7 @@
 
 enum {
 	LONGEST_NAME = 1024,
-	MOST_SESSIONS = 64,
+	USUAL_MOST_SESSIONS = 64,
 	CLOCK_IS_COUNTER = 1, // QueryPerformanceCounter, which is profcore's clock too
 	BUFFER_KB = 256,
 	FIRST_EVENT_TIMEOUT_MS = 5000,
@@ -67,23 +68,25 @@ static bool is_stale(const wchar_t *name)
 	return wcscmp(name, owners_name) != 0 || WaitForSingleObject(owner, 0) == WAIT_OBJECT_0;
 }
 
-static void stop_stale_sessions(void)
+// Looks at up to `capacity` sessions, and returns how many there are.
+static ULONG stop_stale_sessions(ULONG capacity)
 {
-	AUTO_FREE struct properties *found = NEW_ARRAY(struct properties, MOST_SESSIONS);
-	EVENT_TRACE_PROPERTIES *list[MOST_SESSIONS];
-	for (size_t i = 0; i < MOST_SESSIONS; i++) {
+	AUTO_FREE struct properties *found = NEW_ARRAY(struct properties, capacity);
+	AUTO_FREE EVENT_TRACE_PROPERTIES **list = NEW_ARRAY(EVENT_TRACE_PROPERTIES *, capacity);
+	for (size_t i = 0; i < capacity; i++) {
 		properties_init(&found[i]);
 		list[i] = &found[i].trace;
 	}
-	ULONG count = 0, status = QueryAllTracesW(list, MOST_SESSIONS, &count);
+	ULONG count = 0, status = QueryAllTracesW(list, capacity, &count);
 	if (status != ERROR_SUCCESS && status != ERROR_MORE_DATA)
-		return;
-	for (size_t i = 0; i < MIN(count, MOST_SESSIONS); i++) {
+		return 0;
+	for (size_t i = 0; i < MIN(count, capacity); i++) {
 		struct properties stopped;
 		properties_init(&stopped);
 		if (is_stale(found[i].name))
 			ControlTraceW(0, found[i].name, &stopped.trace, EVENT_TRACE_CONTROL_STOP);
 	}
+	return count;
 }
 
 // The interval is one setting for the whole system, and so is set on no session. Source 0 is the timer.
@@ -125,7 +128,8 @@ static bool start_logging(struct session *session, pc_error *error)
 	struct properties properties;
 	properties_init(&properties);
 	EVENT_TRACE_PROPERTIES *trace = &properties.trace;
-	// Wnode.Guid stays zero, for which Windows makes one. The system's own would claim the NT Kernel Logger.
+	// Any system logger but the NT Kernel Logger must be given a new GUID.
+	system_random(&trace->Wnode.Guid, sizeof trace->Wnode.Guid);
 	trace->Wnode.ClientContext = CLOCK_IS_COUNTER;
 	trace->LogFileNameOffset = 0;
 	trace->LogFileMode = EVENT_TRACE_REAL_TIME_MODE | EVENT_TRACE_SYSTEM_LOGGER_MODE;
@@ -220,7 +224,10 @@ bool session_start(struct session *session, pc_error *error)
 {
 	if (!enable_profiling_privilege())
 		return fail(error, "kernel tracing needs an administrator; " ADMINISTRATOR_REMEDY);
-	stop_stale_sessions();
+	// Asking for more than this system's limit is an error.
+	ULONG session_count = stop_stale_sessions(USUAL_MOST_SESSIONS);
+	if (session_count > USUAL_MOST_SESSIONS)
+		stop_stale_sessions(session_count);
 	return choose_interval(session, error) && start_logging(session, error) &&
 	       ask_for_stacks(session, error) && start_reading(session, error);
 }

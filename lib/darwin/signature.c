@@ -73,7 +73,7 @@ const char *signature_refusal(struct span file)
 		return "is marked as restricted, so dyld ignores inserted libraries; link and sign it without that";
 	bool is_hardened = flags & FLAG_HARDENED_RUNTIME;
 	bool checks_libraries = is_hardened || (flags & FLAG_LIBRARY_VALIDATION);
-	if ((is_hardened && !signature_grants(file, "com.apple.security.cs.allow-dyld-environment-variables")) ||
+	if ((is_hardened && !signature_grants(file, DYLD_VARIABLES_ENTITLEMENT)) ||
 	    (checks_libraries && !signature_grants(file, ANY_LIBRARY_ENTITLEMENT)))
 		return "is signed so as to refuse others' libraries; profile a copy after `codesign --force --sign - "
 			   "COPY`";

@@ -4,6 +4,7 @@
 #include "base/common.h"
 
 #define DEBUGGER_ENTITLEMENT "com.apple.security.cs.debugger"
+#define DYLD_VARIABLES_ENTITLEMENT "com.apple.security.cs.allow-dyld-environment-variables"
 #define ANY_LIBRARY_ENTITLEMENT "com.apple.security.cs.disable-library-validation"
 
 // These take one CPU's 64-bit Mach-O file.

@@ -12,11 +12,13 @@ static const bool needs_signing = true;
 static const bool needs_signing = false;
 #endif
 
-// The hardened runtime would otherwise refuse profcore's own plugins.
+// The hardened runtime would otherwise refuse profcore's own plugins, and drop the DYLD_ variables that
+// launched programs should inherit.
 static const char entitlements[] = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 								   "<plist version=\"1.0\"><dict>\n"
 								   "<key>" DEBUGGER_ENTITLEMENT "</key><true/>\n"
 								   "<key>" ANY_LIBRARY_ENTITLEMENT "</key><true/>\n"
+								   "<key>" DYLD_VARIABLES_ENTITLEMENT "</key><true/>\n"
 								   "</dict></plist>\n";
 
 static bool write_entitlements(const char *path, pc_error *error)

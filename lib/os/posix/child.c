@@ -132,7 +132,8 @@ bool child_has_ended(struct child *child)
 		return false;
 	if (info.si_code != CLD_EXITED && info.si_code != CLD_KILLED && info.si_code != CLD_DUMPED)
 		return false;
-	child->exit_status = info.si_status + (info.si_code == CLD_EXITED ? 0 : EXIT_SIGNAL_BASE);
+	// macOS and FreeBSD give all of exit's argument.
+	child->exit_status = (info.si_status & 0xff) + (info.si_code == CLD_EXITED ? 0 : EXIT_SIGNAL_BASE);
 	child->has_ended = true;
 	return true;
 }

@@ -1,6 +1,7 @@
 #include "os/system.h"
 
 #include "os/posix/internal.h"
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -114,6 +115,18 @@ void system_allow_many_files(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+#ifndef SI_KERNEL
+static bool is_in_foreground(void)
+{
+	int saved_errno = errno, terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	bool is_ours = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+	if (terminal >= 0)
+		close(terminal);
+	errno = saved_errno;
+	return is_ours;
+}
+#endif
+
 static void note_signal(int signal_number, siginfo_t *info, void *context)
 {
 	if (signal_number == SIGUSR1 || signal_number == SIGUSR2) {
@@ -124,7 +137,8 @@ static void note_signal(int signal_number, siginfo_t *info, void *context)
 #ifdef SI_KERNEL
 		from_terminal = info->si_code == SI_KERNEL && signal_number != SIGHUP;
 #else
-		from_terminal = info->si_pid == 0 && signal_number != SIGHUP;
+		// macOS names the terminal's program as the sender, so a key looks just like kill.
+		from_terminal = (signal_number == SIGINT || signal_number == SIGQUIT) && is_in_foreground();
 #endif
 		stop_count++;
 	}

@@ -6,6 +6,7 @@
 #define ROUND_NS (25 * NS_PER_MS)
 #define SHARED_RING_ROUND_NS (5 * NS_PER_MS) // as no mapping wakes us
 #define SHORTEST_REST_NS NS_PER_MS
+#define LONGEST_REST_NS (50 * NS_PER_MS)
 #define TICK_NS (100 * NS_PER_MS)
 #define SWEEP_NS (2 * NS_PER_SECOND)
 #define WAIT_PIECE_NS NS_PER_SECOND
@@ -18,6 +19,8 @@ enum {
 	SAMPLES_PER_READER = 50000, // each second
 	MAX_READERS = 16,
 	PIECES_PER_WINDOW = 20,
+	ROUND_PERIODS = 10,
+	MACHINE_REST_PERIODS = 4,
 };
 
 // Sleepers' stacks are read from /proc: all of them without privilege, and else those that thinning missed.
@@ -106,6 +109,9 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 
 	emitter_init(&recorder->emitter, recording->sink, plan, reader_count(recorder));
 	tasks_init(&recorder->tasks, &recorder->emitter, records_end_thread, recorder);
+	// Reading them is a tenth of the cost on a machine that starts many programs.
+	recorder->tasks.skips_arguments =
+		plan->target == PC_TARGET_MACHINE && !host->option_number(host, "filter.include_args");
 	recorder->cpu_time.emitter = &recorder->emitter;
 	recorder->waits.tasks = &recorder->tasks;
 	recorder->start_ns = recorder->emitter.time_ns;
@@ -186,21 +192,31 @@ static bool close_ended_pidfds(struct recorder *recorder)
 	return recorder->pidfd_count < before;
 }
 
+// Each round starts with cold caches, so at a low rate they are fewer.
+static uint64_t round_length_ns(const struct recorder *recorder)
+{
+	const struct plan *plan = &recorder->plan;
+	uint64_t period_ns = NS_PER_SECOND / plan->rate_hz;
+	uint64_t round_ns =
+		plan->off_cpu ? sleeper_pace(plan).round_ns : MAX(ROUND_NS, period_ns * ROUND_PERIODS);
+	if (!recorder->rings.cpus.items[0].tasks.size)
+		round_ns = MIN(round_ns, SHARED_RING_ROUND_NS);
+	// So that a stream of new mappings does not wake us for each. A program that is gone by then has
+	// hardly a sample that needs its files.
+	uint64_t rest_ns =
+		MIN(period_ns * (plan->target == PC_TARGET_MACHINE ? MACHINE_REST_PERIODS : 1), LONGEST_REST_NS);
+	return recorder->saw_tasks ? MIN(round_ns, MAX(rest_ns, SHORTEST_REST_NS)) : round_ns;
+}
+
 // Returns false when a signal came, or a target ended.
 static bool wait_for_records(struct recorder *recorder, uint64_t timeout_ns)
 {
 	size_t count = recorder->watched.count;
-	timeout_ns = MIN(timeout_ns, recorder->plan.off_cpu ? sleeper_pace(&recorder->plan).round_ns : ROUND_NS);
-	if (!recorder->rings.cpus.items[0].tasks.size)
-		timeout_ns = MIN(timeout_ns, SHARED_RING_ROUND_NS);
-	// So that a stream of new mappings does not wake us for each. A program that is gone within one
-	// period has hardly a sample that needs its files.
-	if (recorder->saw_tasks)
-		timeout_ns = MIN(timeout_ns, MAX(NS_PER_SECOND / recorder->plan.rate_hz, SHORTEST_REST_NS));
+	timeout_ns = MIN(timeout_ns, round_length_ns(recorder));
 	vec_each (cpu, &recorder->rings.cpus)
 		if (cpu->tasks.size && !recorder->saw_tasks)
 			vec_push(&recorder->watched, (struct pollfd){cpu->tasks.descriptor, POLLIN});
-	struct timespec timeout = {.tv_nsec = (long)timeout_ns};
+	struct timespec timeout = {(time_t)(timeout_ns / NS_PER_SECOND), (long)(timeout_ns % NS_PER_SECOND)};
 	int ready = ppoll(recorder->watched.items, recorder->watched.count, &timeout, NULL);
 	recorder->watched.count = count;
 	return ready >= 0 && !close_ended_pidfds(recorder);

@@ -248,7 +248,9 @@ static void handle_exec(struct tasks *tasks, const struct perfrec_comm *comm)
 	if (!task) // another thread called exec, and took over the first one's id
 		task = add_thread(tasks, process, comm->tid, "");
 	set_name(task, comm->name);
-	process->needs_arguments = process->is_in_exec = true;
+	// They also hold the rest of a name that the kernel has cut.
+	process->needs_arguments = !tasks->skips_arguments || strlen(task->name) == TASK_NAME_SIZE - 1;
+	process->is_in_exec = true;
 	process->is_stale = false;
 	emit_process(tasks, PC_CHANGE_EXEC, comm->pid, 0, comm->name);
 	emit_thread(tasks, PC_CHANGE_START, task);

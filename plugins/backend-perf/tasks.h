@@ -66,6 +66,7 @@ struct tasks {
 	struct map ended[2]; // the tids since the last sweep, and before that
 	task_fn *on_end;
 	void *context;
+	bool skips_arguments;      // of programs that start from now on
 	uint64_t unreadable_count; // processes whose mappings we may not read
 };
 

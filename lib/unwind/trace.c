@@ -392,13 +392,19 @@ bool trace_is_startup(const struct objfile *file, const struct cpu *cpu, uint64_
 	if (!at || !can_decode(cpu) || rel_addr - at > LONGEST_STARTUP * 16)
 		return false;
 	// Some linkers give a library the start of its code as an entry point, so what is there must be checked.
-	bool has_called = false;
+	// No function destroys its caller's frame pointer, so after that even a return is never reached.
+	bool has_called = false, may_have_saved_fp = false, has_destroyed_fp = false;
 	for (unsigned count = 0; count < LONGEST_STARTUP; count++) {
 		struct instruction instruction = instruction_of(file, cpu, at);
 		at += instruction.size;
 		has_called |= instruction.flow == FLOW_CALL;
+		for (unsigned i = 0; i < instruction.effect_count; i++)
+			may_have_saved_fp |=
+				instruction.effects[i].subject == cpu->fp || instruction.effects[i].base == cpu->fp;
+		has_destroyed_fp |=
+			!may_have_saved_fp && !has_called && (instruction.clobbered & REGISTER_BIT(cpu->fp));
 		if (instruction.flow == FLOW_STOP || instruction.flow == FLOW_COMPUTED_JUMP ||
-		    (has_called && instruction.is_padding))
+		    (has_called && instruction.is_padding) || (has_destroyed_fp && instruction.flow == FLOW_LEAVE))
 			return has_called && rel_addr < at;
 		if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL)
 			return false;

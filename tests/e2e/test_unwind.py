@@ -100,6 +100,16 @@ def test_32_bit_x86():
     assert_whole(stacks)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86 CPU")
+def test_an_entry_point_that_ends_in_a_return():
+    """Free Pascal's does, and has no table."""
+    Path("entry.c").write_text('#include "burn.h"\n#include <unistd.h>\n'
+                               "void work(void) { burn(100); _exit(0); }\n"
+                               '__asm__(".globl _start; _start: pop %rsi; and $-16, %rsp; xor %rbp, %rbp;"\n'
+                               '        "call work; ret");\n')
+    assert_whole(record(compile_c(Path("entry.c").resolve(), "entry", "-nostartfiles"))[0])
+
+
 @pytest.fixture
 def sources():
     shutil.copytree(PROGRAMS / "real", ".", dirs_exist_ok=True)

@@ -99,7 +99,8 @@ static void add_row(struct buffer *out, const pc_profile *profile, const struct 
 {
 	const pc_function_row *function = &profile->functions[total->group];
 	const char *module = function->module == PC_NO_ROW ? "" : profile->modules[function->module]->name;
-	bool shows_module = *module && !text_starts_with(function->name, module);
+	const char *after_module = text_after(function->name, module);
+	bool shows_module = *module && !(after_module && (!*after_module || *after_module == '+'));
 	size_t module_width = MIN(strlen(module), width / 4);
 	buffer_format(out, " %6.1f%% %6.1f%%  ", 100 * total->self / whole, 100 * total->total / whole);
 	add_shortened(out, function->name, width - FIGURES_WIDTH - (shows_module ? module_width + 5 : 1));

@@ -79,7 +79,7 @@ const pc_plugin *pc_plugin_entry(void)
 	     "kernel copy a fixed size",
 	     PC_OPTION_TEXT, .default_value = "auto", .choices = "auto copy", .flag = "--stacks"},
 		{"stack_limit", "The most stack to copy for one sample. Without BPF the kernel allows 64K",
-	     PC_OPTION_SIZE, .default_value = "2M", .minimum = COPY_PAGE_SIZE, .maximum = COPY_MAX_SIZE,
+	     PC_OPTION_SIZE, .default_value = "1M", .minimum = COPY_PAGE_SIZE, .maximum = COPY_MAX_SIZE,
 	     .flag = "--stack-limit"},
 		{"buffer_size",
 	     "The kernel's buffer for each CPU, as far as ulimit -l allows. By default it suits the rate",

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 enum {
+	FEW_CPUS = 8,
 	MIN_RING_SIZE = 1 << 20,
 	// A sample and its copy are made in one interrupt, though a hypervisor can pause that.
 	MAX_SKEW_NS = 20 * 1000 * 1000,
@@ -114,7 +115,7 @@ struct live_stacks *live_stacks_create(uint64_t limit, pc_error *error)
 		return NULL;
 	struct live_stacks *stacks = NEW(struct live_stacks);
 	stacks->cpu_count = cpu_limit();
-	stacks->stride = MAX(settings.limit * 2, MIN_RING_SIZE);
+	stacks->stride = MAX(settings.limit * (stacks->cpu_count <= FEW_CPUS ? 3 : 2), MIN_RING_SIZE);
 	stacks->read_to = NEW_ARRAY(uint32_t, stacks->cpu_count);
 	settings.ring_size = (uint32_t)(stacks->stride - sizeof(struct copy_ring));
 	if (load(stacks, &settings))

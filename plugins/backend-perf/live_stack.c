@@ -2,6 +2,8 @@
 
 #include "kernel_types.h"
 #include "linux/proc.h"
+#include "os/thread.h"
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
@@ -34,6 +36,7 @@ extern const char live_stack_object_end[] __attribute__((visibility("hidden")));
 struct live_stacks {
 	struct bpf_object *object;
 	struct ring_buffer *doorbell;
+	int rings; // the map's descriptor, or minus errno
 	uint8_t *memory;
 	size_t cpu_count, stride;
 	uint32_t *read_to; // for each CPU
@@ -63,9 +66,30 @@ static int ignore_ring(void *context, void *bytes, size_t size)
 	return 0;
 }
 
+static void create_rings(void *context)
+{
+	struct live_stacks *stacks = context;
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+	stacks->rings = bpf_map_create(BPF_MAP_TYPE_ARRAY, "rings", sizeof(uint32_t), (uint32_t)stacks->stride,
+	                               (uint32_t)stacks->cpu_count, &options);
+}
+
+// Zeroing the rings and reading the kernel's types each take a large part of start-up.
+static bool prepare(struct live_stacks *stacks, struct copy_settings *settings, pc_error *error)
+{
+	struct thread creator;
+	if (!thread_start(&creator, "create-rings", create_rings, stacks, error))
+		return false;
+	bool has_offsets = find_offsets(settings, error);
+	thread_join(&creator);
+	return has_offsets;
+}
+
 static bool load(struct live_stacks *stacks, const struct copy_settings *settings)
 {
-	libbpf_set_print(NULL);
+	errno = -stacks->rings;
+	if (stacks->rings < 0)
+		return false;
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "profcore");
 	size_t size = (uintptr_t)live_stack_object_end - (uintptr_t)live_stack_object;
 	stacks->object = bpf_object__open_mem(live_stack_object, size, &options);
@@ -75,13 +99,12 @@ static bool load(struct live_stacks *stacks, const struct copy_settings *setting
 	struct bpf_map *doorbell = bpf_object__find_map_by_name(stacks->object, "doorbell");
 	struct bpf_map *constants = bpf_object__find_map_by_name(stacks->object, ".rodata");
 	if (!constants || bpf_map__set_initial_value(constants, settings, sizeof *settings) ||
-	    bpf_map__set_max_entries(rings, (uint32_t)stacks->cpu_count) ||
-	    bpf_map__set_value_size(rings, (uint32_t)stacks->stride) ||
+	    bpf_map__reuse_fd(rings, stacks->rings) ||
 	    bpf_map__set_max_entries(doorbell, (uint32_t)sysconf(_SC_PAGESIZE)) ||
 	    bpf_object__load(stacks->object))
 		return false;
 	size = stacks->cpu_count * stacks->stride;
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(rings), 0);
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, stacks->rings, 0);
 	if (memory == MAP_FAILED)
 		return false;
 	madvise(memory, size, MADV_DONTFORK);
@@ -111,17 +134,18 @@ struct live_stacks *live_stacks_create(uint64_t limit, pc_error *error)
 		error_set(error, "BPF needs root, or CAP_BPF and CAP_PERFMON");
 		return NULL;
 	}
-	if (!find_offsets(&settings, error))
-		return NULL;
+	libbpf_set_print(NULL);
 	struct live_stacks *stacks = NEW(struct live_stacks);
+	stacks->rings = -1;
 	stacks->cpu_count = cpu_limit();
 	stacks->stride = MAX(settings.limit * (stacks->cpu_count <= FEW_CPUS ? 3 : 2), MIN_RING_SIZE);
 	stacks->read_to = NEW_ARRAY(uint32_t, stacks->cpu_count);
 	settings.ring_size = (uint32_t)(stacks->stride - sizeof(struct copy_ring));
-	if (load(stacks, &settings))
+	if (prepare(stacks, &settings, error) &&
+	    (load(stacks, &settings) ||
+	     fail(error, "the kernel refused the BPF program (%s); it needs Linux 5.18 or later, not locked down",
+	          strerror(errno))))
 		return stacks;
-	error_set(error, "the kernel refused the BPF program (%s); it needs Linux 5.18 or later, not locked down",
-	          strerror(errno));
 	live_stacks_destroy(stacks);
 	return NULL;
 }
@@ -134,6 +158,8 @@ void live_stacks_destroy(struct live_stacks *stacks)
 	if (stacks->memory)
 		munmap(stacks->memory, stacks->cpu_count * stacks->stride);
 	bpf_object__close(stacks->object);
+	if (stacks->rings >= 0)
+		close(stacks->rings);
 	free(stacks->read_to);
 	free(stacks);
 }

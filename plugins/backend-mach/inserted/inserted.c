@@ -26,9 +26,12 @@ static void greet(mach_port_t service, mach_port_t task, mach_port_t reply)
 	mach_msg_return_t result = mach_msg(
 		&message.greeting.header, MACH_SEND_MSG | MACH_SEND_TIMEOUT | MACH_RCV_MSG | MACH_RCV_TIMEOUT,
 		sizeof(struct greeting), sizeof message, reply, PATIENCE_MS, MACH_PORT_NULL);
-	// A message that could not be queued is handed back, with rights of its own.
-	if (result == MACH_SEND_TIMED_OUT)
+	// A message that could not be queued is handed back, with rights of its own. mach_msg_destroy releases
+	// all but the reply right.
+	if (result == MACH_SEND_TIMED_OUT) {
+		mach_port_deallocate(mach_task_self(), message.greeting.header.msgh_local_port);
 		mach_msg_destroy(&message.greeting.header);
+	}
 }
 
 __attribute__((constructor)) static void hand_over_task(void)

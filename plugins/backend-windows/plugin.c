@@ -220,12 +220,11 @@ static bool start(void *self, const pc_recording *recording, pc_error *error)
 static void follow_children(struct backend *backend, DWORD pid)
 {
 	AUTO_CLOSE HANDLE process = OpenProcess(PROCESS_SET_QUOTA | PROCESS_TERMINATE, FALSE, pid);
-	HANDLE job = CreateJobObjectW(NULL, NULL);
+	HANDLE job = process ? CreateJobObjectW(NULL, NULL) : NULL; // whose success clears the last error
 	// Without this, a program that asks to start a child outside any job would be refused.
 	JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {.BasicLimitInformation.LimitFlags =
 	                                                   JOB_OBJECT_LIMIT_BREAKAWAY_OK};
-	if (process && job &&
-	    SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits) &&
+	if (job && SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits) &&
 	    AssignProcessToJobObject(job, process)) {
 		vec_push(&backend->jobs, job);
 		backend->joined_count++;

@@ -3,6 +3,17 @@
 #include "os/system.h"
 #include "sized.h"
 
+// A module's readers start again once they have answered this many times what one window needs.
+enum {
+	MOST_ANSWERS_FACTOR = 4,
+	FEW_ANSWERS = 1024
+};
+
+struct answer {
+	pc_location location;
+	uint64_t asked_in; // a `period`
+};
+
 struct reader {
 	struct instance *symbolizer;
 	void *handle;
@@ -11,10 +22,13 @@ struct reader {
 
 struct module_symbols {
 	VEC(struct reader) readers;
-	struct map answers; // rel_addr to pc_location
+	struct map answers; // rel_addr to struct answer
 	struct text_table texts;
 	struct arena arena;
 	const char *problem;
+	// A period lasts from one trim to the next.
+	uint64_t period;
+	size_t asked_count;
 	bool is_in_use;
 };
 
@@ -139,10 +153,14 @@ void symbols_lookup(struct app *app, struct module *module, const uint64_t *rel_
 	for (size_t i = 0; i < count; i++) {
 		struct map_slot *slot = map_insert(&symbols->answers, rel_addrs[i]);
 		if (!slot->pointer) {
-			pc_location unknown = {sizeof unknown, PC_LOCATION_HAS_ADDRESS, &module->about, rel_addrs[i]};
+			struct answer unknown = {
+				{sizeof(pc_location), PC_LOCATION_HAS_ADDRESS, &module->about, rel_addrs[i]}, UINT64_MAX};
 			slot->pointer = arena_copy(&symbols->arena, &unknown, sizeof unknown);
 			vec_push(&question.rel_addrs, rel_addrs[i]);
 		}
+		struct answer *known = slot->pointer;
+		symbols->asked_count += known->asked_in != symbols->period;
+		known->asked_in = symbols->period;
 	}
 	if (!app_is_interrupted(app))
 		ask_readers(&question, module);
@@ -213,14 +231,24 @@ void symbols_close(struct module *module)
 	module->symbols = NULL;
 }
 
+static bool is_mostly_unused(const struct module_symbols *symbols)
+{
+	return !symbols->is_in_use ||
+	       symbols->answers.count > MAX(symbols->asked_count * MOST_ANSWERS_FACTOR, FEW_ANSWERS);
+}
+
 static void trim_module(struct module *module, void *context)
 {
 	LOCKED(&module->symbols_mutex);
-	// A window that is still open may hold addresses that only this handle placed.
-	if (module->symbols && !module->symbols->is_in_use && module->about.kind != PC_MODULE_JIT)
+	struct module_symbols *symbols = module->symbols;
+	// A window that is still open may hold addresses that only a JIT module's handle placed.
+	if (symbols && module->about.kind != PC_MODULE_JIT && is_mostly_unused(symbols)) {
 		symbols_close(module);
-	else if (module->symbols)
-		module->symbols->is_in_use = false;
+	} else if (symbols) {
+		symbols->period++;
+		symbols->asked_count = 0;
+		symbols->is_in_use = false;
+	}
 	module_evict(module);
 }
 

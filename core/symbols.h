@@ -13,7 +13,8 @@ bool symbols_place(struct app *app, struct module *module, uint64_t abs_addr, ui
                    pc_placement *placement);
 // Why a symbolizer could not read the module, or NULL. The caller frees it.
 char *symbols_problem(struct module *module);
-// Closes the modules that nobody has asked about since the last call, and gives up the pages of all.
+// Closes the modules whose answers have mostly gone unused since the last call, and gives up the pages of
+// all.
 void symbols_trim(struct app *app);
 void symbols_close(struct module *module);
 

@@ -4,11 +4,16 @@
 #include "unwind/image.h"
 #include "unwind/landmarks.h"
 
+// Call sites are few, but a long recording interrupts ever more of a large program's instructions.
+enum {
+	MOST_LEAF_ANSWERS = 16 * 1024
+};
+
 struct tables {
 	struct image image; // {0} when it cannot be read
 	bool is_cpython;
-	struct map answers; // from an address and a question to a rule
-	struct map calls;   // from an address to its enum call_kind
+	struct map answers, leaf_answers; // from an address and a question to a rule
+	struct map calls;                 // from an address to its enum call_kind
 	// A module has few distinct rules, so addresses share them.
 	VEC(const struct rule *) rules;
 	struct row_index rule_index;
@@ -31,6 +36,7 @@ void tables_destroy(struct tables *tables)
 {
 	image_deinit(&tables->image);
 	map_deinit(&tables->answers);
+	map_deinit(&tables->leaf_answers);
 	map_deinit(&tables->calls);
 	vec_deinit(&tables->rules);
 	row_index_deinit(&tables->rule_index);
@@ -63,16 +69,19 @@ const struct rule *tables_rule(struct tables *tables, uint64_t rel_addr, unsigne
 	if (!tables->image.file)
 		return NULL;
 	uint64_t key = rel_addr << 3 | question;
-	const struct rule *known = map_pointer(&tables->answers, key);
+	bool is_return = question & ASK_RETURN;
+	struct map *answers = is_return ? &tables->answers : &tables->leaf_answers;
+	const struct rule *known = map_pointer(answers, key);
 	if (known)
 		return known;
-	bool is_return = question & ASK_RETURN;
+	if (tables->leaf_answers.count == MOST_LEAF_ANSWERS)
+		map_deinit(&tables->leaf_answers);
 	struct rule rule;
 	image_rule(&tables->image,
 	           (struct site){rel_addr, rel_addr - is_return, is_return, question & ASK_WITHOUT_FP,
 	                         question & ASK_BY_CODE},
 	           &rule);
-	return map_insert(&tables->answers, key)->pointer = (void *)intern_rule(tables, &rule);
+	return map_insert(answers, key)->pointer = (void *)intern_rule(tables, &rule);
 }
 
 bool tables_could_return_to(struct tables *tables, uint64_t rel_addr, bool by_record)

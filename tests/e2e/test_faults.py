@@ -1,4 +1,5 @@
 """What goes wrong around a run, running as root, and load."""
+import json
 import os
 import re
 import signal
@@ -171,6 +172,12 @@ def test_many_library_loads(workloads):
     result = profcore("-o", "p.pb", program, count, workloads / "alpha.so", workloads / "beta.so")
     stacks = fold("p.pb")
     assert weight(stacks, "work_alpha") > weight(stacks, "work_beta") > 0 or lost_count(result.stderr)
+
+
+def test_many_short_processes():
+    count = int(os.environ.get("PROFCORE_LOAD", 300000)) // 1000
+    profcore("-o", "p.json", compile_c("recorded.c", "recorded"), "children", count, 0)
+    assert len({thread["pid"] for thread in json.loads(Path("p.json").read_text())["threads"]}) == count + 1
 
 
 def test_a_share_in_a_note_is_made_again_on_import():

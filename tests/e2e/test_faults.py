@@ -177,7 +177,8 @@ def test_many_library_loads(workloads):
 def test_many_short_processes():
     count = int(os.environ.get("PROFCORE_LOAD", 300000)) // 1000
     profcore("-o", "p.json", compile_c("recorded.c", "recorded"), "children", count, 0)
-    assert len({thread["pid"] for thread in json.loads(Path("p.json").read_text())["threads"]}) == count + 1
+    pids = {thread["pid"].split(".")[0] for thread in json.loads(Path("p.json").read_text())["threads"]}
+    assert len(pids) == count + 1
 
 
 def test_a_share_in_a_note_is_made_again_on_import():

@@ -1,4 +1,5 @@
 // Preloaded, makes every allocation fail from number FAIL_FROM on. Without that, prints their count.
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -23,7 +24,10 @@ __attribute__((destructor)) static void end(void)
 
 static int fails(void)
 {
-	return ++made_count >= fail_from && fail_from;
+	if (++made_count < fail_from || !fail_from)
+		return 0;
+	errno = ENOMEM; // pthread_create asserts it
+	return 1;
 }
 
 void *malloc(size_t size)

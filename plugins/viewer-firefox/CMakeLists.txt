@@ -1,7 +1,7 @@
 profcore_find(microhttpd microhttpd.h microhttpd libmicrohttpd)
 if(WIN32)
   set(system windows.c)
-  set(system_libraries shell32)
+  set(system_libraries ws2_32 shell32)
 else()
   set(system posix.c)
 endif()

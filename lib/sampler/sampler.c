@@ -11,6 +11,7 @@ enum {
 };
 // A long wait goes out in pieces, so that each window of a continuous recording gets its part.
 static const uint64_t longest_piece_ns = 100 * NS_PER_MS;
+static const uint64_t coarse_stack_life_ns = 30 * NS_PER_MS;
 
 struct thread_state {
 	struct sampled_thread about;
@@ -23,7 +24,7 @@ struct thread_state {
 	// The latest stack, and the waiting time that has gathered on it.
 	VEC(pc_frame) frames;
 	bool is_truncated, is_wait_stack;
-	uint64_t stack_cpu_ns, blocked_ns, preempted_ns;
+	uint64_t stack_ns, stack_cpu_ns, blocked_ns, preempted_ns;
 };
 
 struct sampler {
@@ -35,7 +36,7 @@ struct sampler {
 	struct map by_tid;
 	uint64_t interval_ns, next_tick_ns, tick_count;
 	size_t idle_count;
-	bool is_paused;
+	bool is_paused, has_coarse_clocks;
 	pc_frame not_sampled, unknown_wait, preempted;
 	struct stack_reader reader;
 	pc_frame frames[PC_MAX_FRAMES];
@@ -132,6 +133,7 @@ uint32_t sampler_take_stack(struct sampler *sampler, struct sampled_thread *abou
 	copy_bytes(thread->frames.items + 1, walk.frames, walk.frame_count * sizeof(pc_frame));
 	thread->is_truncated = result != PC_WALK_COMPLETE;
 	thread->is_wait_stack = thread->wants_wait_stack;
+	thread->stack_ns = clock_now_ns();
 	thread->stack_cpu_ns = now.activity == THREAD_GONE ? thread->status.cpu_ns : now.cpu_ns;
 	if (thread->is_wait_stack || sampler->is_paused)
 		return result;
@@ -175,8 +177,9 @@ static void visit(struct sampler *sampler, struct thread_state *thread, uint64_t
 	thread->idle_ticks = is_idle ? MIN(thread->idle_ticks + 1, IDLE_AFTER_TICKS) : 0;
 	if (sampler->recording->off_cpu)
 		count_wait(sampler, thread, last, now_ns);
+	bool is_stale = sampler->has_coarse_clocks && now_ns - thread->stack_ns > coarse_stack_life_ns;
 	bool wants_wait_stack =
-		sampler->recording->off_cpu && now.activity == THREAD_BLOCKED && !thread->is_wait_stack;
+		sampler->recording->off_cpu && now.activity == THREAD_BLOCKED && (!thread->is_wait_stack || is_stale);
 	if (now.activity == THREAD_RUNNING || wants_wait_stack) {
 		thread->wants_wait_stack = wants_wait_stack;
 		sampler->system->request_stack(sampler->self, &thread->about, wants_wait_stack);
@@ -240,6 +243,11 @@ uint32_t sampler_poll(struct sampler *sampler, uint64_t timeout_ns)
 	free_removed(sampler);
 	sampler->sink->advance(sampler->sink, clock_now_ns());
 	return sampler->by_tid.count ? PC_POLL_MORE : PC_POLL_DONE;
+}
+
+void sampler_distrust_clocks(struct sampler *sampler)
+{
+	sampler->has_coarse_clocks = true;
 }
 
 void sampler_set_paused(struct sampler *sampler, bool is_paused)

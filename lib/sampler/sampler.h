@@ -56,6 +56,9 @@ struct sampler *sampler_create(const pc_recording *recording, const struct sampl
 void sampler_destroy(struct sampler *sampler);
 // pc_backend.poll. Gives PC_POLL_DONE once no thread is left.
 uint32_t sampler_poll(struct sampler *sampler, uint64_t timeout_ns);
+// For CPU clocks that advance only in steps. A thread may then move on unseen, so the stacks of waits are
+// taken again and again.
+void sampler_distrust_clocks(struct sampler *sampler);
 // pc_backend.set_paused.
 void sampler_set_paused(struct sampler *sampler, bool is_paused);
 

@@ -208,10 +208,12 @@ static bool start(void *self, const pc_recording *recording, pc_error *error)
 		return false;
 	backend->sampler =
 		sampler_create(recording, &system, backend, "suspending threads, with no kernel stacks");
-	if (backend->tools.ns_per_cycle <= 0)
+	if (backend->tools.ns_per_cycle <= 0) {
+		sampler_distrust_clocks(backend->sampler);
 		emit_note(recording->sink,
 		          "this system counts a thread's CPU time only in steps of 10 ms or more, so "
 		          "there are fewer samples, and a short burst may be charged to the wait after it");
+	}
 	// A thread is suspended for as long as this one waits for a CPU.
 	SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_TIME_CRITICAL);
 	return true;

@@ -3,10 +3,12 @@
 #include "base/text.h"
 #include <ctype.h>
 
-void http_add_encoded(struct buffer *out, const char *text)
+void http_add_encoded(struct buffer *out, const char *text, const char *kept)
 {
-	for (const uint8_t *at = (const uint8_t *)text; *at; at++)
-		buffer_format(out, (*at < 0x80 && isalnum(*at)) || strchr("-._~", *at) ? "%c" : "%%%02X", *at);
+	for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
+		bool is_plain = (*at < 0x80 && isalnum(*at)) || strchr("-._~", *at) || strchr(kept, *at);
+		buffer_format(out, is_plain ? "%c" : "%%%02X", *at);
+	}
 }
 
 bool http_is_secret(const char *offered, const char *secret)

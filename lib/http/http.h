@@ -3,8 +3,8 @@
 
 #include "base/buffer.h"
 
-// Percent-encodes all but letters, digits and "-._~".
-void http_add_encoded(struct buffer *out, const char *text);
+// Percent-encodes all but letters, digits, "-._~" and the characters of `kept`.
+void http_add_encoded(struct buffer *out, const char *text, const char *kept);
 // Takes as long however much of `offered` is right. NULL is never the secret.
 bool http_is_secret(const char *offered, const char *secret);
 

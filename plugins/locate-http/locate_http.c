@@ -1,6 +1,7 @@
 // Fetches binaries and debug files from debuginfod, Windows symbol servers and Breakpad servers.
 #include "base/cursor.h"
 #include "cabinet.h"
+#include "http/http.h"
 #include "ledger.h"
 #include "sources.h"
 #include "symstore/symstore.h"
@@ -60,11 +61,7 @@ static char *key_for(enum protocol protocol, const pc_file_query *query)
 static void add_url_path(struct buffer *url, enum protocol protocol, const char *key)
 {
 	buffer_add_text(url, protocol == PROTOCOL_DEBUGINFOD ? "/buildid/" : "/");
-	for (; *key; key++) {
-		bool is_plain = ((*key | 0x20) >= 'a' && (*key | 0x20) <= 'z') || (*key >= '0' && *key <= '9') ||
-		                strchr("/-._~", *key);
-		buffer_format(url, is_plain ? "%c" : "%%%02X", (uint8_t)*key);
-	}
+	http_add_encoded(url, key, "/");
 }
 
 static bool offer(const struct request *request, const char *path, pc_error *refusal)

@@ -26,7 +26,7 @@ static void push_part(void *context, const pc_profile *part, struct buffer body)
 
 	struct upload upload = {.body = body};
 	buffer_add_text(&upload.query, "name=");
-	http_add_encoded(&upload.query, name);
+	http_add_encoded(&upload.query, name, "");
 	uint64_t from = part->unix_time_ns / NS_PER_SECOND,
 			 until = (part->unix_time_ns + part->duration_ns) / NS_PER_SECOND;
 	buffer_format(&upload.query, "&from=%" PRIu64 "&until=%" PRIu64 "&format=pprof&spyName=profcore", from,

@@ -18,9 +18,9 @@ static char *viewer_url(const struct site *site, const struct endpoint *endpoint
 	while (text_ends_with(buffer_text(&url), "/"))
 		buffer_cut(&url, url.size - 1);
 	buffer_add_text(&url, "/from-url/");
-	http_add_encoded(&url, base);
+	http_add_encoded(&url, base, "");
 	buffer_add_text(&url, "%2Fprofile.json/?symbolServer=");
-	http_add_encoded(&url, base);
+	http_add_encoded(&url, base, "");
 	return buffer_take(&url);
 }
 

@@ -17,6 +17,7 @@ include(Targets)
 
 profcore_add_folders(lib)
 add_subdirectory(core)
+add_subdirectory(checker)
 profcore_add_folders(plugins)
 profcore_mark_absent_plugins()
 add_subdirectory(packaging)

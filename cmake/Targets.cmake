@@ -47,12 +47,12 @@ function(profcore_plugin name)
   endif()
 endfunction()
 
-# Leaves NAME.elsewhere for each plugin that this system does not get, so that an INI may name it.
+# Leaves NAME.not-built for each plugin that this system does not get, so that an INI may name it.
 function(profcore_mark_absent_plugins)
   file(GLOB lists ${PROJECT_SOURCE_DIR}/plugins/*/CMakeLists.txt)
   foreach(list ${lists})
     string(REGEX REPLACE ".*/([^/]+)/CMakeLists.txt" "\\1" name ${list})
-    set(mark ${PROJECT_BINARY_DIR}/${PROFCORE_PLUGIN_DIR}/${name}.elsewhere)
+    set(mark ${PROJECT_BINARY_DIR}/${PROFCORE_PLUGIN_DIR}/${name}.not-built)
     if(TARGET ${name})
       file(REMOVE ${mark})
     else()

@@ -19,4 +19,8 @@ foreach(suite ${suites})
   add_test(NAME e2e/${name} COMMAND ${PROFCORE_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${suite})
   set_tests_properties(e2e/${name} PROPERTIES TIMEOUT 900
     ENVIRONMENT "PROFCORE_BUILD=${PROJECT_BINARY_DIR};PROFCORE_SANITIZE=${PROFCORE_SANITIZE}")
+  # Suites named test_wide_* take long or install much. .ci/run has a step for them.
+  if(name MATCHES "^wide_")
+    set_tests_properties(e2e/${name} PROPERTIES LABELS wide)
+  endif()
 endforeach()

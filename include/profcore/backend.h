@@ -1,7 +1,9 @@
-/* Backends sample running programs; companions add their own events beside any backend.
+/* Backends sample running programs. Beside any backend, sources add samples of their own and companions
+ * add other events. Selectors find the processes to attach to.
  *
  * The core starts the program, keeps the time, handles signals and owns the exit status. Every
- * function here runs on the main thread, which is also the parent of a launched program. */
+ * function here but pc_companion.observe runs on the main thread, which is also the parent of a
+ * launched program. */
 #ifndef PROFCORE_BACKEND_H
 #define PROFCORE_BACKEND_H
 
@@ -9,6 +11,8 @@
 
 #define PC_BACKEND "profcore.backend/1"
 #define PC_COMPANION "profcore.companion/1"
+#define PC_SOURCE "profcore.source/1"
+#define PC_SELECTOR "profcore.selector/1"
 
 enum pc_target {
 	PC_TARGET_LAUNCH,    /* a program that the core starts, with its threads and children */
@@ -70,12 +74,47 @@ typedef struct pc_companion {
 	uint32_t reserved;
 	/* Runs before the backend starts. Returns whether it takes part in this recording. */
 	bool (*start)(void *self, const pc_recording *recording);
-	/* Sees each process, thread and mapping event as it is emitted. Must not emit. */
+	/* Sees each process, thread and mapping event as it is emitted, on the thread that emits it, and never
+	 * during another of its functions. Must not emit. */
 	void (*observe)(void *self, const pc_event *event);
-	/* After each poll of the backend. May emit markers, counters and notes, and must not wait. */
+	/* After each poll of the backend. May emit markers, counters, labels and notes, and must not wait. */
 	void (*poll)(void *self);
 	/* After the backend has stopped. May emit as poll does. */
 	void (*stop)(void *self);
 } pc_companion;
+
+enum pc_start_result {
+	PC_START_DECLINED, /* has no part in this recording */
+	PC_START_READY,
+	PC_START_FAILED, /* ends the run */
+};
+
+/* A source has a sink of its own, which it may hand to another thread until stop returns, and on which
+ * it must call advance as a backend does. Its mappings, and the starts and ends of its processes, serve
+ * only to unwind and name its own stacks. Its samples weigh `values` alone, so that the backend's counts
+ * stay true. All but start are optional. */
+typedef struct pc_source {
+	uint32_t size;
+	uint32_t reserved;
+	/* Before the backend starts. Gives a pc_start_result. */
+	uint32_t (*start)(void *self, const pc_recording *recording, pc_error *error);
+	/* After the backend's attach to the same process. Failing ends the run. */
+	bool (*attach)(void *self, uint64_t pid, pc_error *error);
+	/* After each poll of the backend. Must not wait. */
+	void (*poll)(void *self);
+	/* After the backend has stopped. Emits what is left. */
+	void (*stop)(void *self);
+} pc_source;
+
+typedef void pc_pid_fn(void *context, uint64_t pid);
+
+/* The first selector in use decides what -p means. Without one, it takes only numbers. */
+typedef struct pc_selector {
+	uint32_t size;
+	uint32_t reserved;
+	/* `wanted` are the pids and names that the user gave. Fails if one of the names fits no process. */
+	bool (*select)(void *self, const char *const *wanted, size_t count, pc_pid_fn *add, void *context,
+	               pc_error *error);
+} pc_selector;
 
 #endif

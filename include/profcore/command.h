@@ -14,7 +14,8 @@
 typedef struct pc_command {
 	uint32_t size;
 	uint32_t reserved;
-	/* Returns the exit status. With PC_EXIT_FAILURE the core prints the error. */
+	/* Returns the exit status. With PC_EXIT_FAILURE the core prints the error. `return PC_FAIL(...)`
+	 * means the same, so give a step that may fail harmlessly a pc_error of its own. */
 	int32_t (*run)(void *self, const char *const *operands, size_t count, pc_error *error);
 } pc_command;
 

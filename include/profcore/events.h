@@ -19,6 +19,9 @@ enum pc_event_type {
 	PC_EVENT_MARKER,
 	PC_EVENT_COUNTER,
 	PC_EVENT_LOST,
+	PC_EVENT_VALUE,
+	PC_EVENT_RELEASE,
+	PC_EVENT_LABELS,
 };
 
 typedef struct pc_event {
@@ -63,11 +66,17 @@ typedef struct pc_metadata_event {
 	const char *value;
 } pc_metadata_event;
 
+/* Kinds of note that several plugins know. */
+#define PC_NOTE_LOST "lost"
+#define PC_NOTE_TRUNCATED "truncated" /* the share of stacks that were cut */
+#define PC_NOTE_UNNAMED "unnamed"     /* the share of code without symbols */
+
 /* Something that lowers trust in the result, with its remedy. The summary shows it and the profile
  * keeps it. */
 typedef struct pc_note_event {
 	pc_event header;
 	const char *text;
+	const char *kind; /* optional: a word by which programs know the note, whatever its text */
 } pc_note_event;
 
 enum pc_change {
@@ -147,6 +156,27 @@ typedef struct pc_value {
 	int64_t amount;
 } pc_value;
 
+enum pc_value_flags {
+	/* An amount that stands at a moment, such as the bytes in use. Windows are never added up. */
+	PC_VALUE_LEVEL = 1 << 0,
+};
+
+typedef struct pc_value_info {
+	uint64_t flags;          /* pc_value_flags */
+	int64_t period;          /* how much passes between two samples of this value, or 0 */
+	const char *period_name; /* with a period: "space" */
+	const char *period_unit; /* with a period: "bytes" */
+} pc_value_info;
+
+/* Describes a value, before its first sample. Every profile then has the value, even if it is all
+ * zero, and values keep the order in which they were described. */
+typedef struct pc_value_event {
+	pc_event header;
+	const char *name;
+	const char *unit;
+	pc_value_info info;
+} pc_value_event;
+
 enum pc_sample_flags {
 	PC_SAMPLE_TRUNCATED = 1 << 0, /* stops before the thread's entry point: gets the root [truncated] */
 	PC_SAMPLE_HAS_CPU = 1 << 1,   /* `cpu` is meaningful */
@@ -155,7 +185,8 @@ enum pc_sample_flags {
 #define PC_MAX_FRAMES 65536
 
 /* A stack and what it weighs. Each thread's samples come in time order. A wait is one sample at the
- * time that it ended, with off_cpu_ns and no count; a long one may come in pieces. */
+ * time that it ended, with off_cpu_ns and no count; a long one may come in pieces. A sample that weighs
+ * nothing but `values` may come late, and keeps its time. */
 typedef struct pc_sample_event {
 	pc_event header;
 	uint32_t flags; /* pc_sample_flags */
@@ -171,7 +202,26 @@ typedef struct pc_sample_event {
 	uint32_t frame_count;
 	uint16_t value_count;
 	uint16_t label_count;
+	/* Not 0 for something that the process holds on to, such as a block of memory. The sample's levels
+	 * then count in each profile that ends before a pc_release_event names this address. */
+	uint64_t held_address;
 } pc_sample_event;
+
+/* The process has let go of what it held there. An address that holds nothing is ignored. */
+typedef struct pc_release_event {
+	pc_event header;
+	uint64_t pid;
+	uint64_t held_address; /* 0 for all that it holds */
+} pc_release_event;
+
+/* Labels for the process that had this pid at header.time_ns, or with time 0 for the latest. They
+ * replace its earlier ones. A fork or an exec that follows inherits them. */
+typedef struct pc_labels_event {
+	pc_event header;
+	uint64_t pid;
+	const pc_label *labels;
+	uint64_t label_count;
+} pc_labels_event;
 
 /* A span on a thread's timeline, or an instant when start and end are equal. May come late. */
 typedef struct pc_marker_event {

@@ -53,12 +53,52 @@ struct pc_host {
 	 * and gives just those, or less if it ends first. Calls may overlap. NULL on failure. */
 	const pc_profile *(*capture_profile)(const pc_host *host, uint64_t duration_ns, pc_error *error);
 	void (*release_profile)(const pc_host *host, const pc_profile *profile);
-	/* Encodes a profile with the output that writes `extension`, such as ".pb.gz". */
+	/* Encodes a profile with the output that writes `extension`, such as ".pb.gz". It leaves out the
+	 * tables from frame_languages on, which a copy of a profile may lack: see pc_run_service.render. */
 	bool (*render)(const pc_host *host, const pc_profile *profile, const char *extension, pc_bytes_fn *take,
 	               void *context, pc_error *error);
 	/* Writes a file whole or not at all, as outputs' files are. */
 	bool (*write_file)(const pc_host *host, const char *path, pc_write_fn *write, void *context,
 	                   pc_error *error);
+
+	/* The table at `index` among those with this id, or NULL past the last: first the core's own
+	 * service, if there is one, and then the plugins in use, in their order. Starts the plugin, and
+	 * sets *self to the first argument of its functions. Both last for the run, though not into
+	 * destroy. Use PC_HAS before any field that a later release added. */
+	const void *(*find_interface)(const pc_host *host, const char *id, size_t index, void **self);
 };
+
+/* One of the core's services, whose functions take the host. NULL if this profcore lacks it. */
+static inline const void *pc_service(const pc_host *host, const char *id)
+{
+	void *self;
+	return PC_HAS(pc_host, host, find_interface) ? host->find_interface(host, id, 0, &self) : NULL;
+}
+
+#define PC_SYMBOL_SERVICE "profcore.symbol-service/1"
+
+typedef struct pc_symbol_service {
+	uint32_t size;
+	uint32_t reserved;
+	/* Asks the symbolizers where a function or variable is. */
+	bool (*find_symbol)(const pc_host *host, const pc_module *module, const char *name, uint64_t *rel_addr);
+	/* Whether a symbolizer has failed to read the module, and why. */
+	bool (*find_problem)(const pc_host *host, const pc_module *module, pc_error *problem);
+} pc_symbol_service;
+
+#define PC_RUN_SERVICE "profcore.run-service/1"
+
+typedef struct pc_run_service {
+	uint32_t size;
+	uint32_t reserved;
+	/* As pc_host.render, with every table that the caller knows. Pass sizeof(pc_profile): a copy of a
+	 * profile has the core's `size`, but only the fields that its maker was compiled with. */
+	bool (*render)(const pc_host *host, const pc_profile *profile, size_t profile_size, const char *extension,
+	               pc_bytes_fn *take, void *context, pc_error *error);
+	/* Ends a live recording, as the end of --duration does. */
+	void (*stop_recording)(const pc_host *host);
+	/* The name of the plugin whose table find_interface gave, or NULL. */
+	const char *(*plugin_name)(const pc_host *host, const void *table);
+} pc_run_service;
 
 #endif

@@ -54,6 +54,14 @@ enum pc_category {
 	PC_CATEGORY_OTHER, /* not code: a label such as [truncated] */
 };
 
+/* The spellings are those of OpenTelemetry's profile.frame.type. */
+#define PC_LANGUAGE_PYTHON "cpython"
+#define PC_LANGUAGE_JAVA "jvm"
+#define PC_LANGUAGE_JAVASCRIPT "v8js"
+#define PC_LANGUAGE_RUBY "ruby"
+#define PC_LANGUAGE_PHP "php"
+#define PC_LANGUAGE_PERL "perl"
+
 enum pc_location_flags {
 	PC_LOCATION_HAS_ADDRESS = 1 << 0, /* rel_addr is meaningful */
 };
@@ -68,11 +76,13 @@ typedef struct pc_location {
 	uint64_t function_size;
 	const pc_symbol *symbols; /* innermost inlined function first, the real function last */
 	uint32_t symbol_count;
-	uint32_t category; /* pc_category; USER defers to the module's kind */
+	uint32_t category;    /* pc_category; USER defers to the module's kind */
+	const char *language; /* optional: marks a script's frame; one of PC_LANGUAGE_*, or your own */
+	uint64_t id;          /* zero in a plugin's own description; the core's are unique in a run */
 } pc_location;
 
-/* Receives the answer for the address at `index`. Only symbols and the function's bounds count,
- * and either may be absent. */
+/* Receives the answer for the address at `index`. Only symbols, language and the function's bounds
+ * count, and any may be absent. */
 typedef void pc_answer_fn(void *context, size_t index, const pc_location *location);
 
 #endif

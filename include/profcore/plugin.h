@@ -24,8 +24,11 @@ typedef struct pc_error {
 	char message[1024];
 } pc_error;
 
-/* Formats the message and gives false: `return PC_FAIL(error, "no %s", name);` */
-#define PC_FAIL(error, ...) (snprintf((error)->message, sizeof(error)->message, __VA_ARGS__), false)
+/* Formats the message and gives false: `return PC_FAIL(error, "no %s", name);`. To a command, false is
+ * the status 0, so it also marks the message's last byte, by which the core knows that one failed. */
+#define PC_FAIL_MARK 1023
+#define PC_FAIL(error, ...) \
+	(snprintf((error)->message, PC_FAIL_MARK, __VA_ARGS__), (error)->message[PC_FAIL_MARK] = 1, false)
 
 enum pc_option_type {
 	PC_OPTION_TEXT,
@@ -52,9 +55,13 @@ typedef struct pc_option {
 	int64_t minimum, maximum;  /* bounds of a number; both zero for none */
 	const char *flag;          /* command-line spellings, "-P --port"; a BOOL also gets --no-NAME */
 	const char *environment;   /* a variable that overrides the default */
+	/* For a BOOL: other settings that apply when it is yes, such as "record.off_cpu=yes", separated by
+	 * spaces. They give way to what the user sets in the same place. */
+	const char *implies;
 } pc_option;
 
-/* A table of functions, such as a pc_output, under its id, such as PC_OUTPUT. */
+/* A table of functions, such as a pc_output, under its id, such as PC_OUTPUT. Plugins may agree on ids
+ * of their own, and reach each other through pc_host.find_interface. Every table leads with its size. */
 typedef struct pc_interface {
 	const char *id;
 	const void *table;

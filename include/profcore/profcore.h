@@ -6,5 +6,6 @@
 #include "command.h"
 #include "host.h"
 #include "importer.h"
+#include "stage.h"
 
 #endif

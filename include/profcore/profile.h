@@ -145,8 +145,57 @@ typedef struct pc_profile {
 	uint32_t module_count, function_count, line_count, frame_count, stack_count;
 	uint32_t process_count, thread_count, label_set_count, sample_count, value_count;
 	uint32_t marker_count, counter_count, metadata_count, note_count;
-	uint32_t default_value; /* the column to show: the user's choice, else CPU time if there is any */
+	uint32_t default_value; /* the column to show: the user's choice, the source's, or else CPU time */
 	uint32_t reserved;
+
+	/* Further columns of the tables above, with as many rows. Any may be absent, so read them with the
+	 * functions below. */
+	const char *const *frame_languages;
+	const pc_value_info *value_infos;
+	const pc_label_set_row *process_labels;
+	const char *const *note_kinds;
+	const int64_t *sample_held_addresses;
+	const int64_t *sample_held_ns;
 } pc_profile;
+
+#define PC_CELL(profile, column, row, absent) \
+	(PC_HAS(pc_profile, profile, column) && (profile)->column ? (profile)->column[row] : (absent))
+
+/* The language of a script's frame, or NULL. */
+static inline const char *pc_frame_language(const pc_profile *profile, uint32_t frame)
+{
+	return PC_CELL(profile, frame_languages, frame, NULL);
+}
+
+static inline pc_value_info pc_value_info_of(const pc_profile *profile, uint32_t value)
+{
+	pc_value_info plain = {0, 0, NULL, NULL};
+	return PC_CELL(profile, value_infos, value, plain);
+}
+
+static inline pc_label_set_row pc_process_labels(const pc_profile *profile, uint32_t process)
+{
+	pc_label_set_row none = {NULL, 0};
+	return PC_CELL(profile, process_labels, process, none);
+}
+
+/* See pc_note_event.kind. NULL for a note without one. */
+static inline const char *pc_note_kind(const pc_profile *profile, uint32_t note)
+{
+	return PC_CELL(profile, note_kinds, note, NULL);
+}
+
+/* With a timeline, the sample's pc_sample_event.held_address; otherwise 0. What was held since before
+ * the profile's start is a sample at time 0 that weighs only its levels. */
+static inline uint64_t pc_held_address(const pc_profile *profile, uint32_t sample)
+{
+	return (uint64_t)PC_CELL(profile, sample_held_addresses, sample, 0);
+}
+
+/* How long after the sample its address was released, or 0 if it was still held at the end. */
+static inline uint64_t pc_held_ns(const pc_profile *profile, uint32_t sample)
+{
+	return (uint64_t)PC_CELL(profile, sample_held_ns, sample, 0);
+}
 
 #endif

@@ -30,13 +30,17 @@ struct pc_sink {
 	pc_sink *(*split)(pc_sink *sink);
 	/* Follows a process or mapping event that another sink of a split emits. */
 	void (*track)(pc_sink *sink, const pc_event *event);
+	/* As intern_location, for code that comes and goes: the copy lasts until as many calls to
+	 * release_location on this sink. Samples that were emitted by then keep it for themselves. */
+	const pc_location *(*hold_location)(pc_sink *sink, const pc_location *location);
+	void (*release_location)(pc_sink *sink, const pc_location *location);
 };
 
 /* A frame that is only a name. `category` is a pc_category. */
 static inline pc_frame pc_named_frame(pc_sink *sink, const char *name, uint32_t category)
 {
 	pc_symbol symbol = {name, NULL, NULL, 0, 0};
-	pc_location location = {sizeof(pc_location), 0, NULL, 0, 0, 0, &symbol, 1, category};
+	pc_location location = {sizeof(pc_location), 0, NULL, 0, 0, 0, &symbol, 1, category, NULL, 0};
 	pc_frame frame = {PC_FRAME_LOCATION, {0}};
 	frame.location = sink->intern_location(sink, &location);
 	return frame;

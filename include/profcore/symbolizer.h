@@ -30,6 +30,8 @@ typedef struct pc_symbolizer {
 	/* For JIT modules, whose addresses get reused: which code was at `abs_addr` at `time_ns`. Runs
 	 * once the samples are in, before any lookup of them. False when that is unknown. */
 	bool (*place)(void *handle, uint64_t abs_addr, uint64_t time_ns, pc_placement *placement);
+	/* Optional: where the module defines the function or variable of that linkage name. */
+	bool (*find_symbol)(void *handle, const char *name, uint64_t *rel_addr);
 } pc_symbolizer;
 
 enum pc_file_kind {

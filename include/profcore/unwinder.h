@@ -33,6 +33,10 @@ typedef struct pc_memory {
 	const uint8_t *bytes;
 } pc_memory;
 
+enum pc_walk_flags {
+	PC_WALK_THREAD_STILL = 1 << 0, /* the thread is stopped or asleep, so its memory is as it was */
+};
+
 /* A stack being walked. The backend fills in everything but the frames themselves. */
 typedef struct pc_walk {
 	uint32_t size;
@@ -56,6 +60,14 @@ typedef struct pc_walk {
 	pc_frame *frames;
 	uint32_t frame_count;
 	uint32_t frame_capacity;
+	/* For stages, and each 0 where it is not known. */
+	uint64_t flags; /* pc_walk_flags */
+	uint64_t tid;
+	uint64_t time_ns;        /* of the sample */
+	uint64_t thread_pointer; /* where the thread's own variables are */
+	/* Other memory, as it was at the moment of the sample. */
+	const pc_memory *captured;
+	uint64_t captured_count;
 } pc_walk;
 
 enum pc_walk_result {

@@ -55,7 +55,7 @@ static inline bool row_index_next(const struct row_index *index, struct row_sear
 void row_index_add(struct row_index *index, uint64_t hash, uint32_t row);
 void row_index_deinit(struct row_index *index);
 
-// From any 64-bit key to a number or a pointer. To visit all, walk `capacity` slots for `used` ones.
+// From any 64-bit key to a number or a pointer.
 struct map {
 	struct map_slot {
 		uint64_t key;
@@ -80,6 +80,20 @@ static inline void *map_pointer(const struct map *map, uint64_t key)
 	struct map_slot *slot = map_find(map, key);
 	return slot ? slot->pointer : NULL;
 }
+
+// The used slot after `slot`, or with NULL the first.
+static inline struct map_slot *map_next(const struct map *map, const struct map_slot *slot)
+{
+	for (size_t i = slot ? (size_t)(slot - map->slots) + 1 : 0; i < map->capacity; i++)
+		if (map->slots[i].used)
+			return &map->slots[i];
+	return NULL;
+}
+
+// `map_each (slot, &map)` visits each entry, in no order. Nothing may be inserted or removed meanwhile.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `slot` is a name being declared
+#define map_each(slot, map) \
+	for (struct map_slot *slot = map_next(map, NULL); slot; slot = map_next(map, slot))
 
 // Numbers distinct texts from 0, and keeps a copy of each that never moves.
 struct text_table {

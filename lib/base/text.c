@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <stdio.h>
+
 #include "base/cursor.h"
 
 enum {
@@ -243,4 +245,11 @@ size_t text_add_utf16(struct buffer *out, struct span bytes, bool big_endian)
 		utf8_add(out, unit);
 	}
 	return cursor.offset;
+}
+
+void print_safely(const char *text)
+{
+	SCOPED(buffer) safe = {0};
+	text_add_printable(&safe, text);
+	fputs(buffer_text(&safe), stdout);
 }

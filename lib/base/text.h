@@ -40,5 +40,7 @@ bool utf8_is_valid(const char *text);
 void text_add_valid(struct buffer *out, const char *text);
 // The same, and so are control characters spelled: safe for a terminal, and on one line.
 void text_add_printable(struct buffer *out, const char *text);
+// The same, to standard output.
+void print_safely(const char *text);
 // Converts whole characters, and returns how many bytes that took.
 size_t text_add_utf16(struct buffer *out, struct span bytes, bool big_endian);

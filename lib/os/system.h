@@ -22,6 +22,9 @@ void system_allow_many_files(void);
 // Gives freed memory back, where the allocator would keep it.
 void system_trim_memory(void);
 
+// Loads a shared library for good, and fails with the system's reason if it lacks any symbol.
+bool system_load_library(const char *path, pc_error *error);
+
 // From here on a closed pipe or a file size limit is a write error, and does not end the process.
 void system_survive_failed_writes(void);
 
@@ -38,3 +41,9 @@ struct requests {
 // are survived too.
 void requests_catch(void);
 struct requests requests_get(void);
+// Whether a stop has been requested since the current step began.
+bool requests_interrupted(void);
+// Starts a step that only a further request interrupts.
+void requests_begin_step(void);
+// Starts a step that answers the requests itself, so that nothing else is interrupted.
+void requests_defer(void);

@@ -61,3 +61,23 @@ static inline void sample_add_value(pc_sample_event *sample, pc_value *others, p
 	else
 		others[sample->value_count++] = value;
 }
+
+// The kind of a note in a file that stores none, as those of the first release do not.
+static inline const char *note_kind_by_text(const char *text)
+{
+	if (text_matches(text, "*% of * have the root " PC_TRUNCATED ";*"))
+		return PC_NOTE_TRUNCATED;
+	if (text_matches(text, "*% of * that has no symbols*") ||
+	    text_matches(text, "*% of * outside any known module") ||
+	    text_matches(text, "modules that also lack symbols: *"))
+		return PC_NOTE_UNNAMED;
+	return NULL;
+}
+
+// `kind` is NULL where the file has none.
+static inline void emit_stored_note(pc_sink *sink, const char *kind, const char *text)
+{
+	pc_note_event note = {PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), text,
+	                      kind ? kind : note_kind_by_text(text)};
+	sink->emit(sink, &note.header);
+}

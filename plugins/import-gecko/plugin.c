@@ -1,6 +1,7 @@
 // Replays a Firefox profile as events, one process after another.
 #include "importing/importing.h"
 #include "replay.h"
+#include "roundtrip/roundtrip.h"
 
 // "412.1" is a second user of 412.
 static uint64_t id_number(const char *id)
@@ -149,7 +150,7 @@ static void emit_run(struct replay *replay)
 	vec_each (row, &document->metadata)
 		emit_metadata(sink, row->key, row->value);
 	vec_each (text, &document->notes)
-		emit_note(sink, "%s", *text);
+		emit_stored_note(sink, NULL, *text);
 }
 
 static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)

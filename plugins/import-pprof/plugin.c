@@ -35,7 +35,7 @@ static void emit_comment(struct reader *reader, const char *comment, pc_run_even
 	} else if (colon && text_starts_with(comment, PPROF_COMMENT_TITLE)) {
 		run->title = colon + 2;
 	} else if (colon && note) {
-		emit_note(sink, "%s", note);
+		emit_stored_note(sink, NULL, note);
 	} else {
 		AUTO_FREE char *key = colon ? text_copy_n(comment, (size_t)(colon - comment))
 		                            : text_format("comment %zu", ++reader->plain_comment_count);

@@ -110,7 +110,8 @@ static bool serve(void *self, const pc_profile *profile, const char *path, pc_er
 	SCOPED(buffer) rendered = {0};
 	bool has_file = path && file_is_regular(path);
 	if (has_file ? !mapped_file_init(&file, path, error)
-	             : !host->render(host, profile, ".json.gz", take_bytes, &rendered, error))
+	             : !((const pc_run_service *)pc_service(host, PC_RUN_SERVICE))
+	                    ->render(host, profile, sizeof *profile, ".json.gz", take_bytes, &rendered, error))
 		return false;
 
 	uint8_t secret[TOKEN_BYTES];

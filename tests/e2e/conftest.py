@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import AS_USER, BUILD, PROFCORE, ROOT, run
+from retries import pytest_runtest_makereport, pytest_runtest_protocol  # noqa: F401
 
 
 def open_folder(parent=None):

@@ -1,6 +1,7 @@
 """What the end-to-end tests share: running profcore as a user would, and reading what it wrote."""
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -27,13 +28,33 @@ needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="no corpus; set PR
 AS_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if IS_ROOT else []
 
 
+class UnluckySample(AssertionError):
+    """Only a test that fails with this is tried again."""
+
+
+@contextlib.contextmanager
+def statistical():
+    """Marks the assertions in the block as ones that chance, or a pause of the whole machine, can fail."""
+    try:
+        yield
+    except ProgramFailure:
+        raise
+    except AssertionError as failure:
+        raise UnluckySample(str(failure)) from failure
+
+
+class ProgramFailure(AssertionError):
+    """A crash, a sanitizer's report or a wrong exit status, which is never put down to chance."""
+
+
 def run(*command, status=0, env=None, timeout=300, **options):
     """Runs a command, checks its exit status unless that is None, and returns it with its text."""
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     result = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=timeout,
                             errors="replace", env={**os.environ, **(env or {})}, **options)
-    assert status in (None, result.returncode), f"exit status {result.returncode}\n{result.stderr}"
+    if status not in (None, result.returncode) or re.search(r"Sanitizer:|\.[ch]:\d+:\d+: runtime error", result.stderr):
+        raise ProgramFailure(f"exit status {result.returncode}\n{result.stderr}")
     return result
 
 
@@ -67,6 +88,12 @@ def tool(*names):
         if path := shutil.which(name, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])):
             return path
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+
+
+def conda(name, *packages):
+    """The folder of programs from conda-forge, which are installed on first use. For the test_wide_* suites."""
+    tool("micromamba")
+    return Path(run(ROOT / "scripts/conda-env", name, *packages, timeout=900).stdout.strip())
 
 
 def compile_c(source, output, *flags, compiler="cc"):

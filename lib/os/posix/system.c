@@ -1,6 +1,7 @@
 #include "os/system.h"
 
 #include "os/posix/internal.h"
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -156,6 +157,11 @@ static void catch_first(size_t count)
 			signal(SIGHUP, SIG_IGN); // nohup
 	}
 	sigprocmask(SIG_UNBLOCK, &caught, NULL);
+}
+
+bool system_load_library(const char *path, pc_error *error)
+{
+	return dlopen(path, RTLD_NOW | RTLD_LOCAL) || fail(error, "%s", dlerror());
 }
 
 void system_survive_failed_writes(void)

@@ -167,6 +167,12 @@ struct requests requests_get(void)
 }
 
 // Windows sends no signal for them.
+bool system_load_library(const char *path, pc_error *error)
+{
+	AUTO_FREE wchar_t *wide = wide_from_path(path);
+	return LoadLibraryW(wide) || fail(error, "%s", win32_message(GetLastError()).text);
+}
+
 void system_survive_failed_writes(void)
 {
 }

@@ -1,6 +1,6 @@
 // An INI from its bytes to checked values. That includes the gzip and UTF-16 layer that importers share.
 #include "base/text.h"
-#include "core/settings.h"
+#include "config/settings.h"
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,7 +8,7 @@ static void add_output_plugin(struct catalog *catalog)
 {
 	struct plugin *plugin = plugin_create("output-a.so");
 	plugin->about.extensions = ".a";
-	plugin->offers[INTERFACE_OUTPUT] = true;
+	vec_push(&plugin->interfaces, (pc_interface){PC_OUTPUT});
 	vec_push(&plugin->options, (pc_option){"mode", .choices = "fast slow"});
 	plugin_add_common_options(plugin);
 	vec_push(&catalog->plugins, plugin);

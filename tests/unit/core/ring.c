@@ -1,7 +1,7 @@
 // The ring keeps order and loses nothing uncounted. CI runs this under ThreadSanitizer too.
 #include "unit.h"
 
-#include "core/feeds.h"
+#include "events/feeds.h"
 #include "random.h"
 
 enum {

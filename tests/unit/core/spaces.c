@@ -1,8 +1,8 @@
 // Address spaces agree with a model that keeps one entry for each address.
 #include "unit.h"
 
-#include "core/stacks.h"
 #include "random.h"
+#include "window/stacks.h"
 
 enum {
 	PROCESS_COUNT = 4,

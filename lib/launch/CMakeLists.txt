@@ -1,0 +1,1 @@
+profcore_library(launch LINK os base)

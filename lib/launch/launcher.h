@@ -1,0 +1,31 @@
+// A program to start: its command, its environment, and its runs.
+#pragma once
+
+#include "base/vec.h"
+#include "os/child.h"
+
+struct launcher {
+	struct arena arena;
+	VEC(const char *) command, environment; // each ends with NULL
+	char *program;
+	struct child child;
+	bool is_running;
+	int exit_status;
+};
+
+// Takes [VAR=value...] COMMAND [ARG...]. On failure exit_status is what profcore should give.
+bool launcher_init(struct launcher *launcher, const char *const *words, size_t count, pc_error *error);
+// The same for a program and its arguments, which end with NULL.
+bool launcher_init_with(struct launcher *launcher, const char *program, char **arguments, pc_error *error);
+void launcher_deinit(struct launcher *launcher);
+const char *launcher_get_variable(const struct launcher *launcher, const char *name);
+void launcher_set_variable(struct launcher *launcher, const char *name, const char *value);
+// The command as a shell would take it. The caller frees it.
+char *launcher_describe(const struct launcher *launcher);
+
+// Makes the process, held until child_release.
+bool launcher_create(struct launcher *launcher, pc_error *error);
+// Notices the program's end, which clears is_running. False if it turns out never to have started.
+bool launcher_check(struct launcher *launcher, pc_error *error);
+// Runs it to its end, and kills it once the clock passes `end_ns`. False if it never started.
+bool launcher_run(struct launcher *launcher, uint64_t end_ns, pc_error *error);

@@ -1,0 +1,1 @@
+profcore_library(stream LINK os base dep::zlib)

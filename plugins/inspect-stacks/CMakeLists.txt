@@ -1,0 +1,1 @@
+profcore_plugin(inspect-stacks LINK calltree)

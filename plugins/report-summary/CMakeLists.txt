@@ -1,0 +1,1 @@
+profcore_plugin(report-summary LINK calltree)

@@ -98,6 +98,9 @@ static uint32_t walk_stack(struct sampler *sampler, struct sampled_thread *threa
 {
 	pc_walk start = *registers;
 	start.pid = thread->pid;
+	start.tid = thread->tid;
+	start.time_ns = clock_now_ns();
+	start.flags |= PC_WALK_THREAD_STILL;
 	start.frames = sampler->frames;
 	start.frame_count = 0;
 	start.frame_capacity = PC_MAX_FRAMES - 1;

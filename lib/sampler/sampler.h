@@ -76,7 +76,8 @@ void sampler_name_thread(struct sampler *sampler, struct sampled_thread *thread,
 void sampler_remove_thread(struct sampler *sampler, struct sampled_thread *thread);
 struct sampled_thread *sampler_find_thread(const struct sampler *sampler, uint64_t tid);
 
-// `walk` has size, arch, pc, registers, known and perhaps address_mask; the sampler fills in the rest.
+// `walk` has size, arch, pc, registers, known, and perhaps address_mask and thread_pointer. The sampler fills
+// in the rest.
 // A blocked thread may be read without pausing it: then say so, and the stack counts only if the thread
 // has not run meanwhile. Returns a pc_walk_result.
 uint32_t sampler_take_stack(struct sampler *sampler, struct sampled_thread *thread, const pc_walk *walk,

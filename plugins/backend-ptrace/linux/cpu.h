@@ -19,6 +19,8 @@ extern const uint32_t cpu_stack_register; // a pc_register
 bool cpu_read(pid_t tid, struct user_regs_struct *registers);
 void cpu_write(pid_t tid, const struct user_regs_struct *registers);
 void cpu_fill_walk(const struct user_regs_struct *registers, pc_walk *walk);
+// Where the thread's own variables are, or 0.
+uint64_t cpu_thread_pointer(pid_t tid, const struct user_regs_struct *registers);
 
 // At a system call stop.
 bool cpu_is_entering_call(const struct user_regs_struct *registers);

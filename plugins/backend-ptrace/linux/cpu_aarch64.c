@@ -34,6 +34,13 @@ void cpu_fill_walk(const struct user_regs_struct *registers, pc_walk *walk)
 	walk->registers[PC_ARM64_SP] = registers->sp;
 }
 
+uint64_t cpu_thread_pointer(pid_t tid, const struct user_regs_struct *registers)
+{
+	uint64_t pointer = 0;
+	ptrace(PTRACE_GETREGSET, tid, NT_ARM_TLS, &(struct iovec){&pointer, sizeof pointer});
+	return pointer;
+}
+
 bool cpu_is_entering_call(const struct user_regs_struct *registers)
 {
 	return registers->regs[DIRECTION_REGISTER] == 0;

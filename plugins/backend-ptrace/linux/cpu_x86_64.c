@@ -34,6 +34,11 @@ void cpu_fill_walk(const struct user_regs_struct *r, pc_walk *walk)
 		                  .known = 0xffff};
 }
 
+uint64_t cpu_thread_pointer(pid_t tid, const struct user_regs_struct *registers)
+{
+	return registers->cs == CODE_SEGMENT_32 ? registers->gs_base : registers->fs_base;
+}
+
 bool cpu_is_entering_call(const struct user_regs_struct *registers)
 {
 	return (int64_t)registers->rax == -ENOSYS;

@@ -30,6 +30,7 @@ struct tracee {
 	struct process *process;
 	struct repair repair;
 	struct thread_clock clock_at_stop, clock_seen;
+	uint64_t thread_pointer; // as of its last stop, since /proc does not show a sleeping thread's
 	bool is_job_stopped;
 	bool is_interrupted; // we asked for a stop that has not come yet
 };
@@ -120,6 +121,7 @@ static void sample_stopped(struct tracer *tracer, struct sampled_thread *thread,
 {
 	pc_walk walk;
 	cpu_fill_walk(registers, &walk);
+	walk.thread_pointer = ((struct tracee *)thread->handle)->thread_pointer;
 	sampler_take_stack(tracer->sampler, thread, &walk, true);
 }
 
@@ -141,6 +143,8 @@ static void serve_stop(struct tracer *tracer, struct sampled_thread *thread, int
 	map_remove(&tracer->unsettled, thread->tid);
 	if (!cpu_read(tid, &registers))
 		return;
+	if (was_interrupted || !tracee->thread_pointer)
+		tracee->thread_pointer = cpu_thread_pointer(tid, &registers);
 	if (was_interrupted && !tracer->is_leaving)
 		sample_stopped(tracer, thread, &registers);
 	if (signal_number == CALL_STOP_SIGNAL)
@@ -256,8 +260,10 @@ static void request_stack(void *self, struct sampled_thread *thread, bool is_blo
 	struct tracer *tracer = self;
 	struct tracee *tracee = thread->handle;
 	pc_walk walk;
-	if (is_blocked && thread_read_sleep(thread->pid, thread->tid, &tracer->scratch, &walk))
+	if (is_blocked && thread_read_sleep(thread->pid, thread->tid, &tracer->scratch, &walk)) {
+		walk.thread_pointer = tracee->thread_pointer;
 		sampler_take_stack(tracer->sampler, thread, &walk, false);
+	}
 	if (!is_blocked && ptrace(PTRACE_INTERRUPT, tid_of(thread), NULL, NULL) == 0) {
 		tracee->is_interrupted = true;
 		map_insert(&tracer->unsettled, thread->tid);

@@ -1,7 +1,7 @@
 #include "emitter.h"
 
 #include "base/buffer.h"
-#include "urgency.h"
+#include "reader_priority.h"
 
 enum {
 	MIN_PARALLEL_SAMPLES = 32, // fewer take less time than waking the threads
@@ -9,30 +9,30 @@ enum {
 	MAX_EVENTS_PER_FLUSH = 64,
 };
 
-static void unwind_and_emit(struct walker *walker, const struct raw_stack *stack, uint64_t time_ns)
+static void unwind_and_emit(struct stack_builder *builder, const struct raw_stack *stack, uint64_t time_ns)
 {
 	const struct perfrec_sample *sample = &stack->sample;
-	pc_value value = {walker->plan->event->name, "count", (int64_t)sample->period};
+	pc_value value = {builder->plan->event->name, "count", (int64_t)sample->period};
 	pc_sample_event event = {PC_EVENT(pc_sample_event, PC_EVENT_SAMPLE, time_ns),
 	                         .flags = PC_SAMPLE_HAS_CPU,
 	                         .cpu = sample->origin.cpu,
 	                         .pid = sample->origin.pid,
 	                         .tid = sample->origin.tid,
 	                         .count = 1};
-	if (walker->plan->is_timed) {
+	if (builder->plan->is_timed) {
 		event.cpu_ns = value.amount;
 	} else {
 		event.values = &value;
 		event.value_count = 1;
 	}
-	walker_walk(walker, stack, &event);
-	walker->sink->emit(walker->sink, &event.header);
+	stack_builder_walk(builder, stack, &event);
+	builder->sink->emit(builder->sink, &event.header);
 }
 
 static void work_off(struct shard *shard)
 {
 	vec_each (queued, &shard->queue)
-		unwind_and_emit(&shard->walker, &queued->stack, queued->time_ns);
+		unwind_and_emit(&shard->builder, &queued->stack, queued->time_ns);
 	shard->queue.count = 0;
 }
 
@@ -40,7 +40,7 @@ static void run_shard(void *context)
 {
 	struct shard *shard = context;
 	struct emitter *emitter = shard->emitter;
-	urgency_set(true);
+	reader_priority_raise();
 	LOCKED(&emitter->mutex);
 	while (!emitter->is_stopping) {
 		if (!shard->has_work) {
@@ -60,7 +60,7 @@ void emitter_init(struct emitter *emitter, pc_sink *sink, const struct plan *pla
 {
 	*emitter =
 		(struct emitter){plan, sink, clock_now_ns(), .shard_count = reader_count > 1 ? reader_count : 0};
-	walker_init(&emitter->walker, sink, plan);
+	stack_builder_init(&emitter->builder, sink, plan);
 	mutex_init(&emitter->mutex);
 	condition_init(&emitter->changed);
 	emitter->shards = NEW_ARRAY(struct shard, emitter->shard_count);
@@ -72,7 +72,7 @@ void emitter_init(struct emitter *emitter, pc_sink *sink, const struct plan *pla
 			return;
 		}
 		shard->emitter = emitter;
-		walker_init(&shard->walker, split, plan);
+		stack_builder_init(&shard->builder, split, plan);
 		// The main thread serves the first, and any whose thread cannot start.
 		pc_error ignored;
 		shard->has_thread = i > 0 && thread_start(&shard->thread, "unwind", run_shard, shard, &ignored);
@@ -90,11 +90,11 @@ void emitter_deinit(struct emitter *emitter)
 	for (struct shard *shard = emitter->shards; shard < emitter->shards + emitter->shard_count; shard++) {
 		if (shard->has_thread)
 			thread_join(&shard->thread);
-		walker_deinit(&shard->walker);
+		stack_builder_deinit(&shard->builder);
 		vec_deinit(&shard->queue);
 	}
 	free(emitter->shards);
-	walker_deinit(&emitter->walker);
+	stack_builder_deinit(&emitter->builder);
 	condition_deinit(&emitter->changed);
 	mutex_deinit(&emitter->mutex);
 }
@@ -121,7 +121,7 @@ void emitter_flush(struct emitter *emitter)
 		work_off_in_parallel(emitter);
 	for (struct shard *shard = emitter->shards; shard < emitter->shards + emitter->shard_count; shard++) {
 		work_off(shard);
-		shard->walker.sink->advance(shard->walker.sink, emitter->time_ns);
+		shard->builder.sink->advance(shard->builder.sink, emitter->time_ns);
 	}
 	emitter->sink->advance(emitter->sink, emitter->time_ns);
 	emitter->queued_count = emitter->emitted_count = 0;
@@ -136,7 +136,7 @@ static uint64_t *pid_word(struct emitter *emitter, uint64_t pid)
 void emitter_sample(struct emitter *emitter, const struct raw_stack *stack)
 {
 	if (!emitter->shard_count) {
-		unwind_and_emit(&emitter->walker, stack, emitter->time_ns);
+		unwind_and_emit(&emitter->builder, stack, emitter->time_ns);
 		return;
 	}
 	const struct perfrec_origin *origin = &stack->sample.origin;
@@ -151,7 +151,7 @@ static void share_with_shards(struct emitter *emitter, const pc_event *event, ui
 	if (pid == PC_ALL_PROCESSES || *pid_word(emitter, pid) >> pid % 64 & 1)
 		emitter_flush(emitter);
 	for (size_t i = 0; i < emitter->shard_count; i++)
-		emitter->shards[i].walker.sink->track(emitter->shards[i].walker.sink, event);
+		emitter->shards[i].builder.sink->track(emitter->shards[i].builder.sink, event);
 }
 
 void emitter_emit(void *context, const pc_event *event)
@@ -186,16 +186,16 @@ void emitter_lost(struct emitter *emitter, uint64_t count, const char *reason)
 		emitter_emit(emitter, &lost.header);
 }
 
-static const struct walker *walker_at(const struct emitter *emitter, size_t index)
+static const struct stack_builder *builder_at(const struct emitter *emitter, size_t index)
 {
-	return index ? &emitter->shards[index - 1].walker : &emitter->walker;
+	return index ? &emitter->shards[index - 1].builder : &emitter->builder;
 }
 
 struct walk_counts emitter_counts(const struct emitter *emitter)
 {
 	struct walk_counts sum = {0};
 	for (size_t i = 0; i <= emitter->shard_count; i++) {
-		const struct walk_counts *counts = &walker_at(emitter, i)->counts;
+		const struct walk_counts *counts = &builder_at(emitter, i)->counts;
 		sum.walks += counts->walks;
 		sum.large += counts->large;
 		for (size_t cut = 0; cut < CUT_COUNT; cut++)
@@ -209,11 +209,11 @@ const char *emitter_worst_code(const struct emitter *emitter)
 	const char *name = NULL;
 	uint64_t most = 0;
 	for (size_t i = 0; i <= emitter->shard_count; i++) {
-		const struct walker *walker = walker_at(emitter, i);
-		for (size_t row = 0; row < walker->stuck_counts.count; row++)
-			if (walker->stuck_counts.items[row] > most) {
-				most = walker->stuck_counts.items[row];
-				name = walker->stuck_names.texts.items[row];
+		const struct stack_builder *builder = builder_at(emitter, i);
+		for (size_t row = 0; row < builder->stuck_counts.count; row++)
+			if (builder->stuck_counts.items[row] > most) {
+				most = builder->stuck_counts.items[row];
+				name = builder->stuck_names.texts.items[row];
 			}
 	}
 	return name;

@@ -15,7 +15,7 @@ struct queued_sample {
 
 struct shard {
 	struct emitter *emitter;
-	struct walker walker;
+	struct stack_builder builder;
 	struct thread thread;
 	bool has_thread, has_work;
 	VEC(struct queued_sample) queue;
@@ -24,8 +24,8 @@ struct shard {
 struct emitter {
 	const struct plan *plan;
 	pc_sink *sink;
-	uint64_t time_ns;     // of the record at hand; never goes back
-	struct walker walker; // the main thread's
+	uint64_t time_ns;             // of the record at hand; never goes back
+	struct stack_builder builder; // the main thread's
 	struct shard *shards;
 	size_t shard_count;
 	size_t queued_count, emitted_count; // since the last flush
@@ -50,6 +50,6 @@ void emitter_sample(struct emitter *emitter, const struct raw_stack *stack);
 // Finishes the queued samples, and promises that none before time_ns follows.
 void emitter_flush(struct emitter *emitter);
 
-// After a flush: the sum over all walkers, and the name of the code that stopped most walks, or NULL.
+// After a flush: the sum over all builders, and the name of the code that stopped most walks, or NULL.
 struct walk_counts emitter_counts(const struct emitter *emitter);
 const char *emitter_worst_code(const struct emitter *emitter);

@@ -270,6 +270,7 @@ int copy_live_stack(void *context)
 	copy->start_ns = bpf_ktime_get_ns();
 	copy->sp = sp;
 	copy->pc = kernel_word(registers + PC_WORD * 8);
+	copy->thread_pointer = kernel_word(task + settings.task_thread_pointer);
 	copy->flags = 0;
 
 	__u64 signal_base = kernel_word(task + settings.task_signal_stack);

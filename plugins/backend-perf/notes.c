@@ -145,7 +145,7 @@ static void note_waits(struct recorder *recorder)
 	const struct waits *waits = &recorder->waits;
 	int too_short = percent(waits->too_short_ns, waits->blocked_ns);
 	int unreadable = percent(waits->unreadable_ns, waits->blocked_ns);
-	if (recorder->gears.has_thinned)
+	if (recorder->role_choice.has_thinned)
 		emitter_note(
 			&recorder->emitter,
 			"Threads switched so often that at times one wait in %d gave its stack. Each thread's total is "

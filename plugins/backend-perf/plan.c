@@ -87,7 +87,14 @@ int event_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned lo
 	struct perf_event_attr own = *attr;
 	if (own.type == PERF_TYPE_HARDWARE && cpu >= 0)
 		own.config |= hybrid_unit(cpu);
-	return (int)syscall(SYS_perf_event_open, &own, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+	flags |= PERF_FLAG_FD_CLOEXEC;
+	int descriptor = (int)syscall(SYS_perf_event_open, &own, pid, cpu, -1, flags);
+	// Apple's counters cannot count inside guests, and must be told not to. Some others refuse that flag.
+	if (descriptor < 0 && errno == EOPNOTSUPP && own.type == PERF_TYPE_HARDWARE) {
+		own.exclude_guest = 1;
+		descriptor = (int)syscall(SYS_perf_event_open, &own, pid, cpu, -1, flags);
+	}
+	return descriptor;
 }
 
 int event_try(const struct perf_event_attr *attr, int pid, int cpu)
@@ -110,13 +117,17 @@ void explain_refusal(int reason, pc_error *error)
 {
 	uint64_t seccomp = 0;
 	proc_status_number((uint32_t)getpid(), "Seccomp", 10, &seccomp);
-	if (reason == EACCES && perf_event_paranoid() > 2)
+	// Debian and Ubuntu have added the levels above 2, at which CAP_PERFMON is not enough.
+	int level = perf_event_paranoid();
+	bool is_filtered = seccomp && (reason == EPERM || reason == EACCES || reason == ENOSYS);
+	if (reason == EACCES && level > 2)
 		error_set(error,
 		          "kernel.perf_event_paranoid is %d; to allow perf events, run "
-		          "`sudo sysctl kernel.perf_event_paranoid=2`",
-		          perf_event_paranoid());
-	else if (seccomp && (reason == EPERM || reason == EACCES || reason == ENOSYS))
-		error_set(error, "a seccomp filter forbids perf_event_open; in a container, add --cap-add PERFMON");
+		          "`sudo sysctl kernel.perf_event_paranoid=2`, or run as root or with CAP_SYS_ADMIN",
+		          level);
+	else if (is_filtered)
+		error_set(error, "a seccomp filter forbids perf_event_open; in a container, add --cap-add %s",
+		          level > 2 ? "SYS_ADMIN" : "PERFMON");
 	else if (reason == EPERM || reason == EACCES)
 		error_set(error, "a security policy forbids perf_event_open; run as root, or with CAP_PERFMON");
 	else if (reason == EMFILE || reason == ENFILE)

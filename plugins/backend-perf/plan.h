@@ -22,7 +22,7 @@
 	"minor-faults major-faults"
 
 // Each target has one perf event per role and CPU. An event's attributes are fixed once it is open,
-// so two roles come in pairs, of which one at a time is enabled: see gears.h.
+// so two roles come in pairs, of which one at a time is enabled: see role_choice.h.
 enum role {
 	ROLE_TASKS,    // forks, exits, names and mappings
 	ROLE_SWITCHES, // when a thread gets or leaves a CPU

@@ -1,10 +1,13 @@
 #include "recorder.h"
 
-#include "urgency.h"
+#include "reader_priority.h"
 #include <unistd.h>
 
 #define ROUND_NS (25 * NS_PER_MS)
-#define SHARED_RING_ROUND_NS (5 * NS_PER_MS) // as no mapping wakes us
+// Where mappings share the samples' ring, a new one does not wake the reader.
+#define SHARED_RING_ROUND_NS (5 * NS_PER_MS)
+// A runtime's frames point to objects that its collector soon moves, so they must be read at once.
+#define GENERATED_CODE_ROUND_NS (8 * NS_PER_MS)
 #define SHORTEST_REST_NS NS_PER_MS
 #define LONGEST_REST_NS (50 * NS_PER_MS)
 #define TICK_NS (100 * NS_PER_MS)
@@ -100,10 +103,10 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 	size_t ring_size = recorder->rings.cpus.items[0].samples.size;
 	uint64_t stack_copy = MIN((uint64_t)host->option_number(host, "stack_limit"), MAX_STACK_COPY);
 	plan_assign_roles(plan, recorder->live_stacks ? 0 : (uint32_t)stack_copy, ring_size);
-	gears_init(&recorder->gears, plan, ring_size);
+	role_choice_init(&recorder->role_choice, plan, ring_size);
 	recorder->streams = (struct streams){
 		plan, &recorder->rings, recorder->live_stacks ? live_stacks_program(recorder->live_stacks) : -1};
-	gears_choose_roles(&recorder->gears, false, recorder->streams.wanted);
+	role_choice_apply(&recorder->role_choice, false, recorder->streams.wanted);
 	if (plan->target == PC_TARGET_MACHINE && !targets_open_machine(recorder, error))
 		return false;
 
@@ -122,13 +125,13 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 	if (plan->target == PC_TARGET_MACHINE)
 		streams_sync(&recorder->streams, false);
 	notes_at_start(recorder);
-	urgency_set(true);
+	reader_priority_raise();
 	return true;
 }
 
 static void apply_roles(struct recorder *recorder)
 {
-	gears_choose_roles(&recorder->gears, recorder->is_paused, recorder->streams.wanted);
+	role_choice_apply(&recorder->role_choice, recorder->is_paused, recorder->streams.wanted);
 	streams_sync(&recorder->streams, false);
 	cpu_time_forget(&recorder->cpu_time, clock_now_ns());
 	recorder->needs_sync = true;
@@ -171,9 +174,9 @@ static void run_round(struct recorder *recorder)
 	}
 	if (is_due(&recorder->next_sweep_ns, now_ns, SWEEP_NS))
 		tasks_sweep(&recorder->tasks);
-	struct gear_readings readings = {now_ns, recorder->switch_count, recorder->lost_samples,
+	struct role_readings readings = {now_ns, recorder->switch_count, recorder->lost_samples,
 	                                 emitter_counts(&recorder->emitter)};
-	if (gears_shift(&recorder->gears, &readings))
+	if (role_choice_update(&recorder->role_choice, &readings))
 		apply_roles(recorder);
 }
 
@@ -201,8 +204,10 @@ static uint64_t round_length_ns(const struct recorder *recorder)
 		plan->off_cpu ? sleeper_pace(plan).round_ns : MAX(ROUND_NS, period_ns * ROUND_PERIODS);
 	if (!recorder->rings.cpus.items[0].tasks.size)
 		round_ns = MIN(round_ns, SHARED_RING_ROUND_NS);
-	// So that a stream of new mappings does not wake us for each. A program that is gone by then has
-	// hardly a sample that needs its files.
+	if (recorder->tasks.generating_count)
+		round_ns = MIN(round_ns, GENERATED_CODE_ROUND_NS);
+	// While mappings keep coming, the reader looks once a period instead of waking for each. A program
+	// that ends within a period has hardly any samples, so it matters little if its files are gone.
 	uint64_t rest_ns =
 		MIN(period_ns * (plan->target == PC_TARGET_MACHINE ? MACHINE_REST_PERIODS : 1), LONGEST_REST_NS);
 	return recorder->saw_tasks ? MIN(round_ns, MAX(rest_ns, SHORTEST_REST_NS)) : round_ns;
@@ -274,7 +279,7 @@ void recorder_stop(struct recorder *recorder)
 	tasks_each(&recorder->tasks, records_end_thread, recorder);
 	notes_at_end(recorder);
 	emitter_flush(&recorder->emitter);
-	urgency_set(false);
+	reader_priority_restore();
 }
 
 void recorder_deinit(struct recorder *recorder)

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "cpu_time.h"
-#include "gears.h"
+#include "role_choice.h"
 #include "streams.h"
 #include "waits.h"
 #include <poll.h>
@@ -20,7 +20,7 @@ struct recorder {
 	pc_error bpf_error;
 	struct rings rings;
 	struct streams streams;
-	struct gears gears;
+	struct role_choice role_choice;
 	struct emitter emitter;
 	struct tasks tasks;
 	struct cpu_time cpu_time;

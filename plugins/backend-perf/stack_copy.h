@@ -35,7 +35,7 @@ struct copy_part {
 
 struct stack_copy {
 	__u64 start_ns, end_ns;
-	__u64 sp, pc;
+	__u64 sp, pc, thread_pointer;
 	__u32 next; // the offset of the following stack_copy
 	__u32 flags;
 	struct copy_part parts[COPY_MAX_PARTS];

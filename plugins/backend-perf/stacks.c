@@ -1,6 +1,7 @@
 #include "stacks.h"
 
 #include "linux/proc.h"
+#include "os/thread.h"
 #include <sys/uio.h>
 
 enum {
@@ -8,17 +9,17 @@ enum {
 	SLEEPER_BLOCK_SIZE = 16 * 1024,
 };
 
-void walker_init(struct walker *walker, pc_sink *sink, const struct plan *plan)
+void stack_builder_init(struct stack_builder *builder, pc_sink *sink, const struct plan *plan)
 {
-	*walker = (struct walker){sink, plan, mem_resize(NULL, PC_MAX_FRAMES, sizeof(pc_frame))};
+	*builder = (struct stack_builder){sink, plan, mem_resize(NULL, PC_MAX_FRAMES, sizeof(pc_frame))};
 }
 
-void walker_deinit(struct walker *walker)
+void stack_builder_deinit(struct stack_builder *builder)
 {
-	free(walker->frames);
-	vec_deinit(&walker->memory);
-	text_table_deinit(&walker->stuck_names);
-	vec_deinit(&walker->stuck_counts);
+	free(builder->frames);
+	vec_deinit(&builder->memory);
+	text_table_deinit(&builder->stuck_names);
+	vec_deinit(&builder->stuck_counts);
 }
 
 bool sample_user_position(const struct perfrec_sample *sample, uint64_t *sp, uint64_t *pc)
@@ -48,66 +49,66 @@ static void take_chain(struct cursor chain, pc_walk *walk)
 	}
 }
 
-static void add_memory(struct walker *walker, pc_memory memory)
+static void add_memory(struct stack_builder *builder, pc_memory memory)
 {
-	pc_memory *last = walker->memory.count ? vec_last(&walker->memory) : NULL;
+	pc_memory *last = builder->memory.count ? vec_last(&builder->memory) : NULL;
 	if (last && last->abs_addr + last->length == memory.abs_addr &&
 	    last->bytes + last->length == memory.bytes)
 		last->length += memory.length;
 	else if (memory.length)
-		vec_push(&walker->memory, memory);
+		vec_push(&builder->memory, memory);
 }
 
-static void add_live_stack(struct walker *walker, struct live_stack live)
+static void add_live_stack(struct stack_builder *builder, struct live_stack live)
 {
 	const struct stack_copy *copy = live.copy;
 	size_t page = 0;
 	for (const struct copy_part *part = copy->parts; part < copy->parts + COPY_MAX_PARTS; part++) {
 		if (!(copy->flags & COPY_HAS_HOLES)) {
-			add_memory(walker, (pc_memory){part->abs_addr, part->length, live.ring + part->offset});
+			add_memory(builder, (pc_memory){part->abs_addr, part->length, live.ring + part->offset});
 			continue;
 		}
 		for (uint64_t done = 0, length; done < part->length; done += length, page++) {
 			length = MIN(COPY_PAGE_SIZE - (part->abs_addr + done) % COPY_PAGE_SIZE, part->length - done);
 			if (!(copy->holes[page / 64] >> page % 64 & 1))
-				add_memory(walker,
+				add_memory(builder,
 				           (pc_memory){part->abs_addr + done, length, live.ring + part->offset + done});
 		}
 	}
 }
 
-static void count_stuck(struct walker *walker, const pc_walk *walk)
+static void count_stuck(struct stack_builder *builder, const pc_walk *walk)
 {
-	const pc_mapping *mapping = walker->sink->find_mapping(walker->sink, walk->pid, walk->pc);
+	const pc_mapping *mapping = builder->sink->find_mapping(builder->sink, walk->pid, walk->pc);
 	const pc_module *module = mapping ? mapping->module : NULL;
 	const char *name = "unmapped memory";
 	if (module && module->kind == PC_MODULE_JIT)
 		name = "generated code";
-	else if (module && module->path && walker->stuck_counts.count < MAX_STUCK_NAMES)
+	else if (module && module->path && builder->stuck_counts.count < MAX_STUCK_NAMES)
 		name = text_file_name(module->path);
 	else if (mapping)
 		name = "other code";
-	uint32_t row = text_table_add(&walker->stuck_names, name);
-	vec_resize(&walker->stuck_counts, walker->stuck_names.texts.count);
-	walker->stuck_counts.items[row]++;
+	uint32_t row = text_table_add(&builder->stuck_names, name);
+	vec_resize(&builder->stuck_counts, builder->stuck_names.texts.count);
+	builder->stuck_counts.items[row]++;
 }
 
-static enum cut cause_of(const struct walker *walker, const struct raw_stack *stack, uint32_t result)
+static enum cut cause_of(const struct stack_builder *builder, const struct raw_stack *stack, uint32_t result)
 {
 	const struct stack_copy *copy = stack->live.copy;
 	if (result != PC_WALK_NO_MEMORY)
 		return result == PC_WALK_FULL ? CUT_BY_LIMIT : CUT_IN_CODE;
-	if (walker->plan->stack_copy)
+	if (builder->plan->stack_copy)
 		return CUT_BY_COPY;
 	if (!copy || copy->flags & COPY_NO_ROOM)
 		return CUT_BY_ROOM;
 	return copy->flags & COPY_CUT ? CUT_BY_LIMIT : CUT_UNREADABLE;
 }
 
-static pc_walk new_walk(const struct walker *walker)
+static pc_walk new_walk(const struct stack_builder *builder)
 {
 	// One frame is left over for the leaf that a wait may get.
-	return (pc_walk){.size = sizeof(pc_walk), .frames = walker->frames, .frame_capacity = PC_MAX_FRAMES - 1};
+	return (pc_walk){.size = sizeof(pc_walk), .frames = builder->frames, .frame_capacity = PC_MAX_FRAMES - 1};
 }
 
 static void finish(const pc_walk *walk, uint32_t result, pc_sample_event *event)
@@ -117,35 +118,39 @@ static void finish(const pc_walk *walk, uint32_t result, pc_sample_event *event)
 	event->flags |= result == PC_WALK_COMPLETE ? 0 : PC_SAMPLE_TRUNCATED;
 }
 
-void walker_walk(struct walker *walker, const struct raw_stack *stack, pc_sample_event *event)
+void stack_builder_walk(struct stack_builder *builder, const struct raw_stack *stack, pc_sample_event *event)
 {
 	const struct perfrec_sample *sample = &stack->sample;
-	pc_walk walk = new_walk(walker);
+	pc_walk walk = new_walk(builder);
 	take_chain(sample->chain, &walk);
-	walker->counts.walks++;
+	builder->counts.walks++;
 	if (stack->kernel_only || !perfrec_start_walk(sample, stack->layout, HOST_ARCH, &walk)) {
 		finish(&walk, PC_WALK_COMPLETE, event);
 		return;
 	}
 	unsigned sp = perfrec_stack_register(walk.arch);
 	uint64_t first_sp = walk.registers[sp];
-	walker->memory.count = 0;
-	add_memory(walker, (pc_memory){first_sp, sample->stack.size, sample->stack.data});
-	if (stack->live.copy)
-		add_live_stack(walker, stack->live);
-	walk.memory = walker->memory.items;
-	walk.memory_count = walker->memory.count;
-	uint32_t result = walker->sink->unwind(walker->sink, &walk);
+	builder->memory.count = 0;
+	add_memory(builder, (pc_memory){first_sp, sample->stack.size, sample->stack.data});
+	if (stack->live.copy) {
+		add_live_stack(builder, stack->live);
+		walk.thread_pointer = stack->live.copy->thread_pointer;
+	}
+	walk.tid = sample->origin.tid;
+	walk.time_ns = sample->origin.time_ns;
+	walk.memory = builder->memory.items;
+	walk.memory_count = builder->memory.count;
+	uint32_t result = builder->sink->unwind(builder->sink, &walk);
 	finish(&walk, result, event);
 
 	if (result == PC_WALK_COMPLETE) {
-		walker->counts.large += walk.registers[sp] - first_sp > walker->plan->small_stack_copy;
+		builder->counts.large += walk.registers[sp] - first_sp > builder->plan->small_stack_copy;
 		return;
 	}
-	enum cut cause = cause_of(walker, stack, result);
-	walker->counts.cuts[cause]++;
+	enum cut cause = cause_of(builder, stack, result);
+	builder->counts.cuts[cause]++;
 	if (cause == CUT_IN_CODE)
-		count_stuck(walker, &walk);
+		count_stuck(builder, &walk);
 }
 
 struct sleeper {
@@ -191,14 +196,15 @@ static bool read_sleeper_position(uint32_t pid, uint32_t tid, uint64_t *sp, uint
 	return *sp && *pc;
 }
 
-bool walker_walk_sleeper(struct walker *walker, uint32_t pid, uint32_t tid, pc_sample_event *event)
+bool stack_builder_walk_sleeper(struct stack_builder *builder, uint32_t pid, uint32_t tid,
+                                pc_sample_event *event)
 {
-	pc_walk walk = new_walk(walker);
+	pc_walk walk = new_walk(builder);
 	uint64_t sp;
 	if (!read_sleeper_position(pid, tid, &sp, &walk.pc))
 		return false;
 	walk.arch = HOST_ARCH;
-	const pc_mapping *mapping = walker->sink->find_mapping(walker->sink, pid, walk.pc);
+	const pc_mapping *mapping = builder->sink->find_mapping(builder->sink, pid, walk.pc);
 	if (mapping && mapping->module && text_equal(mapping->module->arch, "x86"))
 		walk.arch = PC_ARCH_X86;
 	if (mapping && mapping->module && text_equal(mapping->module->arch, "arm"))
@@ -206,11 +212,14 @@ bool walker_walk_sleeper(struct walker *walker, uint32_t pid, uint32_t tid, pc_s
 	struct sleeper sleeper;
 	sleeper.tid = tid;
 	load_block(&sleeper, sp);
+	walk.flags = PC_WALK_THREAD_STILL;
 	walk.pid = pid;
+	walk.tid = tid;
+	walk.time_ns = clock_now_ns();
 	walk.registers[perfrec_stack_register(walk.arch)] = sp;
 	walk.known = UINT64_C(1) << perfrec_stack_register(walk.arch);
 	walk.read = read_sleeper;
 	walk.read_context = &sleeper;
-	finish(&walk, walker->sink->unwind(walker->sink, &walk), event);
+	finish(&walk, builder->sink->unwind(builder->sink, &walk), event);
 	return true;
 }

@@ -27,8 +27,8 @@ struct walk_counts {
 	uint64_t large; // whole stacks that a small copy would have cut
 };
 
-// For one thread at a time.
-struct walker {
+// Turns samples into frames, and counts how that went. For one thread at a time.
+struct stack_builder {
 	pc_sink *sink;
 	const struct plan *plan;
 	pc_frame *frames;
@@ -38,12 +38,13 @@ struct walker {
 	VEC(uint64_t) stuck_counts;
 };
 
-void walker_init(struct walker *walker, pc_sink *sink, const struct plan *plan);
-void walker_deinit(struct walker *walker);
+void stack_builder_init(struct stack_builder *builder, pc_sink *sink, const struct plan *plan);
+void stack_builder_deinit(struct stack_builder *builder);
 // These set the event's frames, which last until the next walk, and PC_SAMPLE_TRUNCATED.
-void walker_walk(struct walker *walker, const struct raw_stack *stack, pc_sample_event *event);
+void stack_builder_walk(struct stack_builder *builder, const struct raw_stack *stack, pc_sample_event *event);
 // For a thread that is asleep, from /proc. False when it is running, or is not ours to read.
-bool walker_walk_sleeper(struct walker *walker, uint32_t pid, uint32_t tid, pc_sample_event *event);
+bool stack_builder_walk_sleeper(struct stack_builder *builder, uint32_t pid, uint32_t tid,
+                                pc_sample_event *event);
 
 // Finds the user's stack pointer and pc. False for a sample without them.
 bool sample_user_position(const struct perfrec_sample *sample, uint64_t *sp, uint64_t *pc);

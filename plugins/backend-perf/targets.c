@@ -7,8 +7,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434 // on every CPU that this backend is built for
+#endif
+
 enum {
-	// Where threads never stop being born, by then they descend from ones that have the events.
+	// A process may start threads for ever. After this many scans, new ones inherit the events anyway.
 	MAX_THREAD_SCANS = 32,
 	MAX_CGROUP_DEPTH = 32,
 };
@@ -77,10 +81,9 @@ static bool attach_running(struct recorder *recorder, uint32_t pid, pc_error *er
 	}
 	if (!attachment.opened_count && !attachment.reason)
 		attachment.reason = ESRCH;
-	for (size_t i = 0; i < attachment.tids.capacity && !attachment.reason; i++) {
-		const struct map_slot *slot = &attachment.tids.slots[i];
+	map_each (slot, &attachment.tids) {
 		struct task *task =
-			slot->used && slot->number ? tasks_get(&recorder->tasks, pid, (uint32_t)slot->key) : NULL;
+			!attachment.reason && slot->number ? tasks_get(&recorder->tasks, pid, (uint32_t)slot->key) : NULL;
 		if (task)
 			task->stream_tid = task->tid;
 	}

@@ -11,9 +11,8 @@ void tasks_init(struct tasks *tasks, struct emitter *emitter, task_fn *on_end, v
 
 void tasks_each(struct tasks *tasks, task_fn *visit, void *context)
 {
-	for (size_t i = 0; i < tasks->threads.capacity; i++)
-		if (tasks->threads.slots[i].used)
-			visit(context, tasks->threads.slots[i].pointer);
+	map_each (slot, &tasks->threads)
+		visit(context, slot->pointer);
 }
 
 static void free_task(void *context, struct task *task)
@@ -25,9 +24,8 @@ static void free_task(void *context, struct task *task)
 void tasks_deinit(struct tasks *tasks)
 {
 	tasks_each(tasks, free_task, NULL);
-	for (size_t i = 0; i < tasks->processes.capacity; i++)
-		if (tasks->processes.slots[i].used)
-			free(tasks->processes.slots[i].pointer);
+	map_each (slot, &tasks->processes)
+		free(slot->pointer);
 	map_deinit(&tasks->threads);
 	map_deinit(&tasks->processes);
 	map_deinit(&tasks->ended[0]);
@@ -55,6 +53,23 @@ static void set_name(struct task *task, const char *name)
 	snprintf(task->name, sizeof task->name, "%s", name);
 }
 
+static void set_generating(struct tasks *tasks, struct process *process, bool has_generated_code)
+{
+	tasks->generating_count -= process->has_generated_code;
+	tasks->generating_count += has_generated_code;
+	process->has_generated_code = has_generated_code;
+}
+
+// A proc_event_fn.
+static void emit_mapping(void *context, const pc_event *header)
+{
+	struct tasks *tasks = context;
+	const pc_mapping_event *event = (const pc_mapping_event *)header;
+	if (event->flags & PC_MAPPING_JIT)
+		set_generating(tasks, map_pointer(&tasks->processes, event->pid), true);
+	emitter_emit(tasks->emitter, header);
+}
+
 static void remove_thread(struct tasks *tasks, struct task *task)
 {
 	tasks->on_end(tasks->context, task);
@@ -72,6 +87,7 @@ static void end_thread(struct tasks *tasks, struct task *task)
 	if (process->thread_count)
 		return;
 	emit_process(tasks, PC_CHANGE_END, process->pid, 0, NULL);
+	set_generating(tasks, process, false);
 	map_remove(&tasks->processes, process->pid);
 	free(process);
 }
@@ -108,6 +124,7 @@ static struct process *add_process(struct tasks *tasks, uint32_t pid)
 		remove_threads(tasks, process, NULL);
 	else
 		process = map_insert(&tasks->processes, pid)->pointer = NEW(struct process);
+	set_generating(tasks, process, false);
 	*process = (struct process){.pid = pid};
 	return process;
 }
@@ -164,7 +181,7 @@ static void scan(struct tasks *tasks, struct process *process)
 	process->is_stale = false;
 	proc_scan_name(process->pid, NULL, emitter->time_ns, emitter_emit, emitter);
 	proc_scan_threads(process->pid, emitter->time_ns, take_scanned_thread, tasks);
-	if (!proc_scan_mappings(tasks->files, process->pid, emitter->time_ns, emitter_emit, emitter))
+	if (!proc_scan_mappings(tasks->files, process->pid, emitter->time_ns, emit_mapping, tasks))
 		tasks->unreadable_count += proc_thread_state(process->pid, process->pid) != 0;
 }
 
@@ -231,6 +248,7 @@ static void handle_fork(struct tasks *tasks, const struct perfrec_task *fork)
 	struct process *process = parent->process;
 	if (fork->pid != fork->parent_pid) {
 		process = add_process(tasks, fork->pid);
+		set_generating(tasks, process, parent->process->has_generated_code);
 		emit_process(tasks, PC_CHANGE_FORK, fork->pid, fork->parent_pid, NULL);
 	}
 	task = add_thread(tasks, process, fork->tid, parent->name);
@@ -250,6 +268,7 @@ static void handle_exec(struct tasks *tasks, const struct perfrec_comm *comm)
 	set_name(task, comm->name);
 	// They also hold the rest of a name that the kernel has cut.
 	process->needs_arguments = !tasks->skips_arguments || strlen(task->name) == TASK_NAME_SIZE - 1;
+	set_generating(tasks, process, false);
 	process->is_in_exec = true;
 	process->is_stale = false;
 	emit_process(tasks, PC_CHANGE_EXEC, comm->pid, 0, comm->name);
@@ -280,7 +299,7 @@ static void handle_mmap(struct tasks *tasks, const struct perfrec_mmap *mmap, ui
 	                             .mapped_ns = time_ns,
 	                             .path = mmap->path};
 	pc_mapping_event event = code_files_describe(tasks->files, &region, tasks->emitter->time_ns);
-	emitter_emit(tasks->emitter, &event.header);
+	emit_mapping(tasks, &event.header);
 }
 
 void tasks_handle(struct tasks *tasks, const struct perfrec *record, uint64_t time_ns)
@@ -305,9 +324,8 @@ void tasks_handle(struct tasks *tasks, const struct perfrec *record, uint64_t ti
 
 void tasks_distrust(struct tasks *tasks)
 {
-	for (size_t i = 0; i < tasks->processes.capacity; i++)
-		if (tasks->processes.slots[i].used)
-			((struct process *)tasks->processes.slots[i].pointer)->is_stale = true;
+	map_each (slot, &tasks->processes)
+		((struct process *)slot->pointer)->is_stale = true;
 }
 
 // It must be missing twice, as the record of its end may be on its way.

@@ -39,6 +39,7 @@ struct wait_account {
 struct process {
 	uint32_t pid, thread_count;
 	bool needs_arguments;
+	bool has_generated_code;
 	bool is_in_exec; // the user's registers may still be the old program's
 	bool is_stale;   // its records may have been lost
 };
@@ -66,6 +67,7 @@ struct tasks {
 	struct map ended[2]; // the tids since the last sweep, and before that
 	task_fn *on_end;
 	void *context;
+	size_t generating_count;   // processes that have generated code
 	bool skips_arguments;      // of programs that start from now on
 	uint64_t unreadable_count; // processes whose mappings we may not read
 };

@@ -53,7 +53,7 @@ static void keep_stack(struct task *task, const pc_sample_event *walked, uint64_
 void waits_take_stack(struct waits *waits, struct task *task, const struct raw_stack *stack, bool is_thinned)
 {
 	pc_sample_event walked = {0};
-	walker_walk(&waits->tasks->emitter->walker, stack, &walked);
+	stack_builder_walk(&waits->tasks->emitter->builder, stack, &walked);
 	keep_stack(task, &walked, 0);
 	task->wait.is_thinned = is_thinned;
 }
@@ -128,7 +128,7 @@ static void read_sleeper(struct waits *waits, struct task *task)
 {
 	pc_sample_event walked = {0};
 	bool was_read =
-		walker_walk_sleeper(&waits->tasks->emitter->walker, task->process->pid, task->tid, &walked);
+		stack_builder_walk_sleeper(&waits->tasks->emitter->builder, task->process->pid, task->tid, &walked);
 	keep_stack(task, &walked, clock_now_ns());
 	task->wait.is_unreadable = !was_read;
 }

@@ -1,15 +1,20 @@
 """What the tests of backend-perf share."""
 import contextlib
+import ctypes
 import gzip
 import json
 import os
+import platform
+import re
+import shutil
+import struct
 import subprocess
 import sys
-import time
+from pathlib import Path
 
 import pytest
 
-from harness import AS_USER, PROFCORE, compile_c, fold, needs_root, profcore
+from harness import AS_USER, BUILD, PROFCORE, compile_c, fold, needs_root, profcore, wait_until
 
 if sys.platform != "linux":
     pytest.skip("perf events are Linux's", allow_module_level=True)
@@ -31,9 +36,35 @@ root_and_user = pytest.mark.parametrize("user", [ROOT_USER, ORDINARY_USER])
 every_user = pytest.mark.parametrize("user", [ROOT_USER, ORDINARY_USER, LIMITED_USER])
 
 
+def kernel_gives_descriptor(call, *arguments):
+    numbers = {"x86_64": {"perf_event_open": 298, "bpf": 321}, "aarch64": {"perf_event_open": 241, "bpf": 280}}
+    if platform.machine() not in numbers:
+        pytest.skip("the numbers of this CPU's system calls are not known here")
+    words = [ctypes.c_long(word) if isinstance(word, int) else word for word in arguments]
+    descriptor = ctypes.CDLL(None).syscall(numbers[platform.machine()][call], *words)
+    if descriptor >= 0:
+        os.close(descriptor)
+    return descriptor >= 0
+
+
+def kernel_allows_perf_events():
+    software, size, cpu_clock, disabled_and_user_only = 1, 64, 0, 0b1100001
+    attr = struct.pack("IIQ24xQ16x", software, size, cpu_clock, disabled_and_user_only)
+    return kernel_gives_descriptor("perf_event_open", attr, 0, -1, -1, 0)
+
+
+def kernel_allows_bpf():
+    """Loads a program for perf events that only returns."""
+    code = ctypes.create_string_buffer(struct.pack("B7xB7x", 0xb7, 0x95))
+    licence = ctypes.create_string_buffer(b"GPL")
+    load, for_perf_events = 5, 7
+    attr = struct.pack("IIQQ24x", for_perf_events, 2, ctypes.addressof(code), ctypes.addressof(licence))
+    return kernel_gives_descriptor("bpf", load, attr, len(attr))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def perf_events(session_folder):
-    if "perf events cannot be used" in profcore("doctor", status=None).stdout:
+    if not kernel_allows_perf_events():
         pytest.skip("perf events are forbidden here")
 
 
@@ -44,8 +75,13 @@ def recorded(session_folder):
 
 @pytest.fixture(scope="session")
 def bpf():
-    if "BPF copies whole stacks" not in profcore("doctor", status=None).stdout:
-        pytest.skip("BPF cannot be used here")
+    version = tuple(int(number) for number in re.findall(r"\d+", platform.release())[:2])
+    if version < (5, 18) or not os.path.exists("/sys/kernel/btf/vmlinux") or not kernel_allows_bpf():
+        pytest.skip("needs Linux 5.18 with BTF, and the right to load BPF programs")
+    cache = BUILD / "CMakeCache.txt"
+    is_turned_off = cache.exists() and "PROFCORE_BPF:BOOL=OFF" in cache.read_text()
+    if is_turned_off or not shutil.which("clang") or not Path("/usr/include/bpf/libbpf_version.h").exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs a build with libbpf and Clang")
 
 
 def record(*arguments, prefix=(), **options):
@@ -65,13 +101,6 @@ def timeline():
     fold("p.json.gz")  # checks its structure, and that time never runs backwards
     with gzip.open("p.json.gz") as file:
         return json.load(file)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-#include "urgency.h"
+#include "reader_priority.h"
 
 #include "base/common.h"
 #include <sched.h>
@@ -20,18 +20,28 @@ struct scheduling {
 };
 
 // Anyone may ask for a short time slice, with which a thread wakes sooner since Linux 6.12.
-void urgency_set(bool is_urgent)
+static void set_raised(bool is_raised)
 {
 	struct scheduling now = {0};
 	if (syscall(SYS_sched_getattr, 0, &now, sizeof now, 0) != 0 || now.policy != SCHED_OTHER ||
-	    (is_urgent ? now.nice != 0 : !(now.flags & RESET_ON_FORK)))
+	    (is_raised ? now.nice != 0 : !(now.flags & RESET_ON_FORK)))
 		return;
 	struct scheduling wanted = {.size = sizeof wanted,
 	                            .flags = RESET_ON_FORK,
-	                            .nice = is_urgent ? PRIO_MIN : 0,
-	                            .slice_ns = is_urgent ? 500 * NS_PER_US : 0};
+	                            .nice = is_raised ? PRIO_MIN : 0,
+	                            .slice_ns = is_raised ? 500 * NS_PER_US : 0};
 	if (syscall(SYS_sched_setattr, 0, &wanted, 0) != 0) {
 		wanted.nice = 0;
 		syscall(SYS_sched_setattr, 0, &wanted, 0);
 	}
+}
+
+void reader_priority_raise(void)
+{
+	set_raised(true);
+}
+
+void reader_priority_restore(void)
+{
+	set_raised(false);
 }

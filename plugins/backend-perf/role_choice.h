@@ -8,20 +8,20 @@
 #include "stacks.h"
 
 // Totals since the start.
-struct gear_readings {
+struct role_readings {
 	uint64_t time_ns, switch_count, lost_samples;
 	struct walk_counts walks;
 };
 
-struct gears {
+struct role_choice {
 	const struct plan *plan;
-	bool copies_little, thins_waits;
+	bool uses_small_copy, thins_waits;
 	bool has_thinned;
-	struct gear_readings copy_since, waits_since;
+	struct role_readings copy_since, waits_since;
 	uint64_t retry_ns, back_off_ns; // when the large copy may be tried again
 };
 
-void gears_init(struct gears *gears, const struct plan *plan, size_t ring_size);
+void role_choice_init(struct role_choice *choice, const struct plan *plan, size_t ring_size);
 // Returns whether the choice has changed.
-bool gears_shift(struct gears *gears, const struct gear_readings *now);
-void gears_choose_roles(const struct gears *gears, bool is_paused, bool wanted[ROLE_COUNT]);
+bool role_choice_update(struct role_choice *choice, const struct role_readings *now);
+void role_choice_apply(const struct role_choice *choice, bool is_paused, bool wanted[ROLE_COUNT]);

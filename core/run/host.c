@@ -123,10 +123,11 @@ static const pc_profile *load_profile(const pc_host *host, const char *path, pc_
 	return profile ? &profile->table : NULL;
 }
 
-static const pc_profile *capture_profile(const pc_host *host, uint64_t duration_ns, pc_error *error)
+static const pc_profile *capture(const pc_host *host, uint64_t duration_ns, pc_question_fn *is_wanted,
+                                 void *context, pc_error *error)
 {
 	struct run *run = run_of(host);
-	struct window *window = run->live ? timeline_capture(run->live, duration_ns) : NULL;
+	struct window *window = run->live ? timeline_capture(run->live, duration_ns, is_wanted, context) : NULL;
 	if (!window) {
 		error_set(error, "nothing is being recorded");
 		return NULL;
@@ -134,6 +135,11 @@ static const pc_profile *capture_profile(const pc_host *host, uint64_t duration_
 	struct profile *profile = profile_create(&run->maker, window);
 	symbols_trim(&run->code);
 	return &profile->table;
+}
+
+static const pc_profile *capture_profile(const pc_host *host, uint64_t duration_ns, pc_error *error)
+{
+	return capture(host, MAX(duration_ns, 1), NULL, NULL, error);
 }
 
 static void release_profile(const pc_host *host, const pc_profile *profile)
@@ -202,8 +208,8 @@ static const char *plugin_name(const pc_host *host, const void *table)
 static const void *find_interface(const pc_host *host, const char *id, size_t index, void **self)
 {
 	static const pc_symbol_service symbols = {sizeof symbols, 0, find_symbol, find_problem};
-	static const pc_run_service run_service = {sizeof run_service, 0, render_sized, stop_recording,
-	                                           plugin_name};
+	static const pc_run_service run_service = {sizeof run_service, 0,           render_sized,
+	                                           stop_recording,     plugin_name, capture};
 	static const pc_interface services[] = {{PC_SYMBOL_SERVICE, &symbols}, {PC_RUN_SERVICE, &run_service}};
 	for (size_t i = 0; i < COUNT_OF(services); i++) {
 		if (text_equal(id, services[i].id) && !index--) {

@@ -15,15 +15,17 @@ void captures_deinit(struct captures *captures)
 	mutex_deinit(&captures->mutex);
 }
 
-bool captures_wait(struct captures *captures, struct window *window)
+bool captures_wait(struct captures *captures, struct capture *capture, pc_question_fn *is_wanted,
+                   void *context)
 {
 	LOCKED(&captures->mutex);
-	bool is_done = false;
 	if (!captures->takes_requests)
 		return false;
-	vec_push(&captures->requested, (struct capture){window, &is_done});
-	while (!is_done) // NOLINT(bugprone-infinite-loop): the drain thread sets it
-		condition_wait(&captures->finished, &captures->mutex);
+	vec_push(&captures->requested, capture);
+	while (!capture->is_done) {
+		condition_wait_for(&captures->finished, &captures->mutex, 100 * NS_PER_MS);
+		capture->is_abandoned = capture->is_abandoned || (is_wanted && !is_wanted(context));
+	}
 	return true;
 }
 
@@ -31,7 +33,7 @@ void captures_take_requests(struct captures *captures, const struct facts *facts
 {
 	LOCKED(&captures->mutex);
 	vec_each (capture, &captures->requested) {
-		window_describe_values(capture->window, facts);
+		window_describe_values((*capture)->window, facts);
 		vec_push(&captures->open, *capture);
 	}
 	captures->requested.count = 0;
@@ -41,7 +43,7 @@ void captures_take_requests(struct captures *captures, const struct facts *facts
 void captures_finish(struct captures *captures, size_t index)
 {
 	LOCKED(&captures->mutex);
-	*captures->open.items[index].is_done = true;
+	captures->open.items[index]->is_done = true;
 	captures->open.items[index] = captures->open.items[--captures->open.count];
 	condition_wake_all(&captures->finished);
 }

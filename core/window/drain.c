@@ -80,6 +80,7 @@ void drain_init(struct drain *drain, struct code *code, struct timeline *timelin
 	vec_each (listener, &listeners) {
 		const pc_listener *call = &(*listener)->call->listener;
 		code->locations.keeps_all |= call->event && !(call->flags & PC_LISTENER_USES_IDS);
+		timeline->keeps_totals |= call->flags & PC_LISTENER_WANTS_TOTALS;
 	}
 }
 

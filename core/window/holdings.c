@@ -59,3 +59,41 @@ void holdings_add_levels(struct tasks *tasks, struct window *window, const struc
 		}
 	}
 }
+
+static bool is_alike(const pc_sample_event *a, const pc_sample_event *b)
+{
+	bool is_same = a->flags == b->flags && a->frame_count == b->frame_count &&
+	               a->value_count == b->value_count &&
+	               (!a->frame_count || memcmp(a->frames, b->frames, a->frame_count * sizeof *a->frames) == 0);
+	for (size_t i = 0; is_same && i < a->value_count; i++)
+		is_same = strcmp(a->values[i].name, b->values[i].name) == 0;
+	return is_same;
+}
+
+void holdings_count(struct task *process, const union event *event)
+{
+	const pc_sample_event *sample = &event->sample;
+	uint64_t key = hash_bytes(0, sample->frames, sample->frame_count * sizeof *sample->frames);
+	union event *total;
+	while ((total = map_pointer(&process->totals, key)) && !is_alike(&total->sample, sample))
+		key++;
+	for (size_t i = 0; total && i < sample->value_count; i++) {
+		pc_value *value = (pc_value *)&total->sample.values[i]; // the copy's own
+		value->amount = add_saturating(value->amount, sample->values[i].amount);
+	}
+	if (!total) {
+		total = map_insert(&process->totals, key)->pointer = event_copy(event);
+		total->sample.label_count = 0;
+	}
+}
+
+void holdings_add_totals(struct tasks *tasks, struct window *window, const struct spaces *spaces)
+{
+	for (size_t i = 0; i < tasks->all.count; i++) {
+		struct task *process = tasks->all.items[i];
+		if (process->end_ns >= window->start_ns)
+			map_each (slot, &process->totals)
+				window_add_sample(window, slot->pointer, tasks_thread_of(tasks, process, process->id)->serial,
+				                  spaces);
+	}
+}

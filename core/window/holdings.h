@@ -8,3 +8,7 @@ void holdings_add(struct task *process, const union event *sample, const struct 
 void holdings_release(struct task *process, const pc_release_event *release, struct window *window);
 // Just before the window is sealed.
 void holdings_add_levels(struct tasks *tasks, struct window *window, const struct spaces *spaces);
+
+// The same for sums since the recording's start, which is how heap profiles are scraped.
+void holdings_count(struct task *process, const union event *sample);
+void holdings_add_totals(struct tasks *tasks, struct window *window, const struct spaces *spaces);

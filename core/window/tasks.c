@@ -120,6 +120,9 @@ static void destroy_task(struct task *task)
 	map_each (slot, &task->holdings)
 		holding_destroy(slot->pointer);
 	map_deinit(&task->holdings);
+	map_each (slot, &task->totals)
+		event_destroy(slot->pointer);
+	map_deinit(&task->totals);
 	event_destroy(task->labels);
 	map_deinit(&task->threads);
 	free(task->name);

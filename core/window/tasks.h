@@ -23,6 +23,7 @@ struct task {
 	// Of a process:
 	struct map threads;  // the latest of each tid
 	struct map holdings; // by address
+	struct map totals;   // one sample for each stack that it has held things from, with their sums
 	union event *labels;
 	char *arguments;
 	uint64_t origin_ns; // the start of its recording

@@ -19,18 +19,21 @@ static void seal(struct timeline *timeline, struct window *window)
 static void finish_captures(struct timeline *timeline, uint64_t now_ns)
 {
 	for (size_t i = timeline->captures.open.count; i--;) {
-		struct window *window = timeline->captures.open.items[i].window;
-		if (window->end_ns <= now_ns) {
-			seal(timeline, window);
-			captures_finish(&timeline->captures, i);
-		}
+		const struct capture *capture = timeline->captures.open.items[i];
+		if (capture->window->end_ns > now_ns && !capture->is_abandoned)
+			continue;
+		capture->window->end_ns = MIN(capture->window->end_ns, MAX(now_ns, capture->window->start_ns));
+		if (capture->wants_totals)
+			holdings_add_totals(&timeline->tasks, capture->window, &timeline->spaces);
+		seal(timeline, capture->window);
+		captures_finish(&timeline->captures, i);
 	}
 }
 
 static void forget_ended_tasks(struct timeline *timeline, uint64_t before_ns)
 {
 	vec_each (capture, &timeline->captures.open)
-		before_ns = MIN(before_ns, capture->window->start_ns);
+		before_ns = MIN(before_ns, (*capture)->window->start_ns);
 	tasks_forget_ended(&timeline->tasks, before_ns);
 }
 
@@ -114,9 +117,11 @@ static bool take_sample(struct timeline *timeline, union event *event)
 	size_t row = window ? window_add_sample(window, sample, thread->serial, &timeline->spaces) : 0;
 	if (sample->held_address)
 		holdings_add(thread->process, event, window, row);
+	if (sample->held_address && timeline->keeps_totals)
+		holdings_count(thread->process, event);
 	vec_each (capture, &timeline->captures.open)
-		if (sample->header.time_ns >= capture->window->start_ns)
-			window_add_sample(capture->window, sample, thread->serial, &timeline->spaces);
+		if (sample->header.time_ns >= (*capture)->window->start_ns)
+			window_add_sample((*capture)->window, sample, thread->serial, &timeline->spaces);
 	return true;
 }
 
@@ -180,7 +185,7 @@ bool timeline_take(struct timeline *timeline, union event *event)
 	spaces_follow(&timeline->spaces, &event->header);
 	file_event(timeline->window, event);
 	vec_each (capture, &timeline->captures.open)
-		file_event(capture->window, event);
+		file_event((*capture)->window, event);
 	return true;
 }
 
@@ -236,13 +241,15 @@ void timeline_deinit(struct timeline *timeline)
 	captures_deinit(&timeline->captures);
 }
 
-struct window *timeline_capture(struct timeline *timeline, uint64_t duration_ns)
+struct window *timeline_capture(struct timeline *timeline, uint64_t duration_ns, pc_question_fn *is_wanted,
+                                void *context)
 {
 	uint64_t now_ns = clock_now_ns();
-	struct window *window =
-		window_create(timeline->locations, now_ns, now_ns + MIN(duration_ns, INT64_MAX), false);
-	if (captures_wait(&timeline->captures, window))
-		return window;
-	window_destroy(window);
+	struct capture capture = {
+		window_create(timeline->locations, now_ns, now_ns + MIN(duration_ns, INT64_MAX), false),
+		!duration_ns};
+	if (captures_wait(&timeline->captures, &capture, is_wanted, context))
+		return capture.window;
+	window_destroy(capture.window);
 	return NULL;
 }

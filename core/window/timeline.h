@@ -26,6 +26,7 @@ struct timeline {
 	struct window *window;
 	struct pauses pauses;
 	struct captures captures;
+	bool keeps_totals; // of what processes have held
 	struct input_times {
 		uint64_t start_ns, start_unix_ns, duration_ns; // as the recording or the file declared them
 		uint64_t first_ns, last_ns;                    // of its samples
@@ -47,4 +48,5 @@ struct window *timeline_seal(struct timeline *timeline);
 
 // Any thread may call this. Waits for a sealed window of the next `duration_ns`; NULL when the recording is
 // over.
-struct window *timeline_capture(struct timeline *timeline, uint64_t duration_ns);
+struct window *timeline_capture(struct timeline *timeline, uint64_t duration_ns, pc_question_fn *is_wanted,
+                                void *context);

@@ -205,6 +205,7 @@ typedef struct pc_sample_event {
 	/* Not 0 for something that the process holds on to, such as a block of memory. The sample's levels
 	 * then count in each profile that ends before a pc_release_event names this address. */
 	uint64_t held_address;
+	uint64_t group_id; /* for stages: the id of the thread's control group at that moment, or 0 */
 } pc_sample_event;
 
 /* The process has let go of what it held there. An address that holds nothing is ignored. */

@@ -88,6 +88,8 @@ typedef struct pc_symbol_service {
 
 #define PC_RUN_SERVICE "profcore.run-service/1"
 
+typedef bool pc_question_fn(void *context);
+
 typedef struct pc_run_service {
 	uint32_t size;
 	uint32_t reserved;
@@ -99,6 +101,10 @@ typedef struct pc_run_service {
 	void (*stop_recording)(const pc_host *host);
 	/* The name of the plugin whose table find_interface gave, or NULL. */
 	const char *(*plugin_name)(const pc_host *host, const void *table);
+	/* As pc_host.capture_profile, and cut short once the optional `is_wanted` gives false. A duration of 0
+	 * gives what is held now, with the other values of all that each living process has ever held. */
+	const pc_profile *(*capture)(const pc_host *host, uint64_t duration_ns, pc_question_fn *is_wanted,
+	                             void *context, pc_error *error);
 } pc_run_service;
 
 #endif

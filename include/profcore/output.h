@@ -42,6 +42,7 @@ typedef struct pc_output {
 enum pc_listener_flags {
 	/* Knows a location by its id and keeps no pointer to it, so the core may forget those out of use. */
 	PC_LISTENER_USES_IDS = 1 << 0,
+	PC_LISTENER_WANTS_TOTALS = 1 << 1, /* will capture with a duration of 0; see pc_run_service */
 };
 
 /* All but start are optional. */

@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "journal/journal.h"
+#include "roundtrip/roundtrip.h"
 
 // A module, and the copy of its record that it points into.
 struct module {
@@ -22,6 +23,9 @@ union event {
 	pc_marker_event marker;
 	pc_counter_event counter;
 	pc_lost_event lost;
+	pc_value_event value;
+	pc_release_event release;
+	pc_labels_event labels;
 };
 
 static uint64_t read_bounded(struct cursor *body, uint64_t maximum)
@@ -117,6 +121,7 @@ static bool define_location(struct decoder *decoder, struct cursor *body)
 		symbol->function_line = read_u32(body);
 	}
 	location.symbols = decoder->symbols.items;
+	location.language = cursor_left(body) ? read_optional_text(body) : NULL;
 	if (!body->failed)
 		vec_push(&decoder->locations, decoder->sink->intern_location(decoder->sink, &location));
 	return !body->failed;
@@ -195,6 +200,20 @@ static void read_frames(struct decoder *decoder, struct cursor *body, pc_sample_
 	}
 }
 
+// Into decoder->labels. Returns how many.
+static uint16_t read_labels(struct decoder *decoder, struct cursor *body)
+{
+	size_t count = read_count(body, UINT16_MAX);
+	vec_resize(&decoder->labels, count);
+	vec_each (label, &decoder->labels) {
+		label->key = read_text(body);
+		label->text = read_optional_text(body);
+		label->unit = read_optional_text(body);
+		label->number = read_signed(body);
+	}
+	return (uint16_t)count;
+}
+
 static pc_sample_event read_sample(struct decoder *decoder, struct cursor *body)
 {
 	pc_sample_event sample = {PC_EVENT(pc_sample_event, PC_EVENT_SAMPLE, 0)};
@@ -213,14 +232,8 @@ static pc_sample_event read_sample(struct decoder *decoder, struct cursor *body)
 		value->unit = read_text(body);
 		value->amount = read_signed(body);
 	}
-	sample.label_count = (uint16_t)read_count(body, UINT16_MAX);
-	vec_resize(&decoder->labels, sample.label_count);
-	vec_each (label, &decoder->labels) {
-		label->key = read_text(body);
-		label->text = read_optional_text(body);
-		label->unit = read_optional_text(body);
-		label->number = read_signed(body);
-	}
+	sample.label_count = read_labels(decoder, body);
+	sample.held_address = cursor_left(body) ? cursor_uleb(body) : 0;
 	sample.values = decoder->values.items;
 	sample.labels = decoder->labels.items;
 	decoder->sample_count += !body->failed;
@@ -257,6 +270,44 @@ static pc_lost_event read_lost(struct cursor *body)
 	return lost;
 }
 
+static pc_note_event read_note(struct cursor *body)
+{
+	pc_note_event note = {PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), read_text(body)};
+	note.kind = cursor_left(body) ? read_optional_text(body)
+	            : note.text       ? note_kind_by_text(note.text)
+	                              : NULL;
+	return note;
+}
+
+static pc_value_event read_value(struct cursor *body)
+{
+	pc_value_event value = {PC_EVENT(pc_value_event, PC_EVENT_VALUE, 0)};
+	value.name = read_text(body);
+	value.unit = read_text(body);
+	value.info.flags = cursor_uleb(body);
+	value.info.period = read_signed(body);
+	value.info.period_name = read_optional_text(body);
+	value.info.period_unit = read_optional_text(body);
+	return value;
+}
+
+static pc_release_event read_release(struct cursor *body)
+{
+	pc_release_event release = {PC_EVENT(pc_release_event, PC_EVENT_RELEASE, 0)};
+	release.pid = cursor_uleb(body);
+	release.held_address = cursor_uleb(body);
+	return release;
+}
+
+static pc_labels_event read_process_labels(struct decoder *decoder, struct cursor *body)
+{
+	pc_labels_event event = {PC_EVENT(pc_labels_event, PC_EVENT_LABELS, 0)};
+	event.pid = cursor_uleb(body);
+	event.label_count = read_labels(decoder, body);
+	event.labels = decoder->labels.items;
+	return event;
+}
+
 static bool replay_event(struct decoder *decoder, uint64_t type, struct cursor *body)
 {
 	uint64_t time_ns = cursor_uleb(body);
@@ -269,7 +320,7 @@ static bool replay_event(struct decoder *decoder, uint64_t type, struct cursor *
 		event.metadata = read_metadata(body);
 		break;
 	case RECORD_NOTE:
-		event.note = (pc_note_event){PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), read_text(body)};
+		event.note = read_note(body);
 		break;
 	case RECORD_PROCESS:
 		event.process = read_process(body);
@@ -291,6 +342,15 @@ static bool replay_event(struct decoder *decoder, uint64_t type, struct cursor *
 		break;
 	case RECORD_LOST:
 		event.lost = read_lost(body);
+		break;
+	case RECORD_VALUE:
+		event.value = read_value(body);
+		break;
+	case RECORD_RELEASE:
+		event.release = read_release(body);
+		break;
+	case RECORD_LABELS:
+		event.labels = read_process_labels(decoder, body);
 		break;
 	default:
 		decoder->unknown_count++;
@@ -331,9 +391,8 @@ bool decoder_replay(struct decoder *decoder, struct span records)
 
 void decoder_deinit(struct decoder *decoder)
 {
-	for (size_t i = 0; i < decoder->modules.capacity; i++)
-		if (decoder->modules.slots[i].used)
-			free(decoder->modules.slots[i].pointer);
+	map_each (slot, &decoder->modules)
+		free(slot->pointer);
 	map_deinit(&decoder->modules);
 	vec_deinit(&decoder->locations);
 	vec_deinit(&decoder->frames);

@@ -5,7 +5,8 @@
 enum {
 	MAX_TEXT_SIZE = 64 * 1024,
 	MAX_CONTENTS_SIZE = 4 << 20,
-	MAX_REMEMBERED_MODULES = 16 * 1024
+	MAX_REMEMBERED_MODULES = 16 * 1024,
+	MAX_REMEMBERED_LOCATIONS = 256 * 1024
 };
 
 static void add_number(struct buffer *body, uint64_t number)
@@ -76,10 +77,10 @@ static void add_module(struct buffer *body, const pc_module *module)
 
 static void define_location(struct encoder *encoder, const pc_location *location)
 {
-	struct map_slot *slot = map_insert(&encoder->locations, (uintptr_t)location);
+	struct map_slot *slot = map_insert(&encoder->locations, location->id);
 	if (slot->number)
 		return;
-	slot->number = encoder->locations.count;
+	slot->number = ++encoder->location_count;
 	define_module(encoder, location->module);
 
 	struct buffer *body = &encoder->body;
@@ -98,6 +99,8 @@ static void define_location(struct encoder *encoder, const pc_location *location
 		add_number(body, symbol->line);
 		add_number(body, symbol->function_line);
 	}
+	if (location->language)
+		add_text(body, location->language);
 	end_record(encoder, RECORD_LOCATION);
 }
 
@@ -105,6 +108,8 @@ static void define_what_is_used(struct encoder *encoder, const pc_event *event)
 {
 	if (event->type == PC_EVENT_MAPPING)
 		define_module(encoder, ((const pc_mapping_event *)event)->module);
+	if (encoder->locations.count > MAX_REMEMBERED_LOCATIONS)
+		map_deinit(&encoder->locations);
 	const pc_sample_event *sample = (const pc_sample_event *)event;
 	for (uint32_t i = 0; event->type == PC_EVENT_SAMPLE && i < sample->frame_count; i++)
 		if (sample->frames[i].kind == PC_FRAME_LOCATION)
@@ -163,11 +168,22 @@ static void add_frames(struct encoder *encoder, const pc_sample_event *sample)
 		const pc_frame *frame = &sample->frames[i];
 		add_number(body, frame->kind);
 		if (frame->kind == PC_FRAME_LOCATION) {
-			add_number(body, map_find(&encoder->locations, (uintptr_t)frame->location)->number);
+			add_number(body, map_find(&encoder->locations, frame->location->id)->number);
 		} else {
 			add_signed(body, (int64_t)(frame->abs_addr - previous));
 			previous = frame->abs_addr;
 		}
+	}
+}
+
+static void add_labels(struct buffer *body, const pc_label *labels, uint64_t count)
+{
+	add_number(body, count);
+	for (uint64_t i = 0; i < count; i++) {
+		add_text(body, labels[i].key);
+		add_text(body, labels[i].text);
+		add_text(body, labels[i].unit);
+		add_signed(body, labels[i].number);
 	}
 }
 
@@ -188,13 +204,9 @@ static void add_sample(struct encoder *encoder, const pc_sample_event *sample)
 		add_text(body, sample->values[i].unit);
 		add_signed(body, sample->values[i].amount);
 	}
-	add_number(body, sample->label_count);
-	for (uint32_t i = 0; i < sample->label_count; i++) {
-		add_text(body, sample->labels[i].key);
-		add_text(body, sample->labels[i].text);
-		add_text(body, sample->labels[i].unit);
-		add_signed(body, sample->labels[i].number);
-	}
+	add_labels(body, sample->labels, sample->label_count);
+	if (sample->held_address)
+		add_number(body, sample->held_address);
 }
 
 static void add_marker(struct buffer *body, const pc_marker_event *marker)
@@ -221,6 +233,35 @@ static void add_lost(struct buffer *body, const pc_lost_event *lost)
 	add_text(body, lost->reason ? lost->reason : "no reason was given");
 }
 
+static void add_note(struct buffer *body, const pc_note_event *note)
+{
+	add_text(body, note->text);
+	if (note->kind)
+		add_text(body, note->kind);
+}
+
+static void add_value(struct buffer *body, const pc_value_event *value)
+{
+	add_text(body, value->name);
+	add_text(body, value->unit);
+	add_number(body, value->info.flags);
+	add_signed(body, value->info.period);
+	add_text(body, value->info.period_name);
+	add_text(body, value->info.period_unit);
+}
+
+static void add_release(struct buffer *body, const pc_release_event *release)
+{
+	add_number(body, release->pid);
+	add_number(body, release->held_address);
+}
+
+static void add_process_labels(struct buffer *body, const pc_labels_event *event)
+{
+	add_number(body, event->pid);
+	add_labels(body, event->labels, event->label_count);
+}
+
 // Returns the record's type, or 0 for an event that the format does not have.
 static enum record_type add_fields(struct encoder *encoder, const pc_event *event)
 {
@@ -234,7 +275,7 @@ static enum record_type add_fields(struct encoder *encoder, const pc_event *even
 		add_metadata(body, fields);
 		return RECORD_METADATA;
 	case PC_EVENT_NOTE:
-		add_text(body, ((const pc_note_event *)fields)->text);
+		add_note(body, fields);
 		return RECORD_NOTE;
 	case PC_EVENT_PROCESS:
 		add_process(body, fields);
@@ -257,6 +298,15 @@ static enum record_type add_fields(struct encoder *encoder, const pc_event *even
 	case PC_EVENT_LOST:
 		add_lost(body, fields);
 		return RECORD_LOST;
+	case PC_EVENT_VALUE:
+		add_value(body, fields);
+		return RECORD_VALUE;
+	case PC_EVENT_RELEASE:
+		add_release(body, fields);
+		return RECORD_RELEASE;
+	case PC_EVENT_LABELS:
+		add_process_labels(body, fields);
+		return RECORD_LABELS;
 	default:
 		return 0;
 	}

@@ -10,7 +10,8 @@ struct encoder {
 	struct buffer records; // whole ones, for the owner to take away
 	struct buffer body;
 	struct map modules;   // the ids that have a record
-	struct map locations; // from the core's pointer to the record's number
+	struct map locations; // from the core's id to the record's number
+	uint64_t location_count;
 };
 
 // Adds the event's record, after those that it refers to.

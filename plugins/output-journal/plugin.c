@@ -8,7 +8,7 @@
 // Ticks come at least every 250 ms, so a chunk is never older than twice this.
 #define CHUNK_AGE_NS (250 * NS_PER_MS)
 // An import outruns the disk and can wait for it. One that takes longer than this is stuck.
-#define PATIENCE_NS (5 * NS_PER_SECOND)
+#define LONGEST_WAIT_NS (5 * NS_PER_SECOND)
 
 struct journal {
 	const pc_host *host;
@@ -85,7 +85,7 @@ static void seal(struct journal *journal)
 		condition_wake_all(&journal->changed);
 	}
 	while (journal->backlog_size > MAX_BACKLOG_SIZE && !journal->is_dropping &&
-	       clock_now_ns() - journal->sealed_ns < PATIENCE_NS)
+	       clock_now_ns() - journal->sealed_ns < LONGEST_WAIT_NS)
 		condition_wait_for(&journal->changed, &journal->mutex, CHUNK_AGE_NS);
 	journal->is_dropping = journal->backlog_size > MAX_BACKLOG_SIZE / (journal->is_dropping ? 2 : 1);
 }
@@ -178,8 +178,8 @@ static const pc_option options[] = {
 
 const pc_plugin *pc_plugin_entry(void)
 {
-	static const pc_listener listener = {sizeof listener, .start = start, .event = hear, .tick = tick,
-	                                     .stop = stop};
+	static const pc_listener listener = {sizeof listener, .start = start, .event = hear,
+	                                     .tick = tick,    .stop = stop,   .flags = PC_LISTENER_USES_IDS};
 	static const pc_interface interfaces[] = {{PC_LISTENER, &listener}, {0}};
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,

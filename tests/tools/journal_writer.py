@@ -7,9 +7,12 @@ MS = 1_000_000
 START_NS = 1000 * MS
 HEADER = b"\x89PROFCORE\r\n\x1a" + struct.pack("<I", 1)
 RUN, METADATA, NOTE, PROCESS, THREAD, MAPPING, SAMPLE, MARKER, COUNTER, LOST = range(1, 11)
+VALUE, RELEASE, LABELS = range(11, 14)
 MODULE, LOCATION, END = range(64, 67)
 NAME, STARTED, ENDED, FORKED, EXECUTED = range(5)
 USER, KERNEL, JIT, OTHER = range(4)
+HEAP_VALUES = [("alloc_objects", "count"), ("alloc_space", "bytes"), ("inuse_objects", "count"),
+               ("inuse_space", "bytes")]
 
 
 def number(value):
@@ -72,25 +75,42 @@ class Journal:
                     None, None, None, 0, 0, 0)
         return self.module_count
 
-    def location(self, *symbols, module=0, address=None, function=(0, 0), category=USER):
+    def location(self, *symbols, module=0, address=None, function=(0, 0), category=USER, language=None):
         """Each symbol is a name or (name, file, line), the innermost first."""
-        key = (symbols, module, address, function, category)
+        key = (symbols, module, address, function, category, language)
         if key not in self.locations:
             rows = [symbol if isinstance(symbol, tuple) else (symbol, None, 0) for symbol in symbols]
             self.record(LOCATION, int(address is not None), module, address or 0, *function, category, len(rows),
-                        *(value for name, file, line in rows for value in (name, None, file, line, 0)))
+                        *(value for name, file, line in rows for value in (name, None, file, line, 0)),
+                        *[language] * bool(language))
             self.locations[key] = len(self.locations) + 1
         return self.locations[key]
 
     def sample(self, time, stack, pid=10, tid=10, count=1, cpu_ns=MS, off_cpu_ns=0, cpu=None, truncated=False,
-               values=(), labels=()):
+               values=(), labels=(), held=0):
         """`stack` runs from the root, with names or numbers of locations. Values are (name, unit, amount)."""
         frames = [frame if isinstance(frame, int) else self.location(frame) for frame in reversed(stack)]
         self.event(SAMPLE, time, truncated | (cpu is not None) << 1, cpu or 0, pid, tid,
                    signed(count), signed(cpu_ns), signed(off_cpu_ns),
                    len(frames), *(value for frame in frames for value in (2, frame)),
                    len(values), *(value for name, unit, amount in values for value in (name, unit, signed(amount))),
-                   len(labels), *(value for key, text in labels for value in (key, text, None, 0)))
+                   len(labels), *(value for key, text in labels for value in (key, text, None, 0)),
+                   *[held] * bool(held))
+
+    def labels(self, pid, labels):
+        self.record(LABELS, 0, pid, len(labels),
+                    *(value for key, text in labels.items() for value in (key, text, None, 0)))
+
+    def describe_heap(self):
+        for name, unit in HEAP_VALUES:
+            self.event(VALUE, 0, name, unit, int(name.startswith("inuse")), signed(4096), "space", "bytes")
+
+    def allocate(self, time, stack, address, size, **options):
+        self.sample(time, stack, count=0, cpu_ns=0, held=address, **options,
+                    values=[(name, unit, size if unit == "bytes" else 1) for name, unit in HEAP_VALUES])
+
+    def release(self, time, address, pid=10):
+        self.event(RELEASE, time, pid, address)
 
     def wait(self, end, duration, stack, state, **options):
         self.sample(end, stack, count=0, cpu_ns=0, off_cpu_ns=round(duration * MS),
@@ -138,4 +158,22 @@ def example():
     journal.marker(4, 4, "tick")
     journal.counter(1, 4096)
     journal.counter(5, 1024)
+    return journal
+
+
+def service_example():
+    """Two labelled processes, with script frames and a heap. Of the 700 bytes allocated, 500 are still held."""
+    journal = Journal()
+    journal.describe_heap()
+    journal.event(NOTE, 0, "a note with a kind", "example")
+    journal.process(10, "web")
+    journal.labels(10, {"service.name": "shop", "container.id": "ab" * 32})
+    journal.process(20, "cron")
+    handler = journal.location(("py::handle", "app.py", 12), language="cpython")
+    for time in (1, 2, 3):
+        journal.sample(time, ["main", handler])
+    journal.sample(4, ["main", "tick"], pid=20, tid=20)
+    journal.allocate(2.5, ["main", handler, "keep"], 0x1000, 500)
+    journal.allocate(5, ["main", "scratch"], 0x2000, 200)
+    journal.release(7, 0x2000)
     return journal

@@ -1,0 +1,1 @@
+profcore_library(runtime LINK base)

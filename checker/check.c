@@ -5,6 +5,7 @@
 #include "cli/command_line.h"
 #include "config/core_options.h"
 #include "launch/launcher.h"
+#include "markdown.h"
 #include "os/system.h"
 
 #define STEP_VARIABLE "PROFCORE_CHECK"
@@ -126,9 +127,13 @@ int main(int argc, char **argv)
 	run_init(&run);
 	SCOPED(command_line) line = {0};
 	pc_error error = {"this is run by `profcore plugins --check FILE`"};
-	if (command_line_read(&line, arguments, &run.catalog, &run.settings, &error) && line.checked &&
-	    run_configure(&run, &error))
+	if (!command_line_read(&line, arguments, &run.catalog, &run.settings, &error) ||
+	    !(line.checked || line.wants_markdown) || !run_configure(&run, &error)) {
+		log_failure(&run.log, &error);
+		return PC_EXIT_FAILURE;
+	}
+	if (line.checked)
 		return check_plugin(&run, line.checked, arguments);
-	log_failure(&run.log, &error);
-	return PC_EXIT_FAILURE;
+	markdown_print(&run);
+	return fflush(stdout) == 0 && !ferror(stdout) ? 0 : PC_EXIT_FAILURE;
 }

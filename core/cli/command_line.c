@@ -6,6 +6,18 @@
 static const char core_subcommands[] = "record import load plugins config";
 static const char fixed_flags[] = "-c --config --set -h --help -V --version";
 
+// perf's flags, and what to write instead.
+static const char *const perf_habits[][2] = {
+	{"-F --freq", "for the samples per second, write --rate 99"},
+	{"-g --call-graph", "leave it out, as profcore always records whole stacks"},
+	{"-e", "write --event NAME"},
+	{"-t --tid", "attach with -p PID, and keep one thread with --thread TID"},
+	{"-G", "write -a --cgroup PATH"},
+	{"-D", "write --delay TIME"},
+	{"-C --cpu --all-cpus", "-a records every CPU"},
+	{"-i --input --stdio", "to read a profile, write profcore import FILE --report"},
+};
+
 struct parser {
 	struct command_line *line;
 	struct catalog *catalog;
@@ -127,6 +139,9 @@ static bool take_option_flag(struct parser *parser, const char *flag, const char
 {
 	SCOPED(flag_search) search = {flag};
 	search_flag(parser, &search);
+	for (size_t i = 0; i < COUNT_OF(perf_habits) && !search.uses.count; i++)
+		if (words_contain(perf_habits[i][0], flag))
+			return fail(error, "%s is perf's spelling; %s", flag, perf_habits[i][1]);
 	if (!search.uses.count)
 		return fail(error,
 		            "there is no option %.200s; did you mean %s? Put -- before a program whose name "

@@ -13,8 +13,7 @@ static void print_row(const char *term, int term_width, const char *meaning)
 	putchar('\n');
 }
 
-// "-r, --rate N"
-static char *flags_of(const pc_option *option)
+char *describe_flags(const pc_option *option)
 {
 	struct buffer flags = {0};
 	for (struct word word = {option->flag}; word_next(&word);)
@@ -25,7 +24,7 @@ static char *flags_of(const pc_option *option)
 	return buffer_take(&flags);
 }
 
-static char *meaning_of(const pc_option *option, bool with_default)
+char *describe_meaning(const pc_option *option, bool with_default)
 {
 	struct buffer text = {0};
 	buffer_add_text(&text, option->help ? option->help : "");
@@ -53,8 +52,8 @@ static void print_flags(const struct section *section, const char *heading)
 			puts(":");
 		}
 		heading = NULL;
-		AUTO_FREE char *flags = flags_of(setting->option);
-		AUTO_FREE char *meaning = meaning_of(setting->option, true);
+		AUTO_FREE char *flags = describe_flags(setting->option);
+		AUTO_FREE char *meaning = describe_meaning(setting->option, true);
 		print_row(flags, 28, meaning);
 	}
 }
@@ -84,7 +83,7 @@ void describe_usage(const struct run *run, const struct plugin *command)
 		return;
 	}
 	puts("  profcore [record] [OPTION...] [--] [VAR=value...] COMMAND [ARG...]\n"
-	     "  profcore [record] [OPTION...] -p PID[,PID...] | -a");
+	     "  profcore [record] [OPTION...] -p PID|NAME[,...] | -a");
 	print_row("profcore import [OPTION...] FILE...", 42,
 	          "Convert or show any supported profile; also `load`");
 	vec_each (plugin, &run->catalog.plugins)
@@ -144,7 +143,7 @@ bool describe_plugin(const struct run *run, const char *name, pc_error *error)
 	vec_each (option, &plugin->options) {
 		AUTO_FREE char *key = text_format(
 			"%s = %s", option->name, *option_placeholder(option) ? option_placeholder(option) : "yes|no");
-		AUTO_FREE char *meaning = meaning_of(option, true);
+		AUTO_FREE char *meaning = describe_meaning(option, true);
 		AUTO_FREE char *both =
 			text_format("%s%s%s", meaning, option->flag ? ". Flag: " : "", option->flag ? option->flag : "");
 		print_row(key, 22, both);
@@ -164,7 +163,7 @@ static void print_value(const char *prefix, const char *key, const char *value)
 static void print_setting(const struct setting *setting, bool is_active)
 {
 	const pc_option *option = setting->option;
-	AUTO_FREE char *meaning = meaning_of(option, false);
+	AUTO_FREE char *meaning = describe_meaning(option, false);
 	fputs("; ", stdout);
 	print_safely(meaning);
 	putchar('\n');
@@ -206,40 +205,4 @@ void describe_config(const struct run *run)
 	vec_each (section, &run->settings.sections)
 		if ((*section)->plugin && !(*section)->rank_in_ini && !(*section)->plugin->problem)
 			print_section(*section);
-}
-
-static void print_cell(const char *text, bool is_code)
-{
-	fputs(is_code && *text ? " `" : " ", stdout);
-	for (const char *at = text; *at; at++)
-		printf("%s%c", *at == '|' || (!is_code && strchr("*<", *at)) ? "\\" : "", *at);
-	fputs(is_code && *text ? "` |" : " |", stdout);
-}
-
-void describe_markdown(const struct run *run)
-{
-	puts("# Options\n\nEvery section of the INI, with its keys and their flags. Each plugin also has the key "
-	     "`enabled`.\n"
-	     "`profcore plugins --markdown` prints this page.");
-	vec_each (entry, &run->settings.sections) {
-		const struct section *section = *entry;
-		if (section->plugin && section->plugin->problem)
-			continue;
-		printf("\n## [%s]\n\n%s.\n", section->name, section->summary);
-		if (section->settings.count > 1)
-			puts("\n| Key | Flag | Default | Meaning |\n|---|---|---|---|");
-		vec_each (setting, &section->settings) {
-			const pc_option *option = setting->option;
-			if (text_equal(option->name, "enabled"))
-				continue;
-			AUTO_FREE char *flags = flags_of(option);
-			AUTO_FREE char *meaning = meaning_of(option, false);
-			putchar('|');
-			print_cell(option->name, true);
-			print_cell(flags, true);
-			print_cell(option->default_value ? option->default_value : "", true);
-			print_cell(meaning, false);
-			putchar('\n');
-		}
-	}
 }

@@ -9,5 +9,6 @@ void describe_plugins(const struct run *run);
 bool describe_plugin(const struct run *run, const char *name, pc_error *error);
 // The effective settings, as an INI that gives the same run.
 void describe_config(const struct run *run);
-// The reference page of every option.
-void describe_markdown(const struct run *run);
+// "-r, --rate N", and the option's help. The caller frees them.
+char *describe_flags(const pc_option *option);
+char *describe_meaning(const pc_option *option, bool with_default);

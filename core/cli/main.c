@@ -15,9 +15,7 @@ static bool write_manifest(const char *path, pc_error *error)
 
 static bool plugins_command(struct run *run, const struct command_line *line, pc_error *error)
 {
-	if (line->wants_markdown)
-		describe_markdown(run);
-	else if (!line->operands.count)
+	if (!line->operands.count)
 		describe_plugins(run);
 	vec_each (name, &line->operands)
 		if (!describe_plugin(run, *name, error))
@@ -53,7 +51,7 @@ static int run_plugin_command(struct run *run, const struct command_line *line, 
 	return status;
 }
 
-// `plugins --check` is a program of its own, which takes the same arguments.
+// `plugins --check` and `plugins --markdown` are a program of their own, which takes the same arguments.
 static int run_checker(char **arguments, pc_error *error)
 {
 	AUTO_FREE char *checker = catalog_bundled_path(PROFCORE_CHECKER);
@@ -93,7 +91,8 @@ static int obey(struct run *run, char **arguments, pc_error *error)
 	    !run_configure(run, error))
 		return PC_EXIT_FAILURE;
 	error->message[0] = '\0';
-	int status = line.checked ? run_checker(arguments, error) : dispatch(run, &line, error);
+	int status =
+		line.checked || line.wants_markdown ? run_checker(arguments, error) : dispatch(run, &line, error);
 	if (!status)
 		error->message[0] = '\0';
 	if (fflush(stdout) != 0 || ferror(stdout))

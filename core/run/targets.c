@@ -14,21 +14,22 @@ static void add_pid(void *context, uint64_t pid)
 static bool find_pids(struct targets *targets, const texts *wanted, const instances *selectors,
                       pc_error *error)
 {
-	if (selectors->count) {
-		struct instance *selector = selectors->items[0];
-		return instance_start(selector, error) &&
-		       selector->call->selector.select(selector->self, wanted->items, wanted->count, add_pid, targets,
-		                                       error);
-	}
 	vec_each (text, wanted) {
 		uint64_t pid;
-		if (!text_to_number(*text, 10, &pid) || !pid || pid > INT32_MAX)
-			return fail(error,
-			            "%.200s is not a pid, and no plugin here finds processes by name; give -p a number",
-			            *text);
-		add_pid(targets, pid);
+		bool is_name = (*text)[strspn(*text, "-0123456789")];
+		if (is_name && !selectors->count)
+			return fail(error, "%.200s is not a pid, and no plugin here finds processes by name", *text);
+		if (!is_name && (!text_to_number(*text, 10, &pid) || !pid || pid > INT32_MAX))
+			return fail(error, "-p: bad value \"%.200s\" for pid: expected at least 1 and at most %d", *text,
+			            INT32_MAX);
+		if (!is_name)
+			add_pid(targets, pid);
 	}
-	return true;
+	targets->numbered_count = targets->pids.count;
+	struct instance *selector = selectors->count ? selectors->items[0] : NULL;
+	return !selector || (instance_start(selector, error) &&
+	                     selector->call->selector.select(selector->self, wanted->items, wanted->count,
+	                                                     add_pid, targets, error));
 }
 
 bool targets_init(struct targets *targets, const struct record_plan *plan, const instances *selectors,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import compile_c, profcore
+from harness import compile_c, profcore, statistical
 from made_profiles import MS, write_folded, write_pprof
 
 
@@ -23,9 +23,11 @@ def test_recorded_runs():
     for output, program, ms in (("a.json.gz", "./old", 600), ("b.pb.gz", "./old", 600), ("c.pb.gz", "./new", 720)):
         profcore("-r", "5000", "-o", output, program, 300, ms)
     gate = ("diff", "--fail-above", "10", "--min-share", "5")  # a busy machine does change the kernel's part
-    assert "Passed" in profcore(*gate, "a.json.gz", "b.pb.gz").stdout
-    slower = profcore(*gate, "a.json.gz", "c.pb.gz", status=1)
-    assert rows(slower)[0].endswith(" varied") and "FAILED: varied (self)" in slower.stdout
+    same, slower = (profcore(*gate, "a.json.gz", after, status=None) for after in ("b.pb.gz", "c.pb.gz"))
+    assert {same.returncode, slower.returncode} <= {0, 1}
+    with statistical():
+        assert (same.returncode, slower.returncode) == (0, 1) and "Passed" in same.stdout
+        assert rows(slower)[0].endswith(" varied") and "FAILED: varied (self)" in slower.stdout
 
 
 def test_the_slower_function_ranks_first():

@@ -77,6 +77,15 @@ def test_a_bad_ini_stops_before_the_program_starts(content, words):
 
 @pytest.mark.parametrize("arguments, word", [
     (["--rat", "5", "true"], "did you mean --rate"),
+    (["record", "-F", "99", "-g", "true"], "--rate 99"),
+    (["-F99", "true"], "--rate 99"),
+    (["-ag", "true"], "leave it out"),
+    (["--call-graph=dwarf", "true"], "leave it out"),
+    (["-t", "1"], "--thread"),
+    (["-p", "0"], 'bad value "0" for pid: expected at least 1'),
+    (["-p", "-5"], "at least 1"),
+    (["-p", "99999999999"], "at most 2147483647"),
+    (["-p", "no-such-program"], "no process is named no-such-program"),
     (["--rate"], "needs a value"),
     (["-o", "a.xyz", "true"], ".pb.gz"),
     (["-c", "missing.ini", "true"], "missing.ini"),

@@ -96,13 +96,15 @@ static bool is_mark(const char *name)
 }
 
 static void visit_table(struct objfile *file, struct symbol_table table, bool has_sections,
-                        objfile_symbol_fn *visit, void *context)
+                        const struct symbol_visitor *visitor)
 {
 	bool may_be_thumb = text_equal(file->identity.arch, "arm");
 	struct elf_symbol entry;
 	for (uint64_t i = 0; read_symbol(file, &table, i, &entry); i++) {
 		bool is_function = entry.type == STT_FUNC || entry.type == STT_GNU_IFUNC;
-		if (!entry.name || !entry.section || (!is_function && entry.type != STT_NOTYPE))
+		bool is_data = visitor->wants_data && (entry.type == STT_OBJECT || entry.type == STT_NOTYPE) &&
+		               (entry.section < SHN_LORESERVE || entry.section == SHN_XINDEX);
+		if (!entry.name || !entry.section || (!is_function && !is_data && entry.type != STT_NOTYPE))
 			continue;
 		if (is_function && may_be_thumb)
 			entry.address &= ~UINT64_C(1);
@@ -114,23 +116,23 @@ static void visit_table(struct objfile *file, struct symbol_table table, bool ha
 		bool is_code = has_sections && entry.section != SHN_XINDEX
 		                   ? file_place_symbol(file, entry.section, entry.address, &symbol)
 		                   : is_function;
-		if (is_code && (is_function || !is_mark(entry.name)))
-			visit(context, &symbol);
+		if (is_data || (is_code && (is_function || !is_mark(entry.name))))
+			visitor->visit(visitor->context, &symbol);
 	}
 }
 
-void elf_symbols(struct objfile *file, objfile_symbol_fn *visit, void *context)
+void elf_symbols(struct objfile *file, const struct symbol_visitor *visitor)
 {
 	bool has_table = false;
 	for (size_t i = 0; i < file->sections.count; i++) {
 		uint32_t type = file->sections.items[i].type;
 		if (type == SHT_SYMTAB || type == SHT_DYNSYM) {
 			has_table = true;
-			visit_table(file, table_of_section(file, i), true, visit, context);
+			visit_table(file, table_of_section(file, i), true, visitor);
 		}
 	}
 	if (!has_table)
-		visit_table(file, table_of_dynamic_segment(file), false, visit, context);
+		visit_table(file, table_of_dynamic_segment(file), false, visitor);
 }
 
 // Linkers order their stubs in many ways, but each jumps through a slot that a relocation names.

@@ -60,7 +60,10 @@ static bool check_id(const char *recorded, const char *actual, bool is_build_id,
 	       fail(error, "its id is %s, and the module's is %s", actual, recorded);
 }
 
-static bool check_identity(const struct objfile *file, const pc_module *module, pc_error *error)
+// Every file that stands for a module passes through here. `is_pinned` bytes were taken when the module was
+// mapped, so they need no id. They may still be those of a newer file at the same path.
+static bool check_identity(const struct objfile *file, const pc_module *module, bool is_pinned,
+                           pc_error *error)
 {
 	const pc_module *own = &file->identity;
 	// A PE file's code id is only a time stamp and a size, so its GUID counts for more.
@@ -70,7 +73,7 @@ static bool check_identity(const struct objfile *file, const pc_module *module, 
 		return check_id(module->debug_id, own->debug_id, false, error);
 	if (is_given(module->code_id))
 		return check_id(module->code_id, own->code_id, file->format == OBJFILE_ELF, error);
-	if (is_given(module->file_key))
+	if (is_given(module->file_key) && !is_pinned)
 		return fail(error, "the module has no id to show that this is the file that ran");
 	if (is_given(module->format) && !text_equal(module->format, own->format))
 		return fail(error, "its format is %s, and the module's is %s", own->format, module->format);
@@ -79,22 +82,26 @@ static bool check_identity(const struct objfile *file, const pc_module *module, 
 	return true;
 }
 
-static struct objfile *open_thin_matching(struct span bytes, const pc_module *module, pc_error *error)
+static struct objfile *open_thin_matching(struct span bytes, const pc_module *module, bool is_pinned,
+                                          pc_error *error)
 {
 	struct objfile *file = file_open_thin(bytes, error);
-	if (!file || check_identity(file, module, error))
+	if (!file || check_identity(file, module, is_pinned, error))
 		return file;
 	objfile_close(file);
 	return NULL;
 }
 
-// Goes by identity alone, since two slices may be for one CPU, as arm64 and arm64e are.
-static struct objfile *open_slice_matching(struct span bytes, const pc_module *module, pc_error *error)
+// A fat file's slice is picked by its identity, since two may be for one CPU, as arm64 and arm64e are.
+static struct objfile *open_bytes_matching(struct span bytes, const pc_module *module, bool is_pinned,
+                                           pc_error *error)
 {
-	struct objfile *file = NULL;
 	struct span slice;
+	if (!macho_slice(bytes, 0, &slice))
+		return open_thin_matching(bytes, module, is_pinned, error);
+	struct objfile *file = NULL;
 	for (unsigned i = 0; !file && macho_slice(bytes, i, &slice); i++)
-		file = open_thin_matching(slice, module, error);
+		file = open_thin_matching(slice, module, is_pinned, error);
 	return file;
 }
 
@@ -103,15 +110,10 @@ struct objfile *objfile_open_matching(const char *path, const pc_module *module,
 	struct mapped_file mapping = {0};
 	if (!mapped_file_init(&mapping, path, error))
 		return NULL;
-	struct objfile *file;
-	struct span slice;
-	if (span_starts_with(mapping.bytes, "dyld_v1"))
-		file = dyld_cache_open_image(mapping.bytes, path,
-		                             module->code_id ? module->code_id : module->debug_id, error);
-	else if (macho_slice(mapping.bytes, 0, &slice))
-		file = open_slice_matching(mapping.bytes, module, error);
-	else
-		file = open_thin_matching(mapping.bytes, module, error);
+	const char *uuid = module->code_id ? module->code_id : module->debug_id;
+	struct objfile *file = span_starts_with(mapping.bytes, "dyld_v1")
+	                           ? dyld_cache_open_image(mapping.bytes, path, uuid, error)
+	                           : open_bytes_matching(mapping.bytes, module, false, error);
 	return adopt(file, &mapping, path);
 }
 
@@ -147,13 +149,17 @@ static bool search_shared_caches(const pc_host *host, struct search *search)
 
 struct objfile *objfile_open_module(const pc_host *host, const pc_module *module, pc_error *error)
 {
-	struct span pinned = {0}, slice;
-	pinned.data = host->module_contents(host, module, &pinned.size);
-	if (pinned.data && module->code_id && macho_slice(pinned, 0, &slice))
-		return open_slice_matching(pinned, module, error);
-	if (pinned.data)
-		return objfile_open(pinned, module->arch, error);
 	struct search search = {.module = module};
+	struct span pinned = {0};
+	pinned.data = host->module_contents(host, module, &pinned.size);
+	if (pinned.data) {
+		pc_error refusal;
+		search.found = open_bytes_matching(pinned, module, true, &refusal);
+		if (search.found)
+			return search.found;
+		error_set(&search.first_refusal, "%s was not used: %s", module->path ? module->path : "its file",
+		          refusal.message);
+	}
 	pc_file_query query = {sizeof query, PC_FILE_BINARY, module};
 	if (host->locate(host, &query, accept_binary, &search) ||
 	    (text_equal(module->format, "macho") && search_shared_caches(host, &search)))

@@ -42,6 +42,12 @@ struct symbol_table {
 	struct span entries, names;
 };
 
+struct symbol_visitor {
+	objfile_symbol_fn *visit;
+	void *context;
+	bool wants_data;
+};
+
 enum {
 	COFF_SYMBOL_SIZE = 18
 };
@@ -137,14 +143,14 @@ size_t id_common_length(const char *a, const char *b);
 void lazy_section_deinit(struct lazy_section *section);
 
 bool elf_read(struct objfile *file, pc_error *error);
-void elf_symbols(struct objfile *file, objfile_symbol_fn *visit, void *context);
+void elf_symbols(struct objfile *file, const struct symbol_visitor *visitor);
 void elf_stubs(struct objfile *file, objfile_stub_fn *visit, void *context);
 
 bool macho_has_magic(struct span bytes);
 // False past the last slice, and for a file that is not fat.
 bool macho_slice(struct span bytes, unsigned index, struct span *slice);
 bool macho_read(struct objfile *file, pc_error *error);
-void macho_symbols(struct objfile *file, objfile_symbol_fn *visit, void *context);
+void macho_symbols(struct objfile *file, const struct symbol_visitor *visitor);
 void macho_stubs(struct objfile *file, objfile_stub_fn *visit, void *context);
 bool macho_function_at(struct objfile *file, uint64_t rel_addr, struct objfile_function *function);
 
@@ -154,5 +160,5 @@ struct span dyld_cache_bytes_at(const struct dyld_cache *cache, uint64_t address
 void dyld_cache_close(struct dyld_cache *cache);
 
 bool pe_read(struct objfile *file, pc_error *error);
-void pe_symbols(struct objfile *file, objfile_symbol_fn *visit, void *context);
+void pe_symbols(struct objfile *file, const struct symbol_visitor *visitor);
 bool pe_function_at(struct objfile *file, uint64_t rel_addr, struct objfile_function *function);

@@ -32,25 +32,25 @@ static const char *plain_name(const char *name)
 	return name + (name[0] == '_');
 }
 
-static void visit_table(struct objfile *file, const struct symbol_table *table, objfile_symbol_fn *visit,
-                        void *context)
+static void visit_table(struct objfile *file, const struct symbol_table *table,
+                        const struct symbol_visitor *visitor)
 {
 	struct nlist entry;
 	for (uint64_t i = 0; read_nlist(file, table, i, &entry); i++) {
 		if (!entry.name || (entry.type & (N_STAB | N_SECT)) != N_SECT ||
 		    text_starts_with(entry.name, "ltmp") || text_equal(entry.name, "<redacted>"))
 			continue;
-		struct objfile_symbol symbol = {plain_name(entry.name)};
+		struct objfile_symbol symbol = {plain_name(entry.name), entry.value - file->identity.image_base};
 		symbol.binding = entry.type & N_EXT ? OBJFILE_GLOBAL : OBJFILE_LOCAL;
-		if (file_place_symbol(file, (uint64_t)entry.section - 1, entry.value, &symbol))
-			visit(context, &symbol);
+		if (file_place_symbol(file, (uint64_t)entry.section - 1, entry.value, &symbol) || visitor->wants_data)
+			visitor->visit(visitor->context, &symbol);
 	}
 }
 
-void macho_symbols(struct objfile *file, objfile_symbol_fn *visit, void *context)
+void macho_symbols(struct objfile *file, const struct symbol_visitor *visitor)
 {
-	visit_table(file, &file->symbols, visit, context);
-	visit_table(file, &file->local_symbols, visit, context);
+	visit_table(file, &file->symbols, visitor);
+	visit_table(file, &file->local_symbols, visitor);
 }
 
 void macho_stubs(struct objfile *file, objfile_stub_fn *visit, void *context)

@@ -20,7 +20,7 @@ struct objfile;
 
 // `arch` picks a slice of a fat Mach-O file; NULL takes the first.
 struct objfile *objfile_open(struct span bytes, const char *arch, pc_error *error);
-// The module's own file: its pinned bytes, or else what the locators find with the same identity.
+// The module's own file: its pinned bytes, or else what the locators find. Either must have its identity.
 struct objfile *objfile_open_module(const pc_host *host, const pc_module *module, pc_error *error);
 // Maps the file, which then lasts until objfile_close.
 struct objfile *objfile_open_path(const char *path, const char *arch, pc_error *error);

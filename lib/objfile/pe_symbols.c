@@ -11,7 +11,7 @@ enum {
 	MAX_LEAF_SIZE = 4096,
 };
 
-static void visit_coff_symbols(struct objfile *file, objfile_symbol_fn *visit, void *context)
+static void visit_coff_symbols(struct objfile *file, const struct symbol_visitor *visitor)
 {
 	bool has_underscores = text_equal(file->identity.arch, "x86");
 	for (struct cursor cursor = cursor_of(file->symbols.entries); cursor_left(&cursor) >= COFF_SYMBOL_SIZE;) {
@@ -21,7 +21,8 @@ static void visit_coff_symbols(struct objfile *file, objfile_symbol_fn *visit, v
 		uint8_t class = cursor_u8(&cursor);
 		cursor_skip(&cursor, cursor_u8(&cursor) * COFF_SYMBOL_SIZE);
 		if ((class != CLASS_EXTERNAL && class != CLASS_STATIC) || section >= file->sections.count ||
-		    !file_place_symbol(file, section, file->sections.items[section].address + value, &symbol))
+		    (!file_place_symbol(file, section, file->sections.items[section].address + value, &symbol) &&
+		     !visitor->wants_data))
 			continue;
 		struct cursor long_name = cursor_of(short_name);
 		symbol.name = cursor_u32(&long_name) ? arena_text_n(&file->arena, (const char *)short_name.data, 8)
@@ -30,7 +31,7 @@ static void visit_coff_symbols(struct objfile *file, objfile_symbol_fn *visit, v
 			continue;
 		symbol.name += has_underscores && symbol.name[0] == '_';
 		symbol.binding = class == CLASS_EXTERNAL ? OBJFILE_GLOBAL : OBJFILE_LOCAL;
-		visit(context, &symbol);
+		visitor->visit(visitor->context, &symbol);
 	}
 }
 
@@ -59,7 +60,7 @@ static uint64_t leaf_reach(const struct objfile *file, uint64_t rel_addr)
 	return code.size;
 }
 
-static void visit_exports(struct objfile *file, objfile_symbol_fn *visit, void *context)
+static void visit_exports(struct objfile *file, const struct symbol_visitor *visitor)
 {
 	struct cursor header = cursor_at(file->exports, 24);
 	uint32_t count = cursor_u32(&header);
@@ -73,19 +74,23 @@ static void visit_exports(struct objfile *file, objfile_symbol_fn *visit, void *
 		bool is_code = false;
 		for (size_t section = 0; section < file->sections.count && !is_code; section++)
 			is_code = file_place_symbol(file, section, address, &symbol);
-		if (!is_code || !symbol.name || ordinals.failed)
+		// An export that leads back into the table is the name of another module's symbol.
+		bool is_forwarded =
+			(uintptr_t)file_bytes_at(file, address).data - (uintptr_t)file->exports.data < file->exports.size;
+		bool is_data = visitor->wants_data && !is_forwarded && file->sections.count;
+		if ((!is_code && !is_data) || !symbol.name || ordinals.failed)
 			continue;
 		symbol.binding = OBJFILE_GLOBAL;
 		if (!file->has_symbol_table)
 			symbol.reach = leaf_reach(file, symbol.rel_addr);
-		visit(context, &symbol);
+		visitor->visit(visitor->context, &symbol);
 	}
 }
 
-void pe_symbols(struct objfile *file, objfile_symbol_fn *visit, void *context)
+void pe_symbols(struct objfile *file, const struct symbol_visitor *visitor)
 {
-	visit_coff_symbols(file, visit, context);
-	visit_exports(file, visit, context);
+	visit_coff_symbols(file, visitor);
+	visit_exports(file, visitor);
 }
 
 // MSVC describes one function in several parts, whose unwind information leads back to the first.

@@ -1,13 +1,23 @@
 #include "objfile/internal.h"
 
-void objfile_symbols(struct objfile *file, objfile_symbol_fn *visit, void *context)
+static void visit_symbols(struct objfile *file, const struct symbol_visitor *visitor)
 {
 	if (file->format == OBJFILE_ELF)
-		elf_symbols(file, visit, context);
+		elf_symbols(file, visitor);
 	else if (file->format == OBJFILE_MACHO)
-		macho_symbols(file, visit, context);
+		macho_symbols(file, visitor);
 	else
-		pe_symbols(file, visit, context);
+		pe_symbols(file, visitor);
+}
+
+void objfile_symbols(struct objfile *file, objfile_symbol_fn *visit, void *context)
+{
+	visit_symbols(file, &(struct symbol_visitor){visit, context});
+}
+
+void objfile_definitions(struct objfile *file, objfile_symbol_fn *visit, void *context)
+{
+	visit_symbols(file, &(struct symbol_visitor){visit, context, .wants_data = true});
 }
 
 bool objfile_has_symbol_table(const struct objfile *file)

@@ -25,7 +25,8 @@ static struct span section_bytes(struct objfile *file, const char *name)
 
 static bool starts_threads(const pc_module *module)
 {
-	static const char *const names[] = {"ntdll.dll", "dyld", "libdyld.dylib", "libsystem_pthread.dylib"};
+	static const char *const names[] = {"ntdll.dll", "dyld", "libdyld.dylib", "libsystem_pthread.dylib",
+	                                    "libthr.so.3"};
 	for (size_t i = 0; module->path && i < COUNT_OF(names); i++)
 		if (text_equal(text_file_name(module->path), names[i]))
 			return true;

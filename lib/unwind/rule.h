@@ -84,6 +84,7 @@ enum rule_flags {
 	RULE_KEEPS_RECORD = 1 << 6,   // the frame pointer points at the caller's, then the return address
 	RULE_ASSUMES_RECORD = 1 << 7, // nothing is known of this code but that convention
 	RULE_CALLERS_RECORD = 1 << 8, // it has no frame, and the frame pointer is at its caller's record
+	RULE_MAY_SKIP = 1 << 9,       // the record may be an outer frame's, so a gap is marked
 };
 
 // The caller's stack pointer is the CFA, unless `registers` says otherwise.

@@ -1,6 +1,5 @@
 #include "unwind/tables.h"
 
-#include "base/hash.h"
 #include "unwind/image.h"
 #include "unwind/landmarks.h"
 
@@ -20,7 +19,7 @@ struct tables {
 	struct arena arena;
 };
 
-struct tables *tables_create(const pc_host *host, const pc_module *module)
+static struct tables *tables_create(const pc_host *host, const pc_module *module)
 {
 	struct tables *tables = NEW(struct tables);
 	pc_error error = {0};
@@ -32,7 +31,7 @@ struct tables *tables_create(const pc_host *host, const pc_module *module)
 	return tables;
 }
 
-void tables_destroy(struct tables *tables)
+static void tables_destroy(struct tables *tables)
 {
 	image_deinit(&tables->image);
 	map_deinit(&tables->answers);
@@ -42,6 +41,34 @@ void tables_destroy(struct tables *tables)
 	row_index_deinit(&tables->rule_index);
 	arena_deinit(&tables->arena);
 	free(tables);
+}
+
+struct tables *table_cache_get(struct table_cache *cache, const pc_module *module)
+{
+	if (!module || module->kind == PC_MODULE_JIT)
+		return NULL;
+	struct tables *tables = map_pointer(&cache->by_module_id, module->id);
+	if (!tables) {
+		tables = tables_create(cache->host, module);
+		map_insert(&cache->by_module_id, module->id)->pointer = tables;
+	}
+	return tables;
+}
+
+void table_cache_forget(struct table_cache *cache, const pc_module *module)
+{
+	struct tables *tables = map_pointer(&cache->by_module_id, module->id);
+	if (tables) {
+		tables_destroy(tables);
+		map_remove(&cache->by_module_id, module->id);
+	}
+}
+
+void table_cache_deinit(struct table_cache *cache)
+{
+	map_each (slot, &cache->by_module_id)
+		tables_destroy(slot->pointer);
+	map_deinit(&cache->by_module_id);
 }
 
 bool tables_are_cpythons(const struct tables *tables)

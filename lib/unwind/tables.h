@@ -1,6 +1,7 @@
 // One module's rules, each worked out on first use from the best source that has it, and then kept.
 #pragma once
 
+#include "base/hash.h"
 #include "unwind/rule.h"
 #include <profcore/host.h>
 
@@ -14,9 +15,16 @@ enum question {
 
 struct tables;
 
-// The module must outlive its tables. One that cannot be read has no rules.
-struct tables *tables_create(const pc_host *host, const pc_module *module);
-void tables_destroy(struct tables *tables);
+// Starts as {host}.
+struct table_cache {
+	const pc_host *host;
+	struct map by_module_id;
+};
+
+// NULL for generated code. The module must last until it is forgotten. One that cannot be read has no rules.
+struct tables *table_cache_get(struct table_cache *cache, const pc_module *module);
+void table_cache_forget(struct table_cache *cache, const pc_module *module);
+void table_cache_deinit(struct table_cache *cache);
 
 // NULL when the module cannot be read. A rule lasts as long as the tables.
 const struct rule *tables_rule(struct tables *tables, uint64_t rel_addr, unsigned question);

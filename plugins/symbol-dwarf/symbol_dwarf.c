@@ -1,12 +1,14 @@
 // Names, inlined functions, files and lines for ELF, Mach-O and PE modules.
 #include "base/text.h"
+#include "definitions.h"
 #include "doctor.h"
 #include "resolver.h"
 
 struct handle {
 	const pc_host *host;
 	struct resolver resolver;
-	bool has_warned;
+	struct definitions definitions;
+	bool has_resolver, has_warned;
 };
 
 static void *open_module(void *self, const pc_module *module, pc_error *error)
@@ -23,7 +25,6 @@ static void *open_module(void *self, const pc_module *module, pc_error *error)
 		free(handle);
 		return NULL;
 	}
-	resolver_init(&handle->resolver, self);
 	return handle;
 }
 
@@ -31,6 +32,10 @@ static void lookup(void *opened, const uint64_t *rel_addrs, size_t count, pc_ans
 {
 	struct handle *handle = opened;
 	const pc_host *host = handle->host;
+	// Not in open, since a module may be opened only to find a symbol in it.
+	if (!handle->has_resolver)
+		resolver_init(&handle->resolver, host);
+	handle->has_resolver = true;
 	for (size_t i = 0; i < count && !host->interrupted(host); i++) {
 		pc_location location;
 		if (resolver_find(&handle->resolver, rel_addrs[i], &location))
@@ -48,6 +53,7 @@ static void lookup(void *opened, const uint64_t *rel_addrs, size_t count, pc_ans
 static void close_module(void *opened)
 {
 	struct handle *handle = opened;
+	definitions_deinit(&handle->definitions);
 	resolver_deinit(&handle->resolver);
 	free(handle);
 }
@@ -61,6 +67,12 @@ static size_t read_code(void *opened, uint64_t rel_addr, void *bytes, size_t cap
 	return MIN(code.size, capacity);
 }
 
+static bool find_symbol(void *opened, const char *name, uint64_t *rel_addr)
+{
+	struct handle *handle = opened;
+	return definitions_find(&handle->definitions, &handle->resolver.files, name, rel_addr);
+}
+
 const pc_plugin *pc_plugin_entry(void)
 {
 	static const pc_symbolizer symbolizer = {
@@ -69,6 +81,7 @@ const pc_plugin *pc_plugin_entry(void)
 		.lookup = lookup,
 		.close = close_module,
 		.read_code = read_code,
+		.find_symbol = find_symbol,
 	};
 	static const pc_doctor doctor = {.size = sizeof doctor, .examine_binary = doctor_examine_binary};
 	static const pc_interface interfaces[] = {{PC_SYMBOLIZER, &symbolizer}, {PC_DOCTOR, &doctor}, {0}};

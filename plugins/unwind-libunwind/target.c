@@ -44,7 +44,7 @@ struct target_module *target_module(struct target *target, const pc_module *modu
 static void module_destroy(struct target_module *module)
 {
 	objfile_close(module->file);
-	map_deinit(&module->verdicts);
+	map_deinit(&module->site_kinds);
 	free(module);
 }
 

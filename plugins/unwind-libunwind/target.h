@@ -17,8 +17,8 @@
 struct target_module {
 	struct objfile *file; // NULL when it cannot be read
 	struct objfile_section header;
-	uint32_t entry_count; // of the header's search table; 0 without one that libunwind can use
-	struct map verdicts;  // by rel_addr, for the walker
+	uint32_t entry_count;  // of the header's search table; 0 without one that libunwind can use
+	struct map site_kinds; // by rel_addr: see plugin.c
 };
 
 // The argument of the accessors.

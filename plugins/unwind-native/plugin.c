@@ -1,29 +1,29 @@
-#include "unwind/walker.h"
+#include "unwind/unwinder.h"
 
-static void *open_walker(void *host)
+static void *open_unwinder(void *host)
 {
-	return walker_create(host);
+	return unwinder_create(host);
 }
 
-static uint32_t walk_stack(void *walker, const pc_address_space *space, pc_walk *walk)
+static uint32_t walk_stack(void *unwinder, const pc_address_space *space, pc_walk *walk)
 {
-	return walker_walk(walker, space, walk);
+	return unwinder_walk(unwinder, space, walk);
 }
 
-static void forget_module(void *walker, const pc_module *module)
+static void forget_module(void *unwinder, const pc_module *module)
 {
-	walker_forget(walker, module);
+	unwinder_forget(unwinder, module);
 }
 
-static void close_walker(void *walker)
+static void close_unwinder(void *unwinder)
 {
-	walker_destroy(walker);
+	unwinder_destroy(unwinder);
 }
 
 const pc_plugin *pc_plugin_entry(void)
 {
-	static const pc_unwinder unwinder = {sizeof unwinder, .open = open_walker, .walk = walk_stack,
-	                                     .forget = forget_module, .close = close_walker};
+	static const pc_unwinder unwinder = {sizeof unwinder, .open = open_unwinder, .walk = walk_stack,
+	                                     .forget = forget_module, .close = close_unwinder};
 	static const pc_interface interfaces[] = {{PC_UNWINDER, &unwinder}, {0}};
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROFCORE, compile_c, fold, profcore, run, share, tool
+from harness import PROFCORE, compile_c, fold, profcore, run, share, statistical, tool
 from symbols import (C_SOURCES, SOURCES, agree, ask, build_c, build_macho, clang, compare_symbols, llvm, names_in,
                      symbolize)
 
@@ -123,7 +123,8 @@ def test_samples_in_a_stripped_program_group_by_function():
     at = addresses_of(compile_c(Path("spin.c").resolve(), "app"))
     run("strip", "app")
     profcore("-o", "profile.pb.gz", "./app")
-    assert share(fold("profile.pb.gz"), f"app+{at['main']:#x}", f"app+{at['spin']:#x}") > 50
+    with statistical():
+        assert share(fold("profile.pb.gz"), f"app+{at['main']:#x}", f"app+{at['spin']:#x}") > 50
 
 
 STUB_BUILDS = {

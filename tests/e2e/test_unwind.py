@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_USER, PROGRAMS, ROOT, compile_c, fold, profcore, run, share, tool, weight
+from harness import AS_USER, PROGRAMS, ROOT, compile_c, fold, profcore, run, share, statistical, tool, weight
 
 TRUNCATED = "[truncated]"
 ONLY_LIBUNWIND = "[unwind-native]\nenabled = no\n"
@@ -22,12 +22,14 @@ def record(*command, user=(), options=()):
 def assert_whole(stacks, percent=99):
     cut = {stack[:4]: count for stack, count in stacks.items() if TRUNCATED in stack}
     # The one sample is for a short run's exec, in which the old stack goes.
-    assert sum(cut.values()) <= 1 + sum(stacks.values()) * (100 - percent) / 100, cut
+    with statistical():
+        assert sum(cut.values()) <= 1 + sum(stacks.values()) * (100 - percent) / 100, cut
 
 
 def assert_under(stacks, function, *callers):
-    assert weight(stacks, function) > 10
-    assert weight(stacks, function, *callers) >= 0.99 * weight(stacks, function) - 1
+    with statistical():
+        assert weight(stacks, function) > 10
+        assert weight(stacks, function, *callers) >= 0.99 * weight(stacks, function) - 1
 
 
 @pytest.mark.parametrize("user, ini", [([], ""), (AS_USER, ""), ([], ONLY_LIBUNWIND)],
@@ -45,7 +47,8 @@ def test_deep_invents_nothing(workloads, user):
     stacks, has_any_size = record(workloads / "deep", user=user, options=["--rate", "200"])
     for side in ("left", "right"):
         bottoms = {stack: count for stack, count in stacks.items() if f"bottom_{side}" in stack}
-        assert bottoms
+        with statistical():
+            assert bottoms
         for stack in bottoms:
             assert stack[0] == TRUNCATED or (f"via_{side}" in stack and stack.count("descend") == 401)
     if has_any_size:
@@ -61,7 +64,8 @@ def test_each_layout_gives_the_same_stacks(flags):
         tool("ld." + flags.split()[0].split("=")[1])
     stacks, _ = record(compile_c("unwind/layout.c", "layout", *flags.split()), options=["--rate", "4000"])
     assert_under(stacks, "through_stubs", "main", "_start")
-    assert share(stacks, "through_stubs") > 80
+    with statistical():
+        assert share(stacks, "through_stubs") > 80
     assert_whole(stacks)
 
 
@@ -80,7 +84,8 @@ def test_debug_frame_in_a_separate_file():
 def test_other_stacks(user):
     stacks, has_any_size = record(compile_c("unwind/threads.c", "threads"), user=user)
     assert_under(stacks, "in_thread", "start_thread")
-    assert weight(stacks, "in_thread", TRUNCATED) <= 1
+    with statistical():
+        assert weight(stacks, "in_thread", TRUNCATED) <= 1
     assert weight(stacks, "in_coroutine", "main") == 0
     if platform.machine() == "x86_64":
         assert_under(stacks, "in_coroutine", "__start_context")
@@ -124,7 +129,8 @@ def sources():
 ], ids=["g++", "python", "sqlite3", "node"])
 def test_real_programs(sources, command):
     stacks, has_any_size = record(tool(command[0]), *command[1:])
-    assert sum(stacks.values()) > 50
+    with statistical():
+        assert sum(stacks.values()) > 50
     assert_whole(stacks, 99 if has_any_size else 90)
 
 

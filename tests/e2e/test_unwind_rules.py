@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PROGRAMS, run, tool
+from harness import BUILD, PROGRAMS, run, statistical, tool
 
 TOOLS = BUILD / "test-tools"
 NATIVE, LIBUNWIND = (BUILD / f"lib/profcore/unwind-{name}.so" for name in ("native", "libunwind"))
@@ -88,7 +88,9 @@ def test_every_instruction_of_pe_code(compiler, arguments):
 def test_both_unwinders_agree_on_cpython():
     busy = "import json, re\nwhile True: json.dumps([{'a': [[1]]}] * 9, indent=1), re.purge(), re.compile('(a|b)*c')"
     marks = counts(run(TOOLS / "unwind-replay", NATIVE, LIBUNWIND, 300, 0, sys.executable, "-c", busy).stdout)
-    assert marks["different"] == 0 and marks["first_whole"] == 300 and marks["second_whole"] >= 290
+    assert marks["different"] == 0
+    with statistical():
+        assert marks["first_whole"] == 300 and marks["second_whole"] >= 290
 
 
 def rules(path, source, addresses):

@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 #include "unit/unwind/host.h"
 #include "unwind/rule.h"
-#include "unwind/walker.h"
+#include "unwind/unwinder.h"
 
 enum {
 	WORD_COUNT = 128,
@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct space space = {{.find = find_mapping},
 	                      {{0, FILE_END, 0, modules}, {FILE_END, STACK, 0, modules + 1}}};
 	pc_memory stack = {STACK, sizeof words, (const uint8_t *)words};
-	struct walker *walker = walker_create(&test_host);
+	struct unwinder *unwinder = unwinder_create(&test_host);
 	for (size_t i = 0; i < WORD_COUNT; i += 9) {
 		pc_frame frames[CAPACITY] = {{i % 2, {words[i]}}};
 		pc_walk walk = {.arch = arch,
@@ -49,10 +49,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		                .frame_count = 1,
 		                .frame_capacity = CAPACITY};
 		memcpy(walk.registers, words, sizeof walk.registers);
-		walker_walk(walker, &space.base, &walk);
+		unwinder_walk(unwinder, &space.base, &walk);
 		if (walk.frame_count > CAPACITY || walk.pc != frames[walk.frame_count - 1].abs_addr)
 			abort();
 	}
-	walker_destroy(walker);
+	unwinder_destroy(unwinder);
 	return 0;
 }

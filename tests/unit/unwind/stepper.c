@@ -42,6 +42,28 @@ static void mark(struct stepper *stepper, pc_walk walk, const pc_frame *frames, 
 	putchar('\n');
 }
 
+// Single steps must give the frames of a whole walk, and each the stack pointer that its caller really had.
+static bool steps_agree(struct stepper *stepper, pc_walk walk, const pc_walk *whole, uint32_t whole_result)
+{
+	pc_frame frames[MOST_FRAMES];
+	frames[0] = (pc_frame){PC_FRAME_INSTRUCTION, {walk.pc}};
+	walk.frames = frames;
+	walk.frame_count = 1;
+	uint32_t result = PC_WALK_FULL;
+	for (size_t left = stepper->callers.count; result == PC_WALK_FULL && walk.frame_count < MOST_FRAMES;) {
+		walk.frame_capacity = walk.frame_count + 1;
+		result = stepper->unwinder.table->walk(stepper->unwinder.walker, &stepper->tracee.space, &walk);
+		if (walk.frame_count < walk.frame_capacity || !left)
+			continue;
+		struct caller truth = stepper->callers.items[--left];
+		if (walk.pc != truth.pc || walk.registers[PC_X86_64_RSP] != truth.sp)
+			return false;
+	}
+	return (result == PC_WALK_COMPLETE) == (whole_result == PC_WALK_COMPLETE) &&
+	       walk.frame_count == whole->frame_count &&
+	       memcmp(frames, whole->frames, walk.frame_count * sizeof *frames) == 0;
+}
+
 static void check(struct stepper *stepper, pc_walk walk)
 {
 	pc_memory copies[2] = {tracee_copy_stack(&stepper->tracee, walk.registers[PC_X86_64_RSP])};
@@ -52,8 +74,15 @@ static void check(struct stepper *stepper, pc_walk walk)
 	walk.memory_count = COUNT_OF(copies);
 	walk.known = stepper->known;
 	pc_frame frames[MOST_FRAMES];
-	uint32_t result = unwinder_run(stepper->unwinder, &stepper->tracee, &walk, frames);
-	mark(stepper, walk, frames, result);
+	pc_walk whole = walk;
+	uint32_t result = unwinder_run(stepper->unwinder, &stepper->tracee, &whole, frames);
+	mark(stepper, whole, frames, result);
+	if (!steps_agree(stepper, walk, &whole, result)) {
+		stepper->wrong++;
+		printf("single steps differ at");
+		tracee_print_address(&stepper->tracee, walk.pc);
+		putchar('\n');
+	}
 	free((void *)copies[0].bytes);
 	free((void *)copies[1].bytes);
 }

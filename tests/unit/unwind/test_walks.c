@@ -4,7 +4,7 @@
 #include "host.h"
 #include "unwind/cfi.h"
 #include "unwind/step.h"
-#include "unwind/walker.h"
+#include "unwind/unwinder.h"
 
 enum {
 	FILE_ADDRESS = 0x400000,
@@ -71,23 +71,35 @@ static void world_init(struct world *world, uint32_t arch, struct span code)
 	world->walk.registers[cpu_of_arch(arch)->sp] = STACK;
 }
 
+static uint32_t walk_by_steps(struct unwinder *unwinder, struct world *world)
+{
+	uint32_t capacity = world->walk.frame_capacity, result = PC_WALK_FULL;
+	while (result == PC_WALK_FULL && world->walk.frame_count < capacity) {
+		world->walk.frame_capacity = world->walk.frame_count + 1;
+		result = unwinder_walk(unwinder, &world->space, &world->walk);
+	}
+	return result;
+}
+
 static void check_walk(struct world world_before, struct world *world, uint32_t result,
                        const uint64_t *expected)
 {
-	struct walker *walker = walker_create(&test_host);
-	// The second time, every rule comes from the caches.
-	for (int time = 0; time < 2; time++) {
+	struct unwinder *unwinder = unwinder_create(&test_host);
+	// The second time, every rule comes from the caches. The third goes by single steps.
+	for (int time = 0; time < 3; time++) {
 		*world = world_before;
 		world->walk.pc = expected[0];
 		world->frames[world->walk.frame_count++] = (pc_frame){PC_FRAME_INSTRUCTION, {expected[0]}};
-		assert_int_equal(walker_walk(walker, &world->space, &world->walk), result);
+		assert_int_equal(time < 2 ? unwinder_walk(unwinder, &world->space, &world->walk)
+		                          : walk_by_steps(unwinder, world),
+		                 result);
 		size_t count = 0;
 		for (; expected[count]; count++)
 			assert_int_equal(world->frames[count].abs_addr, expected[count]);
 		assert_int_equal(world->walk.frame_count, count);
 		assert_int_equal(world->walk.pc, world->frames[world->walk.frame_count - 1].abs_addr);
 	}
-	walker_destroy(walker);
+	unwinder_destroy(unwinder);
 }
 
 #define CHECK_WALK(world, result, ...) check_walk(world, &(world), result, (const uint64_t[]){__VA_ARGS__, 0})

@@ -60,11 +60,15 @@ static struct module *add_module(struct modules *modules, const pc_module *about
 static void pin(struct module *module, const pc_module *about)
 {
 	pc_error ignored; // the locators may still find the file
-	if (about->contents && about->contents_size)
+	if (about->contents && about->contents_size) {
 		module->contents = (struct span){arena_copy(&module->arena, about->contents, about->contents_size),
 		                                 about->contents_size};
-	else if (about->pin_path && mapped_file_init(&module->pinned, about->pin_path, &ignored))
-		module->contents = module->pinned.bytes;
+	} else if (about->pin_path &&
+	           pinned_file_init(&module->pinned, about->pin_path, about->root, about->path, &ignored)) {
+		module->contents = module->pinned.mapped.bytes;
+		if (module->registry->is_live)
+			pinned_file_spare_mount(&module->pinned);
+	}
 }
 
 struct module *modules_intern(struct modules *modules, const pc_module *description)
@@ -118,7 +122,7 @@ struct module *module_hold(struct module *module)
 }
 
 // Whether the caller was the last holder, and the module can no longer be found.
-static bool let_go(struct module *module)
+static bool drop_holder(struct module *module)
 {
 	struct modules *modules = module->registry;
 	LOCKED(&modules->mutex);
@@ -138,11 +142,11 @@ static bool let_go(struct module *module)
 
 void module_release(struct module *module)
 {
-	if (!module || !let_go(module))
+	if (!module || !drop_holder(module))
 		return;
 	if (module->symbols)
 		module->registry->close_symbols(module);
-	mapped_file_deinit(&module->pinned);
+	pinned_file_deinit(&module->pinned);
 	mutex_deinit(&module->symbols_mutex);
 	arena_deinit(&module->arena);
 	free(module);
@@ -151,23 +155,30 @@ void module_release(struct module *module)
 struct span module_contents(struct module *module)
 {
 	LOCKED(&module->registry->mutex);
-	// A mapping keeps a deleted or replaced file's bytes, but shows what is written over them.
-	const struct file_info *then = &module->pinned.info;
-	struct file_info now;
-	if (module->pinned.bytes.data && file_info_get(module->about.path, &now) && now.device == then->device &&
-	    now.inode == then->inode && (now.modified_ns != then->modified_ns || now.size != then->size))
-		return (struct span){0};
-	return module->contents;
+	return pinned_file_was_overwritten(&module->pinned) ? (struct span){0} : module->contents;
 }
 
 size_t module_copied_size(struct module *module)
 {
 	LOCKED(&module->registry->mutex);
-	return module->pinned.bytes.data ? 0 : module->contents.size;
+	return module->pinned.mapped.bytes.data && !module->pinned.is_copy ? 0 : module->contents.size;
+}
+
+bool module_is_in_the_way(struct module *module)
+{
+	LOCKED(&module->registry->mutex);
+	return pinned_file_is_in_the_way(&module->pinned);
+}
+
+void module_let_go_of_file(struct module *module)
+{
+	LOCKED(&module->registry->mutex);
+	if (module->holders > 1)
+		pinned_file_let_go(&module->pinned);
 }
 
 void module_evict(struct module *module)
 {
 	LOCKED(&module->registry->mutex);
-	mapped_file_evict(module->pinned.bytes);
+	mapped_file_evict(module->pinned.mapped.bytes);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "os/file.h"
+#include "os/pinned_file.h"
 #include "os/thread.h"
 #include <profcore/module.h>
 
@@ -14,7 +14,7 @@ struct module {
 	uint64_t hash;
 	size_t holders;
 	struct arena arena;
-	struct mapped_file pinned;
+	struct pinned_file pinned;
 	struct span contents;
 	struct mutex symbols_mutex; // guards `symbols`, and is held while symbolizers work on this module
 	struct module_symbols *symbols;
@@ -24,6 +24,7 @@ struct modules {
 	struct mutex mutex;
 	struct map by_hash, by_id;
 	uint64_t last_id;
+	bool is_live; // the files are a running program's, which may want to be rid of them
 	void (*close_symbols)(struct module *module);
 };
 
@@ -42,6 +43,10 @@ void module_release(struct module *module);
 struct span module_contents(struct module *module);
 // Of contents that take up our own memory, rather than a file's.
 size_t module_copied_size(struct module *module);
+// For one that no process maps: whether its pinned file keeps a mount busy or a deleted file's space taken.
+bool module_is_in_the_way(struct module *module);
+// Ends that, if anyone but the caller still needs the module.
+void module_let_go_of_file(struct module *module);
 // Takes the pinned file out of resident memory, until it is next read.
 void module_evict(struct module *module);
 

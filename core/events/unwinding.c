@@ -2,7 +2,8 @@
 
 enum {
 	IDLE_MODULES_KEPT = 128,
-	IDLE_COPIED_SIZE = 16 << 20
+	IDLE_COPIED_SIZE = 16 << 20,
+	REST_PER_LOOK = 500 // so that looking over a whole machine's files costs next to nothing
 };
 
 static const pc_mapping *find(const pc_address_space *table, uint64_t abs_addr)
@@ -23,39 +24,54 @@ void unwinding_init(struct unwinding *unwinding, const instances *unwinders, con
 		vec_push(&unwinding->unwinders, (struct open_unwinder){*unwinder});
 }
 
-static void keep_mapped(struct unwinding *unwinding, const struct space *space, struct map *still_kept)
+static void forget(struct unwinding *unwinding, struct module *module)
 {
-	vec_each (mapping, &space->mappings) {
-		struct module *module = map_pointer(&unwinding->kept, mapping->module->id);
-		if (module) {
-			map_insert(still_kept, module->about.id)->pointer = module;
-			map_remove(&unwinding->kept, module->about.id);
-		}
-	}
+	if (!map_find(&unwinding->kept, module->about.id))
+		return;
+	map_remove(&unwinding->kept, module->about.id);
+	vec_each (unwinder, &unwinding->unwinders)
+		if (unwinder->state && unwinder->instance->call->unwinder.forget)
+			unwinder->instance->call->unwinder.forget(unwinder->state, &module->about);
+	module_release(module);
 }
 
-static void forget_kept(struct unwinding *unwinding)
+struct sweep {
+	struct unwinding *unwinding;
+	struct map mapped; // modules' ids
+	bool forgets_all_idle;
+};
+
+static void sweep_module(struct module *module, void *context)
 {
-	map_each (slot, &unwinding->kept) {
-		struct module *module = slot->pointer;
-		vec_each (unwinder, &unwinding->unwinders)
-			if (unwinder->state && unwinder->instance->call->unwinder.forget)
-				unwinder->instance->call->unwinder.forget(unwinder->state, &module->about);
-		module_release(module);
-	}
-	map_deinit(&unwinding->kept);
+	struct sweep *sweep = context;
+	if (map_find(&sweep->mapped, module->about.id))
+		return;
+	bool is_in_the_way = !sweep->forgets_all_idle && module_is_in_the_way(module);
+	if (is_in_the_way || sweep->forgets_all_idle)
+		forget(sweep->unwinding, module);
+	if (is_in_the_way)
+		module_let_go_of_file(module);
 }
 
-static void forget_unmapped(struct unwinding *unwinding)
+static void sweep_idle(struct unwinding *unwinding, bool forgets_all_idle)
 {
-	struct map still_kept = {0};
-	keep_mapped(unwinding, &unwinding->spaces->shared, &still_kept);
+	struct sweep sweep = {unwinding, .forgets_all_idle = forgets_all_idle};
+	vec_each (mapping, &unwinding->spaces->shared.mappings)
+		map_insert(&sweep.mapped, mapping->module->id);
 	map_each (slot, &unwinding->spaces->by_pid)
-		keep_mapped(unwinding, slot->pointer, &still_kept);
-	forget_kept(unwinding);
-	unwinding->kept = still_kept;
-	unwinding->copied_size = 0;
-	unwinding->next_sweep = still_kept.count + MAX(still_kept.count / 4, IDLE_MODULES_KEPT);
+		vec_each (mapping, &((struct space *)slot->pointer)->mappings)
+			map_insert(&sweep.mapped, mapping->module->id);
+	modules_visit(unwinding->spaces->modules, sweep_module, &sweep);
+	map_deinit(&sweep.mapped);
+}
+
+void unwinding_let_go_of_files(struct unwinding *unwinding)
+{
+	uint64_t start_ns = clock_now_ns();
+	if (start_ns < unwinding->next_look_ns)
+		return;
+	sweep_idle(unwinding, false);
+	unwinding->next_look_ns = start_ns + MIN((clock_now_ns() - start_ns) * REST_PER_LOOK, 2 * NS_PER_SECOND);
 }
 
 void unwinding_keep(struct unwinding *unwinding, struct module *module)
@@ -65,9 +81,12 @@ void unwinding_keep(struct unwinding *unwinding, struct module *module)
 		return;
 	slot->pointer = module_hold(module);
 	unwinding->copied_size += module_copied_size(module);
-	if ((unwinding->kept.count >= unwinding->next_sweep || unwinding->copied_size > IDLE_COPIED_SIZE) &&
-	    !unwinding->space)
-		forget_unmapped(unwinding);
+	if (unwinding->space ||
+	    (unwinding->kept.count < unwinding->next_sweep && unwinding->copied_size <= IDLE_COPIED_SIZE))
+		return;
+	sweep_idle(unwinding, true);
+	unwinding->copied_size = 0;
+	unwinding->next_sweep = unwinding->kept.count + MAX(unwinding->kept.count / 4, IDLE_MODULES_KEPT);
 }
 
 void unwinding_deinit(struct unwinding *unwinding)
@@ -76,7 +95,9 @@ void unwinding_deinit(struct unwinding *unwinding)
 		if (unwinder->state)
 			unwinder->instance->call->unwinder.close(unwinder->state);
 	vec_deinit(&unwinding->unwinders);
-	forget_kept(unwinding);
+	map_each (slot, &unwinding->kept)
+		module_release(slot->pointer);
+	map_deinit(&unwinding->kept);
 }
 
 static uint32_t run(struct unwinding *unwinding, struct open_unwinder *unwinder, pc_walk *walk)

@@ -194,6 +194,7 @@ static enum step poll_once(struct session *session, pc_error *error)
 		backend->call->backend.poll(backend->self, MIN(poll_ns, time_since(session->end_ns, now_ns)), error);
 	sources_poll(&session->sources);
 	sink_flush(session->sink);
+	unwinding_let_go_of_files(&session->sink->unwinding);
 	if (result != PC_POLL_MORE && result != PC_POLL_DONE) {
 		error_prefix(error, "%s stopped early", backend->section->name);
 		log_failure(session->log, error);
@@ -288,6 +289,7 @@ bool session_run(struct session *session, pc_error *error)
 	struct drain *drain = session->drain;
 	const struct roster *roster = session->destinations->roster;
 	session->log = roster->log;
+	drain->code->modules.is_live = true;
 	session->sink =
 		sink_create((struct sink_plan){&drain->feeds, drain->code, roster, .is_live = true}, "profcore");
 	bool is_draining = drain_start(drain, error), recorded = is_draining && record(session, error);

@@ -1,0 +1,147 @@
+#include "stage.h"
+
+#include "base/text.h"
+
+struct journey {
+	struct stage *stage;
+	const struct process *process;
+	pc_walk *walk;
+	pc_walk_fn *next;
+	void *next_context;
+};
+
+static uint64_t stack_pointer(const pc_walk *walk)
+{
+	unsigned sp = walk->arch == PC_ARCH_ARM64 ? PC_ARM64_SP : PC_X86_64_RSP;
+	return walk->known >> sp & 1 ? walk->registers[sp] : 0;
+}
+
+static uint32_t step_natively(const struct journey *journey)
+{
+	pc_walk *walk = journey->walk;
+	uint32_t capacity = walk->frame_capacity, count = walk->frame_count, result = PC_WALK_FULL;
+	// One step may pass over a function, and then gives two frames.
+	for (uint32_t room = 1; room <= 2 && result == PC_WALK_FULL && walk->frame_count == count; room++) {
+		walk->frame_capacity = MIN(count + room, capacity);
+		result = journey->next(journey->next_context, walk);
+	}
+	walk->frame_capacity = capacity;
+	return result == PC_WALK_FULL && walk->frame_count > count ? PC_STEP_TAKEN : result;
+}
+
+static uint32_t step(const struct journey *journey, uint32_t depth)
+{
+	vec_each (reader, &journey->process->readers) {
+		const pc_runtime *call = &(*reader)->runtime->call;
+		uint32_t result = call->step ? call->step((*reader)->state, journey->walk, depth) : PC_STEP_NOT_MINE;
+		if (result != PC_STEP_NOT_MINE)
+			return result;
+	}
+	return step_natively(journey);
+}
+
+// Walks to the end, and leaves the frames from `first` on in stage->frames too, with their stack pointers.
+static uint32_t walk_native_stack(const struct journey *journey, uint32_t first)
+{
+	pc_walk *walk = journey->walk;
+	placed_frames *frames = &journey->stage->frames;
+	uint32_t result = PC_STEP_TAKEN;
+	frames->count = 0;
+	for (uint32_t depth = 0; result == PC_STEP_TAKEN; depth++) {
+		uint64_t sp = stack_pointer(walk);
+		result = walk->frame_count < walk->frame_capacity && depth < PC_MAX_FRAMES ? step(journey, depth)
+		                                                                           : PC_WALK_FULL;
+		for (size_t i = first + frames->count; i + 1 < walk->frame_count; i++)
+			vec_push(frames, (struct placed_frame){walk->frames[i], sp});
+	}
+	if (first + frames->count < walk->frame_count)
+		vec_push(frames, (struct placed_frame){walk->frames[walk->frame_count - 1], stack_pointer(walk)});
+	return result;
+}
+
+// Gives the innermost frame of the interpreter's loop, or NULL.
+static struct placed_frame *assign_roles(const struct reader *reader, const placed_frames *frames)
+{
+	struct placed_frame *innermost = NULL;
+	vec_each (placed, frames) {
+		pc_frame frame = placed->frame;
+		placed->role = frame.kind == PC_FRAME_LOCATION
+		                   ? PC_CODE_FOREIGN
+		                   : reader->runtime->call.role(reader->state, frame.abs_addr - (frame.kind == PC_FRAME_RETURN));
+		if (!innermost && placed->role == PC_CODE_LOOP)
+			innermost = placed;
+	}
+	return innermost;
+}
+
+static const pc_location *mark(struct stage *stage, const char *label)
+{
+	return pc_named_frame(stage->sink, label, PC_CATEGORY_OTHER).location;
+}
+
+static uint32_t add_script(struct stage *stage, const struct reader *reader, const pc_walk *walk,
+                           uint32_t native_result)
+{
+	const pc_runtime *call = &reader->runtime->call;
+	if (!stage->script_frames) {
+		stage->script_frames = mem_resize(NULL, PC_MAX_FRAMES, sizeof(pc_script_frame));
+		stage->gap = mark(stage, "[native frames left out]");
+	}
+	pc_script_stack script = {stage->script_frames, 0, PC_MAX_FRAMES};
+	bool is_readable = reader->has_plan && (walk->captured_count || (walk->flags & PC_WALK_THREAD_STILL));
+	uint32_t result =
+		is_readable ? call->read_frames(reader->state, walk->thread_pointer, &script) : PC_WALK_NO_MEMORY;
+	struct placed_frame *loop = assign_roles(reader, &stage->frames);
+	if (!script.frame_count) {
+		if (loop && result != PC_WALK_COMPLETE) {
+			AUTO_FREE char *label = text_format("[%s frames not captured]", call->name);
+			loop->frame = (pc_frame){PC_FRAME_LOCATION, .location = mark(stage, label)};
+		}
+		return native_result;
+	}
+	weave(&(struct weaving){&stage->frames, &script, native_result == PC_WALK_COMPLETE,
+	                        result == PC_WALK_COMPLETE, stage->gap},
+	      &stage->woven);
+	placed_frames spare = stage->frames;
+	stage->frames = stage->woven;
+	stage->woven = spare;
+	return result == PC_WALK_COMPLETE ? native_result : result;
+}
+
+static uint32_t add_scripts(struct stage *stage, struct process *process, pc_walk *walk, uint32_t first,
+                            uint32_t result)
+{
+	if (!walk->thread_pointer)
+		walk->thread_pointer = memory_thread_pointer(walk->tid ? walk->tid : walk->pid);
+	process_plan(stage, process, walk->thread_pointer);
+	vec_each (reader, &process->readers)
+		if ((*reader)->runtime->call.read_frames)
+			result = add_script(stage, *reader, walk, result);
+	walk->frame_count = first;
+	vec_each (placed, &stage->frames) {
+		if (walk->frame_count == walk->frame_capacity)
+			return PC_WALK_FULL;
+		walk->frames[walk->frame_count++] = placed->frame;
+	}
+	return result;
+}
+
+uint32_t stage_walk(void *state, pc_walk *walk, pc_walk_fn *next, void *next_context)
+{
+	struct stage *stage = state;
+	struct process *process = map_pointer(&stage->processes, walk->pid);
+	if (!process || walk->arch != process->readers.items[0]->table.arch)
+		return next(next_context, walk);
+	threads_tidy(&stage->threads);
+	sampled_memory_begin(&stage->sampled, walk);
+	uint32_t first = walk->frame_count - 1;
+	uint32_t result = walk_native_stack(&(struct journey){stage, process, walk, next, next_context}, first);
+	bool has_scripts = false;
+	vec_each (reader, &process->readers)
+		has_scripts |= (*reader)->runtime->call.read_frames != NULL;
+	if (has_scripts)
+		result = add_scripts(stage, process, walk, first, result);
+	threads_keep_stack(&stage->threads, walk);
+	stage->sampled.walk = NULL;
+	return result;
+}

@@ -34,8 +34,11 @@ static uint32_t step(const struct journey *journey, uint32_t depth)
 	vec_each (reader, &journey->process->readers) {
 		const pc_runtime *call = &(*reader)->runtime->call;
 		uint32_t result = call->step ? call->step((*reader)->state, journey->walk, depth) : PC_STEP_NOT_MINE;
-		if (result != PC_STEP_NOT_MINE)
-			return result;
+		if (result == PC_STEP_NOT_MINE)
+			continue;
+		// The system's chain belongs to the registers from before.
+		journey->walk->chain_count = 0;
+		return result;
 	}
 	return step_natively(journey);
 }

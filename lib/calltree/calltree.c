@@ -66,6 +66,8 @@ void calltree_add(struct calltree *tree, const pc_profile *profile, const char *
 		for (uint32_t level = 0; level < frame->line_count; level++) {
 			uint32_t function = mapping->function_of_row[profile->lines[frame->first_line + level].function];
 			tree->functions.items[function].category = frame->category;
+			if (pc_frame_language(profile, stack->frame))
+				tree->functions.items[function].language = pc_frame_language(profile, stack->frame);
 			node = add_node(tree, node, function);
 		}
 		mapping->node_of_stack[i] = node;
@@ -199,10 +201,9 @@ void call_leaves_init(struct call_leaves *leaves, const struct calltree *tree,
 		amount_add((int64_t *)&map_insert(&sums, key)->number, amounts[i]);
 	}
 	*leaves = (struct call_leaves){0};
-	for (size_t i = 0; i < sums.capacity; i++) {
-		const struct map_slot *sum = &sums.slots[i];
+	map_each (sum, &sums) {
 		uint32_t node = (uint32_t)sum->key;
-		if (sum->used && sum->number)
+		if (sum->number)
 			vec_push(leaves, (struct call_leaf){(uint32_t)(sum->key >> 32), node, positions[node],
 			                                    (int64_t)sum->number});
 	}

@@ -11,7 +11,8 @@ struct call_function {
 	const char *name;
 	const char *module, *file; // optional
 	uint32_t line;
-	uint32_t category; // pc_category
+	uint32_t category;    // pc_category
+	const char *language; // of a script's function
 };
 
 // A parent's row comes before its children's. Absent links are NO_ROW.

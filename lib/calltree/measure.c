@@ -38,6 +38,11 @@ bool measure_is_proportional(const pc_profile *profile, const pc_value_column *a
 	return true;
 }
 
+bool measure_is_level(const pc_profile *profile, const pc_value_column *measure)
+{
+	return pc_value_info_of(profile, (uint32_t)(measure - profile->values)).flags & PC_VALUE_LEVEL;
+}
+
 const char *measure_label(const pc_value_column *measure)
 {
 	if (text_equal(measure->name, PC_VALUE_CPU))
@@ -54,6 +59,19 @@ void thread_add_label(struct buffer *out, const pc_profile *profile, uint32_t th
 	if (profile->process_count > 1 && (row->tid != process->pid || !text_equal(row->name, process->name)))
 		buffer_format(out, "%s (%" PRIu64 ") / ", process->name, process->pid);
 	buffer_format(out, "%s (%" PRIu64 ")", row->name, row->tid);
+}
+
+const char *label_text(pc_label_set_row labels, const char *key)
+{
+	for (uint64_t i = 0; i < labels.label_count; i++)
+		if (text_equal(labels.labels[i].key, key))
+			return labels.labels[i].text;
+	return NULL;
+}
+
+const char *sample_label(const pc_profile *profile, const pc_sample_row *sample, const char *key)
+{
+	return sample->label_set == PC_NO_ROW ? NULL : label_text(profile->label_sets[sample->label_set], key);
 }
 
 char *folded_name(struct arena *arena, const char *name)

@@ -17,10 +17,15 @@ const pc_value_column *measure_find(const pc_profile *profile, const char *name)
 const pc_value_column *measure_choose(const pc_host *host, const pc_profile *profile, pc_error *error);
 // Whether each sample has the same ratio of the two, as when all periods are equal. b's total is not 0.
 bool measure_is_proportional(const pc_profile *profile, const pc_value_column *a, const pc_value_column *b);
+// Whether it stands at a moment, as the bytes in use do, and does not add up over time.
+bool measure_is_level(const pc_profile *profile, const pc_value_column *measure);
 // For people: "CPU time".
 const char *measure_label(const pc_value_column *measure);
 // "thread (tid)", after its process when the profile has several.
 void thread_add_label(struct buffer *out, const pc_profile *profile, uint32_t thread);
+// NULL if there is no such label, or if it holds a number.
+const char *label_text(pc_label_set_row labels, const char *key);
+const char *sample_label(const pc_profile *profile, const pc_sample_row *sample, const char *key);
 // As folded stacks spell it. They have no escape for their separator, and by custom a colon stands in.
 char *folded_name(struct arena *arena, const char *name);
 // To standard output. A reader that has stopped reading, as head does, is no failure.

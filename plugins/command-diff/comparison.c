@@ -22,23 +22,59 @@ static const char *default_name(const struct side *side)
 	return side->profile->values[side->profile->default_value].name;
 }
 
+// The side's value of that name, or else its default.
+static const pc_value_column *nearest_value(const struct side *side, const char *name)
+{
+	const pc_value_column *value = measure_find(side->profile, name);
+	return value ? value : &side->profile->values[side->profile->default_value];
+}
+
 static bool choose_value(struct comparison *comparison, const char *asked, pc_error *error)
 {
 	const struct side *before = &comparison->before, *after = &comparison->after;
-	if (asked)
-		return use_value(comparison, asked) ||
-		       fail(error, "the two profiles do not both have %s in one unit; choose another --value", asked);
-	if (use_value(comparison, default_name(after)) || use_value(comparison, default_name(before)) ||
-	    use_value(comparison, PC_VALUE_SAMPLES))
+	if (asked ? use_value(comparison, asked)
+	          : use_value(comparison, default_name(after)) || use_value(comparison, default_name(before)) ||
+	                use_value(comparison, PC_VALUE_SAMPLES))
 		return true;
-	return fail(error, "%s holds %s and %s holds %s; record both in the same way", before->path,
-	            default_name(before), after->path, default_name(after));
+	const char *name = asked ? asked : default_name(after);
+	const pc_value_column *first = nearest_value(before, name), *second = nearest_value(after, name);
+	if (asked && (!text_equal(first->name, asked) || !text_equal(second->name, asked)))
+		return fail(error, "%s has no value named %s; choose another --value",
+		            text_equal(first->name, asked) ? after->path : before->path, asked);
+	return fail(error, "%s holds %s in %s and %s holds %s in %s; record both in the same way", before->path,
+	            first->name, first->unit, after->path, second->name, second->unit);
+}
+
+// For a value that is sampled once in so many bytes, as the heap's are. 0 for any other.
+static double period_unit(const struct side *side)
+{
+	const pc_profile *profile = side->profile;
+	pc_value_info info = pc_value_info_of(profile, (uint32_t)(side->measure - profile->values));
+	if (info.period <= 0 || !text_equal(info.period_unit, "bytes"))
+		return 0;
+	if (text_equal(side->measure->unit, "bytes"))
+		return (double)info.period;
+	// A sample of small objects stands for many of them.
+	const pc_value_column *space =
+		measure_find(profile, text_starts_with(side->measure->name, "inuse") ? "inuse_space" : "alloc_space");
+	double squares = 0, sum = 0;
+	for (uint32_t i = 0; space && i < profile->sample_count; i++) {
+		double count = fabs((double)side->measure->amounts[i]);
+		if (space->amounts[i] > 0) {
+			squares += count * MAX(1, count * (double)info.period / (double)space->amounts[i]);
+			sum += count;
+		}
+	}
+	return sum > 0 ? squares / sum : 0;
 }
 
 // What one sample adds to the variance for each unit of weight: its own weight, if all are equal.
 static double sample_unit(const struct side *side)
 {
 	const pc_profile *profile = side->profile;
+	double by_period = period_unit(side);
+	if (by_period > 0)
+		return by_period;
 	const pc_value_column *counts = measure_find(profile, PC_VALUE_SAMPLES);
 	double squares = 0, sum = 0;
 	for (uint32_t i = 0; counts && i < profile->sample_count; i++) {
@@ -83,15 +119,21 @@ static size_t count_tests(const struct comparison *comparison)
 	return count;
 }
 
+// An empty profile is a failed recording, and must not pass a gate as a great improvement. But a program
+// may well end with nothing in use.
+static bool is_empty(const struct side *side, bool by_share)
+{
+	bool may_be_zero =
+		!by_share && side->profile->sample_count && measure_is_level(side->profile, side->measure);
+	return side->measure->total < 0 || (side->measure->total == 0 && !may_be_zero);
+}
+
 bool comparison_weigh(struct comparison *comparison, const char *value, bool by_share, pc_error *error)
 {
 	struct side *before = &comparison->before, *after = &comparison->after;
 	if (!choose_value(comparison, value, error))
 		return false;
-	// An empty profile is a failed recording, and must not pass a gate as a great improvement.
-	const struct side *empty = before->measure->total <= 0  ? before
-	                           : after->measure->total <= 0 ? after
-	                                                        : NULL;
+	const struct side *empty = is_empty(before, by_share) ? before : is_empty(after, by_share) ? after : NULL;
 	if (empty)
 		return fail(error, "%s has no %s to compare; record for longer", empty->path, empty->measure->name);
 
@@ -101,6 +143,7 @@ bool comparison_weigh(struct comparison *comparison, const char *value, bool by_
 	call_weights_init(&after->weights, &comparison->tree, &after->mapping, after->measure->amounts);
 	before->scale = by_share ? (double)after->measure->total / (double)before->measure->total : 1;
 	after->scale = 1;
+	comparison->is_by_share = by_share;
 	comparison->noise = (struct noise){sample_unit(before) * before->scale, sample_unit(after)};
 	comparison->noise.threshold = noise_threshold(FALSE_ALARM_RISK, count_tests(comparison));
 	return true;
@@ -144,8 +187,11 @@ void changes_init(struct changes *changes, const struct comparison *comparison, 
 	for (size_t i = 0; i < comparison->tree.functions.count; i++) {
 		double before = amount_of(&comparison->before, extent, i),
 			   after = amount_of(&comparison->after, extent, i);
-		if (before != 0 || after != 0)
-			vec_push(changes, change_of(comparison, comparison->tree.functions.items[i].name, before, after));
+		if (before == 0 && after == 0)
+			continue;
+		const struct call_function *function = &comparison->tree.functions.items[i];
+		vec_push(changes, change_of(comparison, function->name, before, after));
+		vec_last(changes)->language = function->language;
 	}
 	// Each caller up to main shares a function's change in total. Weighing the change against the size
 	// puts the function itself first.

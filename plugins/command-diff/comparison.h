@@ -19,6 +19,7 @@ struct comparison {
 	struct calltree tree;
 	struct noise noise;
 	struct arena names;
+	bool is_by_share;
 };
 
 // Each side's path and profile must be set. `value` is optional. With `by_share`, before is scaled to
@@ -36,6 +37,7 @@ struct change {
 	double before, after;
 	bool is_real; // more than sampling noise
 	double rank;
+	const char *language; // of a script's function
 };
 
 struct changes {

@@ -1,5 +1,6 @@
 // `profcore diff`: the tables, the gate, and the differential flame graph.
 #include "base/text.h"
+#include "calltree/functions.h"
 #include "comparison.h"
 #include "flamegraph/flamegraph.h"
 #include <math.h>
@@ -45,16 +46,20 @@ static void add_side(struct buffer *out, const char *label, const struct side *s
 	}
 }
 
-static void add_heading(struct buffer *out, const struct comparison *comparison, bool by_share)
+static void add_heading(struct buffer *out, const struct comparison *comparison)
 {
 	const struct side *before = &comparison->before, *after = &comparison->after;
+	bool by_share = comparison->is_by_share;
 	text_add_printable(out, measure_label(after->measure));
-	buffer_add_char(out, '\n');
+	buffer_add_text(out, measure_is_level(after->profile, after->measure) ? ", at the end\n" : "\n");
 	add_side(out, "before", before);
 	add_side(out, "after", after);
 	struct change overall = comparison_overall(comparison);
 	if (by_share)
-		buffer_format(out, "Shares are compared: before's amounts are multiplied by %.3g.\n", before->scale);
+		buffer_format(out,
+		              "Shares are compared: \"scaled\" is before's amount multiplied by %.3g, and \"change\" "
+		              "counts from that.\n",
+		              before->scale);
 	else
 		buffer_format(out, "%-8s%10s  %s%s\n", "change",
 		              signed_amount(after->measure->unit, overall.after - overall.before).text,
@@ -74,14 +79,21 @@ static void add_table(struct buffer *out, const struct comparison *comparison, e
 	struct change overall = comparison_overall(comparison);
 	const char *unit = comparison->after.measure->unit;
 	buffer_format(out, "\nFunctions by change in %s\n%10s %8s %10s %10s %17s  function\n",
-	              extent == EXTENT_SELF ? "self" : "total, for their size", "change", "", "before", "after",
-	              "share");
-	for (const struct change *row = changes.items; row < changes.items + MIN(changes.count, top); row++)
-		buffer_format(out, "%10s %8s %10s %10s %6.1f%% -> %5.1f%%  %s%s\n",
+	              extent == EXTENT_SELF ? "self" : "total, for their size", "change", "",
+	              comparison->is_by_share ? "scaled" : "before", "after", "share");
+	for (const struct change *row = changes.items; row < changes.items + MIN(changes.count, top); row++) {
+		buffer_format(out, "%10s %8s %10s %10s %6.1f%% -> %5.1f%%  %s",
 		              signed_amount(unit, row->after - row->before).text, growth_of(row).text,
 		              amount_format(unit, row->before).text, amount_format(unit, row->after).text,
 		              percent_of(row->before, overall.before), percent_of(row->after, overall.after),
-		              row->name, row->is_real ? "" : "  (within noise)");
+		              row->name);
+		if (row->language) {
+			buffer_add_text(out, "  (");
+			text_add_printable(out, language_label(row->language));
+			buffer_add_char(out, ')');
+		}
+		buffer_add_text(out, row->is_real ? "\n" : "  (within noise)\n");
+	}
 	if (changes.count > top)
 		buffer_format(out, "%10s and %zu more%s\n", "...", changes.count - top,
 		              changes.items[top].is_real ? "" : ", all within noise");
@@ -94,18 +106,18 @@ static bool is_regression(const struct gate *gate, const struct change *change, 
 	       100 * growth >= gate->min_share_percent * whole;
 }
 
-static void add_regression(struct buffer *out, const struct change *change, const char *extent,
-                           const char *unit)
+static void add_regression(struct buffer *out, const struct comparison *comparison,
+                           const struct change *change, const char *extent)
 {
-	buffer_format(out, "FAILED: %s%s went from %s to %s (%s)\n", change->name, extent,
-	              amount_format(unit, change->before).text, amount_format(unit, change->after).text,
-	              growth_of(change).text);
+	const char *unit = comparison->after.measure->unit;
+	buffer_format(out, "FAILED: %s%s went from %s%s to %s (%s)\n", change->name, extent,
+	              amount_format(unit, change->before).text, comparison->is_by_share ? " (scaled)" : "",
+	              amount_format(unit, change->after).text, growth_of(change).text);
 }
 
 // Names the worst regression of each kind, and returns whether there was none.
 static bool add_verdict(struct buffer *out, const struct comparison *comparison, const struct gate *gate)
 {
-	const char *unit = comparison->after.measure->unit;
 	struct change overall = comparison_overall(comparison);
 	buffer_add_char(out, '\n');
 	size_t size_if_passed = out->size;
@@ -114,13 +126,13 @@ static bool add_verdict(struct buffer *out, const struct comparison *comparison,
 		changes_init(&changes, comparison, extent);
 		vec_each (change, &changes) {
 			if (is_regression(gate, change, overall.before)) {
-				add_regression(out, change, extent == EXTENT_SELF ? " (self)" : " (total)", unit);
+				add_regression(out, comparison, change, extent == EXTENT_SELF ? " (self)" : " (total)");
 				break;
 			}
 		}
 	}
 	if (is_regression(gate, &overall, 0))
-		add_regression(out, &overall, "", unit);
+		add_regression(out, comparison, &overall, "");
 	if (out->size > size_if_passed)
 		return false;
 	buffer_format(out, "Passed: nothing grew by more than %g%% beyond sampling noise.\n",
@@ -133,16 +145,29 @@ static bool add_verdict(struct buffer *out, const struct comparison *comparison,
 	return true;
 }
 
+static char *title_of(const struct comparison *comparison)
+{
+	const struct side *before = &comparison->before, *after = &comparison->after;
+	bool needs_folders = text_equal(text_file_name(before->path), text_file_name(after->path));
+	struct buffer title = {0};
+	buffer_format(&title, "%s vs. %s: %s", needs_folders ? before->path : text_file_name(before->path),
+	              needs_folders ? after->path : text_file_name(after->path), measure_label(after->measure));
+	if (comparison->is_by_share)
+		buffer_format(&title, " by share, with the first's amounts multiplied by %.3g", before->scale);
+	return buffer_take(&title);
+}
+
 static bool write_graph(void *context, pc_writer *writer, pc_error *error)
 {
 	struct comparison *comparison = context;
 	const struct side *before = &comparison->before, *after = &comparison->after;
+	AUTO_FREE char *before_label =
+		comparison->is_by_share ? text_format("Before, scaled by %.3g", before->scale) : text_copy("Before");
 	const struct flame_series series[] = {
-		{"Before", &before->mapping, before->measure, before->scale},
+		{before_label, &before->mapping, before->measure, before->scale},
 		{"After", &after->mapping, after->measure, after->scale},
 	};
-	AUTO_FREE char *title =
-		text_format("%s vs. %s", text_file_name(before->path), text_file_name(after->path));
+	AUTO_FREE char *title = title_of(comparison);
 	flamegraph_write(&(struct flamegraph){title, &comparison->tree, series, COUNT_OF(series), .shown = 1,
 	                                      &comparison->noise},
 	                 writer);
@@ -162,7 +187,7 @@ static int32_t compare(const pc_host *host, struct comparison *comparison, const
 		return PC_EXIT_FAILURE;
 	SCOPED(buffer) out = {0};
 	size_t top = (size_t)host->option_number(host, "top");
-	add_heading(&out, comparison, by_share);
+	add_heading(&out, comparison);
 	add_table(&out, comparison, EXTENT_SELF, top);
 	add_table(&out, comparison, EXTENT_TOTAL, top);
 	bool has_passed = gate->limit_percent < 0 || add_verdict(&out, comparison, gate);

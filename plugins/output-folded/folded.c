@@ -12,11 +12,22 @@ struct counter {
 	double carried; // what rounding has left over, so that each subtree's sum is right to within one
 };
 
+// Whether the measure weighs the counted samples, as CPU time does, and not others such as allocations.
+static bool is_weight_of(const pc_profile *profile, const pc_value_column *measure,
+                         const pc_value_column *samples)
+{
+	for (uint32_t i = 0; i < profile->sample_count; i++)
+		if (measure->amounts[i] && samples->amounts[i])
+			return !measure_is_level(profile, measure);
+	return false;
+}
+
 // Readers expect sample counts. Where periods differ, a count stands for the mean period.
 static void prefer_samples(struct counter *counter, const pc_profile *profile)
 {
 	const pc_value_column *samples = measure_find(profile, PC_VALUE_SAMPLES);
-	if (!samples || samples->total <= 0 || counter->measure->total <= 0)
+	if (!samples || samples->total <= 0 || counter->measure->total <= 0 ||
+	    !is_weight_of(profile, counter->measure, samples))
 		return;
 	if (measure_is_proportional(profile, counter->measure, samples))
 		counter->measure = samples;
@@ -92,6 +103,44 @@ static void write_lines(struct folding *folding, const pc_profile *profile, bool
 		write_line(folding, roots[leaf->thread], *leaf);
 }
 
+// A line has room for one number.
+static void tell_what_is_left_out(const pc_host *host, const pc_profile *profile, const char *path)
+{
+	for (uint32_t i = 0; i < profile->value_count; i++) {
+		const pc_value_column *value = &profile->values[i];
+		if (i != profile->default_value && value->total && !text_equal(value->unit, "count"))
+			host->log(host, PC_LOG_INFO, "%s leaves out %s; --value %s writes that instead", path,
+			          text_equal(value->name, PC_VALUE_OFF_CPU) ? "off-CPU time" : value->name, value->name);
+	}
+}
+
+// The endings by which flame graph tools color a frame.
+static const char *annotation_of(const pc_profile *profile, uint32_t frame)
+{
+	static const char *const endings[][2] = {{PC_LANGUAGE_PYTHON, "_[p]"},
+	                                         {PC_LANGUAGE_RUBY, "_[rb]"},
+	                                         {PC_LANGUAGE_PHP, "_[php]"},
+	                                         {PC_LANGUAGE_PERL, "_[pl]"}};
+	const char *language = pc_frame_language(profile, frame);
+	for (size_t i = 0; i < COUNT_OF(endings); i++)
+		if (text_equal(language, endings[i][0]))
+			return endings[i][1];
+	uint32_t category = profile->frames[frame].category;
+	return category == PC_CATEGORY_KERNEL ? "_[k]" : language || category == PC_CATEGORY_JIT ? "_[j]" : "";
+}
+
+static void annotate(const char **names, struct arena *arena, const pc_profile *profile)
+{
+	AUTO_FREE const char **endings = NEW_ARRAY(const char *, profile->function_count);
+	for (uint32_t i = 0; i < profile->frame_count; i++)
+		for (uint32_t level = 0; level < profile->frames[i].line_count; level++)
+			endings[profile->lines[profile->frames[i].first_line + level].function] =
+				annotation_of(profile, i);
+	for (uint32_t i = 0; i < profile->function_count; i++)
+		if (endings[i])
+			names[i] = arena_format(arena, "%s%s", names[i], endings[i]);
+}
+
 static bool write_folded(void *self, const pc_profile *profile, pc_writer *writer, pc_error *error)
 {
 	const pc_host *host = self;
@@ -99,17 +148,16 @@ static bool write_folded(void *self, const pc_profile *profile, pc_writer *write
 	if (!folding.counter.measure)
 		return false;
 	if (!host->option_text(host, "value", 0) && !host->option_text(host, "profcore.value", 0)) {
-		const pc_value_column *waits = measure_find(profile, PC_VALUE_OFF_CPU);
-		if (waits != folding.counter.measure)
+		if (!text_equal(folding.counter.measure->name, PC_VALUE_OFF_CPU))
 			prefer_samples(&folding.counter, profile);
-		if (waits && waits->total && waits != folding.counter.measure)
-			host->log(host, PC_LOG_INFO, "%s leaves out off-CPU time; --value off_cpu writes that instead",
-			          writer->path);
+		tell_what_is_left_out(host, profile, writer->path);
 	}
 
 	AUTO_FREE const char **names = NEW_ARRAY(const char *, profile->function_count);
 	for (uint32_t i = 0; i < profile->function_count; i++)
 		names[i] = folded_name(&folding.names, profile->functions[i].name);
+	if (host->option_number(host, "annotate"))
+		annotate(names, &folding.names, profile);
 	calltree_add(&folding.tree, profile, names, &folding.mapping);
 	calltree_sort(&folding.tree, NULL);
 	folding.path = NEW_ARRAY(uint32_t, folding.tree.nodes.count);
@@ -123,6 +171,11 @@ const pc_plugin *pc_plugin_entry(void)
 		MEASURE_OPTION,
 		{.name = "threads",
 	     .help = "Start each stack with a frame that names its thread",
+	     .type = PC_OPTION_BOOL,
+	     .default_value = "no"},
+		{.name = "annotate",
+	     .help = "End names in _[k] for the kernel, _[j] for JIT code, and _[p], _[rb], _[php] or _[pl] for "
+	             "scripts",
 	     .type = PC_OPTION_BOOL,
 	     .default_value = "no"},
 	};

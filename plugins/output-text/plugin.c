@@ -37,12 +37,24 @@ static void add_measure(struct report report, const struct call_mapping *mapping
 	call_weights_init(&report.weights, report.tree, mapping, measure->amounts);
 	buffer_add_text(report.out, "\n== ");
 	text_add_printable(report.out, measure_label(measure));
-	buffer_format(report.out, ": %s ==\n", amount_format(measure->unit, (double)measure->total).text);
+	buffer_format(report.out, "%s: %s ==\n", measure_is_level(report.profile, measure) ? ", at the end" : "",
+	              amount_format(measure->unit, (double)measure->total).text);
+	if (text_equal(measure->name, PC_VALUE_OFF_CPU))
+		report_add_waits(&report);
 	report_add_tables(&report);
 	report_add_tree(&report);
 	report_add_callers(&report);
 	report_add_places(&report);
 	call_weights_deinit(&report.weights);
+}
+
+// Waiting time is always shown. Unless one value was asked for, so are the other times and the sizes.
+static bool is_shown_too(const pc_host *host, const pc_value_column *value)
+{
+	if (text_equal(value->name, PC_VALUE_OFF_CPU))
+		return true;
+	return !host->option_text(host, "value", 0) && !host->option_text(host, "profcore.value", 0) &&
+	       (!text_equal(value->unit, "count") || text_equal(value->name, "goroutines"));
 }
 
 static bool write_text(void *self, const pc_profile *profile, pc_writer *writer, pc_error *error)
@@ -63,9 +75,10 @@ static bool write_text(void *self, const pc_profile *profile, pc_writer *writer,
 		add_measure(report, &mapping, measure);
 	else
 		buffer_add_text(&out, "\nThere are no samples.\n");
-	const pc_value_column *waits = measure_find(profile, PC_VALUE_OFF_CPU);
-	if (waits && waits->total && waits != measure)
-		add_measure(report, &mapping, waits);
+	for (const pc_value_column *value = profile->values; value < profile->values + profile->value_count;
+	     value++)
+		if (value != measure && value->total && is_shown_too(host, value))
+			add_measure(report, &mapping, value);
 	writer->write(writer, out.data, out.size);
 	return true;
 }
@@ -73,6 +86,12 @@ static bool write_text(void *self, const pc_profile *profile, pc_writer *writer,
 const pc_plugin *pc_plugin_entry(void)
 {
 	static const pc_option options[] = {
+		{.name = "report",
+	     .help = "Print the text report on standard output, and write no file unless -o names one",
+	     .type = PC_OPTION_BOOL,
+	     .default_value = "no",
+	     .flag = "--report",
+	     .implies = "output-text.path=-"},
 		MEASURE_OPTION,
 		{.name = "top",
 	     .help = "How many rows each table has",

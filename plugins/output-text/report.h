@@ -16,9 +16,10 @@ struct report {
 
 // A share and an amount, as two columns.
 void report_add_amount(const struct report *report, int64_t amount);
-// Its name and module.
+// Its name, and its language or module.
 void report_add_function(const struct report *report, uint32_t function);
 
+void report_add_waits(const struct report *report);
 void report_add_tables(const struct report *report);
 void report_add_callers(const struct report *report);
 void report_add_places(const struct report *report);

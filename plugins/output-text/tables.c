@@ -1,10 +1,13 @@
 #include "report.h"
 
 #include "base/text.h"
+#include "calltree/owners.h"
+#include "calltree/waits.h"
 
 enum {
 	CALLEES_SHOWN = 10,
-	CALLERS_SHOWN = 5
+	CALLERS_SHOWN = 5,
+	LINE_WIDTH = 400
 };
 
 void report_add_amount(const struct report *report, int64_t amount)
@@ -17,9 +20,10 @@ void report_add_function(const struct report *report, uint32_t function)
 {
 	const struct call_function *row = &report->tree->functions.items[function];
 	text_add_printable(report->out, row->name);
-	if (row->module) {
+	const char *origin = row->language ? language_label(row->language) : row->module;
+	if (origin) {
 		buffer_add_text(report->out, "  (");
-		text_add_printable(report->out, row->module);
+		text_add_printable(report->out, origin);
 		buffer_add_char(report->out, ')');
 	}
 }
@@ -43,6 +47,16 @@ static void add_functions(const struct report *report, const char *order, const 
 		buffer_add_char(report->out, '\n');
 	}
 	add_remainder(report, &ranking, report->top);
+}
+
+void report_add_waits(const struct report *report)
+{
+	SCOPED(functions) functions;
+	functions_init(&functions, report->profile);
+	SCOPED(waits) waits;
+	waits_init(&waits, &functions, report->measure->amounts);
+	buffer_add_text(report->out, "\nWaits, by the program's own function\n");
+	waits_add_table(report->out, &waits, &functions, report->top, LINE_WIDTH);
 }
 
 void report_add_tables(const struct report *report)
@@ -117,6 +131,9 @@ void report_add_places(const struct report *report)
 		amount_add(&threads[sample->thread], report->measure->amounts[i]);
 		amount_add(&modules[MIN(module, profile->module_count)], report->measure->amounts[i]);
 	}
+	struct owner_table owners = {profile, report->measure, .most_rows = report->top, .width = LINE_WIDTH};
+	owners_add_table(report->out, &owners, OWNER_SERVICE);
+	owners_add_table(report->out, &owners, OWNER_PROGRAM);
 	add_breakdown(report, "Threads", threads, profile->thread_count, thread_add_label);
 	add_breakdown(report, "Modules", modules, profile->module_count + 1, add_module_label);
 }

@@ -1,15 +1,21 @@
-// What a run found: the totals and the hottest functions.
-#include "base/hash.h"
+// What a run found, on one screen: the totals, the hottest functions, the longest waits and the programs.
 #include "base/text.h"
-#include "calltree/totals.h"
+#include "base/words.h"
+#include "calltree/measure.h"
+#include "calltree/owners.h"
+#include "calltree/waits.h"
+#include "hottest.h"
 #include <profcore/profcore.h>
 
 enum {
-	HOTTEST_COUNT = 10,
-	WAITING_COUNT = 5,
-	FIGURES_WIDTH = 18,
+	LONG_TABLE_ROWS = 10,
+	SHORT_TABLE_ROWS = 5,
 	PLAIN_WIDTH = 160
 };
+
+// Beside CPU time, these have summaries of their own.
+static const char values_told_elsewhere[] =
+	"alloc_objects alloc_space inuse_objects inuse_space contentions delay delay_caused goroutines";
 
 static void add_count(struct buffer *out, int64_t count, const char *one, const char *many)
 {
@@ -36,7 +42,12 @@ static void add_amount(struct buffer *out, const pc_value_column *value)
 static void add_headline(struct buffer *out, const pc_profile *profile)
 {
 	buffer_add_text(out, "profcore: ");
-	for (size_t i = 0; i < profile->value_count; i++) {
+	bool has_cpu = measure_find(profile, PC_VALUE_CPU);
+	for (uint32_t i = 0; i < profile->value_count; i++) {
+		bool is_told_elsewhere = words_contain(values_told_elsewhere, profile->values[i].name) ||
+		                         measure_is_level(profile, &profile->values[i]);
+		if (has_cpu && is_told_elsewhere && i != profile->default_value)
+			continue;
 		add_amount(out, &profile->values[i]);
 		buffer_add_text(out, ", ");
 	}
@@ -59,98 +70,45 @@ static void add_headline(struct buffer *out, const pc_profile *profile)
 	buffer_add_char(out, '\n');
 }
 
-static void add_shortened(struct buffer *out, const char *text, size_t width)
-{
-	size_t start = out->size;
-	text_add_printable(out, text);
-	if (out->size - start <= width)
-		return;
-	size_t end = start + width - 3;
-	while ((out->data[end] & 0xc0) == 0x80)
-		end--;
-	buffer_cut(out, end);
-	buffer_add_text(out, "...");
-}
-
-// Functions that differ only in their source file count as one. Every wait ends in the same few kernel
-// functions, so waits go to the last frame outside the kernel.
-static uint32_t *group_lines(const pc_profile *profile, bool is_waiting)
-{
-	struct map firsts = {0};
-	uint32_t *groups = NEW_ARRAY(uint32_t, profile->line_count);
-	for (const pc_frame_row *frame = profile->frames; frame < profile->frames + profile->frame_count;
-	     frame++) {
-		for (uint32_t line = frame->first_line; line < frame->first_line + frame->line_count; line++) {
-			uint32_t row = profile->lines[line].function;
-			const pc_function_row *function = &profile->functions[row];
-			struct map_slot *slot =
-				map_insert(&firsts, hash_mix(function->module, (uintptr_t)function->name));
-			slot->number = slot->number ? slot->number : row + 1;
-			groups[line] =
-				is_waiting && frame->category == PC_CATEGORY_KERNEL ? PC_NO_ROW : (uint32_t)slot->number - 1;
-		}
-	}
-	map_deinit(&firsts);
-	return groups;
-}
-
-static void add_row(struct buffer *out, const pc_profile *profile, const struct total *total, double whole,
-                    size_t width)
-{
-	const pc_function_row *function = &profile->functions[total->group];
-	const char *module = function->module == PC_NO_ROW ? "" : profile->modules[function->module]->name;
-	const char *after_module = text_after(function->name, module);
-	bool shows_module = *module && !(after_module && (!*after_module || *after_module == '+'));
-	size_t module_width = MIN(strlen(module), width / 4);
-	buffer_format(out, " %6.1f%% %6.1f%%  ", 100 * total->self / whole, 100 * total->total / whole);
-	add_shortened(out, function->name, width - FIGURES_WIDTH - (shows_module ? module_width + 5 : 1));
-	if (shows_module) {
-		buffer_add_text(out, "  (");
-		add_shortened(out, module, width / 4);
-		buffer_add_char(out, ')');
-	}
-	buffer_add_char(out, '\n');
-}
-
-static int compare_by_total(const void *a, const void *b)
-{
-	const struct total *x = a, *y = b;
-	return x->total != y->total ? COMPARE(y->total, x->total) : COMPARE(x->group, y->group);
-}
-
-static void add_table(struct buffer *out, const pc_profile *profile, const pc_value_column *value,
+static void add_waits(struct buffer *out, const struct waits *waits, const struct functions *functions,
                       size_t width)
 {
-	bool is_waiting = text_equal(value->name, PC_VALUE_OFF_CPU);
-	if (value->total <= 0)
+	if (!waits->ranked.count && !waits->idle_thread_count)
 		return;
-	AUTO_FREE uint32_t *groups = group_lines(profile, is_waiting);
-	AUTO_FREE struct total *totals =
-		totals_create(profile, value, groups, profile->function_count, is_waiting);
-	double whole = (double)value->total;
-	size_t count = MIN(profile->function_count, is_waiting ? WAITING_COUNT : HOTTEST_COUNT), shown = 0;
-	buffer_format(out, "\n    self   total  %s\n", is_waiting ? "waiting in" : "function");
-	for (; shown < count && (!shown || totals[shown].self >= whole / 200); shown++)
-		add_row(out, profile, &totals[shown], whole, width);
-	// Where a few leaves take all the time, their callers tell the rest. Those in every stack tell nothing.
-	qsort(totals + shown, profile->function_count - shown, sizeof *totals, compare_by_total);
-	for (size_t i = shown;
-	     i < profile->function_count && shown < HOTTEST_COUNT && totals[i].total >= whole / 50; i++) {
-		if (totals[i].total < whole * 0.98) {
-			add_row(out, profile, &totals[i], whole, width);
-			shown++;
-		}
-	}
+	buffer_add_char(out, '\n');
+	waits_add_table(out, waits, functions, SHORT_TABLE_ROWS, width);
+}
+
+static void add_tables(struct buffer *out, const pc_profile *profile, size_t width)
+{
+	const pc_value_column *value = &profile->values[profile->default_value];
+	const pc_value_column *off_cpu = measure_find(profile, PC_VALUE_OFF_CPU),
+						  *cpu = measure_find(profile, PC_VALUE_CPU);
+	SCOPED(functions) functions;
+	functions_init(&functions, profile);
+	SCOPED(waits) waits = {0};
+	if (off_cpu)
+		waits_init(&waits, &functions, off_cpu->amounts);
+	bool waits_lead = value == off_cpu || (value == cpu && waits.ranked.amount > cpu->total);
+	if (waits_lead)
+		add_waits(out, &waits, &functions, width);
+	struct owner_table owners = {
+		profile,          value, off_cpu && value != off_cpu ? off_cpu->amounts : NULL, waits.is_idle,
+		SHORT_TABLE_ROWS, width};
+	owners_add_table(out, &owners, OWNER_SERVICE);
+	owners_add_table(out, &owners, OWNER_PROGRAM);
+	if (value != off_cpu)
+		hottest_add_tables(out, &functions, value, waits_lead ? SHORT_TABLE_ROWS : LONG_TABLE_ROWS, width);
+	if (!waits_lead)
+		add_waits(out, &waits, &functions, width);
 }
 
 static void write_summary(void *host, const pc_profile *profile, pc_writer *writer, uint32_t terminal_width)
 {
 	SCOPED(buffer) out = {0};
 	add_headline(&out, profile);
-	size_t width = terminal_width ? MAX(terminal_width, 60) : PLAIN_WIDTH, headline_size = out.size;
-	for (size_t i = 0; i < profile->value_count; i++)
-		if (i == profile->default_value || text_equal(profile->values[i].name, PC_VALUE_OFF_CPU))
-			add_table(&out, profile, &profile->values[i], width);
+	size_t headline_size = out.size;
+	add_tables(&out, profile, terminal_width ? MAX(terminal_width, 61) - 1 : PLAIN_WIDTH);
 	if (out.size > headline_size)
 		buffer_add_char(&out, '\n');
 	writer->write(writer, out.data, out.size);
@@ -163,7 +121,7 @@ const pc_plugin *pc_plugin_entry(void)
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,
 		.name = "report-summary",
-		.summary = "Prints the totals and the hottest functions at the end of a run",
+		.summary = "Prints the totals, the hottest functions and the longest waits at the end of a run",
 		.interfaces = interfaces,
 		.flags = PC_PLUGIN_DEFAULT,
 		.priority = 100,

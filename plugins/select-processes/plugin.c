@@ -93,7 +93,7 @@ static void check_children(void *self)
 	AUTO_FREE char *text =
 		text_format("%zu busy child process%s left out, as %s started before the recording; add --children",
 	                busy_count, busy_count == 1 ? " was" : "es were", busy_count == 1 ? "it" : "they");
-	pc_note_event note = {PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), text, "children"};
+	pc_note_event note = {PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), text, "unobserved"};
 	selection->sink->emit(selection->sink, &note.header);
 	selection->left_out.count = 0;
 }

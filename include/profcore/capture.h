@@ -7,7 +7,8 @@
 #include <stdint.h>
 
 enum pc_capture_limits {
-	PC_CAPTURE_VARIABLES = 8, /* variable 0 starts as the thread pointer, and the others as 0 */
+	/* Variable 0 holds the thread pointer, and variable 1 holds 0. No step may change those two. */
+	PC_CAPTURE_VARIABLES = 8,
 	PC_CAPTURE_MAX_STEPS = 128,
 	PC_CAPTURE_MAX_PIECE = 256,   /* bytes */
 	PC_CAPTURE_MAX_RUN = 1 << 17, /* steps that one sample may take */

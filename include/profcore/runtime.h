@@ -94,7 +94,7 @@ typedef struct pc_runtime {
 	 * pointer of one thread or another, until it gives true. */
 	bool (*plan_capture)(void *reader, uint64_t thread_pointer, pc_capture_plan *plan);
 	/* Appends the thread's frames, if it has any. Gives a pc_walk_result. */
-	uint32_t (*read_frames)(void *reader, uint64_t thread_pointer, pc_script_stack *stack);
+	uint32_t (*read_frames)(void *reader, const pc_walk *walk, pc_script_stack *stack);
 	/* Gives a pc_code_role. The address of a caller lies inside its call. */
 	uint32_t (*role)(void *reader, uint64_t abs_addr);
 } pc_runtime;

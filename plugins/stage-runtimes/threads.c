@@ -12,6 +12,11 @@ struct walked_thread {
 	VEC(const pc_location *) locations;
 };
 
+static bool is_alive(uint64_t tid)
+{
+	return kill((pid_t)tid, 0) == 0 || errno != ESRCH;
+}
+
 static struct walked_thread *thread_of(struct threads *threads, const pc_walk *walk)
 {
 	struct map_slot *slot = map_insert(&threads->by_tid, walk->tid ? walk->tid : walk->pid);
@@ -42,7 +47,8 @@ void threads_set_name(struct threads *threads, const pc_walk *walk, const char *
 	// With no time, so that it does not get ahead of the sample that is being walked.
 	pc_thread_event event = {PC_EVENT(pc_thread_event, PC_EVENT_THREAD, 0), PC_CHANGE_NAME, walk->pid, walk->tid,
 	                         name};
-	if (walk->tid && hash != thread->name_hash)
+	// The name of a thread that has ended may have been read from its successor.
+	if (walk->tid && hash != thread->name_hash && is_alive(walk->tid))
 		threads->sink->emit(threads->sink, &event.header);
 	thread->name_hash = hash;
 }
@@ -56,7 +62,7 @@ static void forget_ended(struct threads *threads)
 {
 	struct map living = {0};
 	map_each (slot, &threads->by_tid) {
-		if (kill((pid_t)slot->key, 0) != 0 && errno == ESRCH)
+		if (!is_alive(slot->key))
 			thread_destroy(slot->pointer);
 		else
 			map_insert(&living, slot->key)->pointer = slot->pointer;

@@ -93,7 +93,7 @@ static uint32_t add_script(struct stage *stage, const struct reader *reader, con
 	pc_script_stack script = {stage->script_frames, 0, PC_MAX_FRAMES};
 	bool is_readable = reader->has_plan && (walk->captured_count || (walk->flags & PC_WALK_THREAD_STILL));
 	uint32_t result =
-		is_readable ? call->read_frames(reader->state, walk->thread_pointer, &script) : PC_WALK_NO_MEMORY;
+		is_readable ? call->read_frames(reader->state, walk, &script) : PC_WALK_NO_MEMORY;
 	struct placed_frame *loop = assign_roles(reader, &stage->frames);
 	if (!script.frame_count) {
 		if (loop && result != PC_WALK_COMPLETE) {

@@ -2,11 +2,8 @@
 
 #include <stdio.h>
 
-#include "base/cursor.h"
-
 enum {
 	SURROGATE_HIGH = 0xd800,
-	SURROGATE_LOW = 0xdc00,
 	SURROGATE_END = 0xe000,
 	REPLACEMENT = 0xfffd
 };
@@ -225,26 +222,6 @@ void text_add_valid(struct buffer *out, const char *text)
 void text_add_printable(struct buffer *out, const char *text)
 {
 	add_escaped(out, text, true);
-}
-
-size_t text_add_utf16(struct buffer *out, struct span bytes, bool big_endian)
-{
-	struct cursor cursor = cursor_of(bytes);
-	cursor.big_endian = big_endian;
-	while (cursor_left(&cursor) >= 2) {
-		uint32_t unit = cursor_u16(&cursor);
-		if (unit >= SURROGATE_HIGH && unit < SURROGATE_LOW) {
-			if (cursor_left(&cursor) < 2)
-				return cursor.offset - 2;
-			uint32_t low = cursor_u16(&cursor);
-			if (low >= SURROGATE_LOW && low < SURROGATE_END)
-				unit = 0x10000 + ((unit - SURROGATE_HIGH) << 10) + (low - SURROGATE_LOW);
-			else
-				cursor.offset -= 2;
-		}
-		utf8_add(out, unit);
-	}
-	return cursor.offset;
 }
 
 void print_safely(const char *text)

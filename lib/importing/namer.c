@@ -73,11 +73,31 @@ static bool read_uuid(const char *text, char digits[UUID_DIGITS + 1])
 	return count == UUID_DIGITS;
 }
 
+static pc_frame frame_of_chain(struct namer *namer, pc_location location, const struct printed_frame *printed)
+{
+	AUTO_FREE char *names = text_copy(printed->name);
+	VEC(pc_symbol) symbols = {0};
+	for (size_t end = strlen(names); end-- > 1;) {
+		if (text_starts_with(names + end, "->") && names[end + 2]) {
+			vec_push(&symbols, (pc_symbol){names + end + 2});
+			names[end] = 0;
+		}
+	}
+	vec_push(&symbols, (pc_symbol){names});
+	symbols.items[0].file = printed->file;
+	symbols.items[0].line = printed->line;
+	location.symbols = symbols.items;
+	location.symbol_count = (uint32_t)symbols.count;
+	pc_frame frame = {PC_FRAME_LOCATION, .location = namer->sink->intern_location(namer->sink, &location)};
+	vec_deinit(&symbols);
+	return frame;
+}
+
 pc_frame namer_frame(struct namer *namer, const struct printed_frame *printed)
 {
 	pc_module module = {sizeof module, .path = printed->module};
 	pc_location location = {sizeof location, .module = printed->module ? &module : NULL,
-	                        .category = printed->category};
+	                        .category = printed->category, .language = printed->language};
 	char code_id[UUID_DIGITS + 1], debug_id[UUID_DIGITS + 2];
 	bool is_identified = printed->module && read_uuid(printed->uuid, code_id);
 	if (is_identified) {
@@ -91,6 +111,9 @@ pc_frame namer_frame(struct namer *namer, const struct printed_frame *printed)
 		location.flags = PC_LOCATION_HAS_ADDRESS;
 		location.rel_addr = printed->address;
 	}
+
+	if (printed->name && printed->is_inline_chain)
+		return frame_of_chain(namer, location, printed);
 
 	AUTO_FREE char *made_name = NULL;
 	pc_symbol symbol = {.file = printed->file, .line = printed->line};

@@ -214,14 +214,17 @@ static void read_escapes(struct json_reader *json, struct buffer *out)
 		utf8_add(out, REPLACEMENT);
 }
 
-static const char *read_text_into(struct json_reader *json, struct buffer *out)
+// With `is_skipped`, `out` holds only the latest piece.
+static const char *read_text_into(struct json_reader *json, struct buffer *out, bool is_skipped)
 {
 	buffer_cut(out, 0);
 	expect(json, '"', "a string");
 	while (!json->failed && !take_byte(json, '"')) {
 		int byte = peek_byte(json);
+		if (is_skipped)
+			buffer_cut(out, 0);
 		if (out->size > JSON_MAX_TEXT_SIZE) {
-			json_fail(json, "a JSON string is longer than %u MB", JSON_MAX_TEXT_SIZE >> 20);
+			json_fail(json, "a JSON string is longer than the limit of %u MB", JSON_MAX_TEXT_SIZE >> 20);
 		} else if (byte == '\\') {
 			read_escapes(json, out);
 		} else if (byte < ' ') {
@@ -239,25 +242,18 @@ static const char *read_text_into(struct json_reader *json, struct buffer *out)
 
 const char *json_read_text(struct json_reader *json)
 {
-	return read_text_into(json, &json->text);
+	return read_text_into(json, &json->text, false);
 }
 
 const char *json_next_key(struct json_reader *json)
 {
 	if (!next(json, '}'))
 		return NULL;
-	const char *key = read_text_into(json, &json->key);
+	const char *key = read_text_into(json, &json->key, false);
 	return expect(json, ':', "a colon") ? key : NULL;
 }
 
-// digits * 10^exponent. Digits past the first 19 or so are dropped.
-struct decimal {
-	uint64_t digits;
-	int64_t exponent;
-	bool is_negative;
-};
-
-static void read_digits(struct json_reader *json, struct decimal *number, bool is_fraction)
+static void read_digits(struct json_reader *json, struct json_decimal *number, bool is_fraction)
 {
 	if (!is_digit(peek_byte(json)))
 		fail_expecting(json, "a number");
@@ -269,24 +265,24 @@ static void read_digits(struct json_reader *json, struct decimal *number, bool i
 	}
 }
 
-static struct decimal read_decimal(struct json_reader *json)
+struct json_decimal json_read_decimal(struct json_reader *json)
 {
 	peek_token(json);
-	struct decimal number = {.is_negative = take_byte(json, '-')};
+	struct json_decimal number = {.is_negative = take_byte(json, '-')};
 	read_digits(json, &number, false);
 	if (take_byte(json, '.'))
 		read_digits(json, &number, true);
 	if (take_byte(json, 'e') || take_byte(json, 'E')) {
-		struct decimal power = {.is_negative = !take_byte(json, '+') && take_byte(json, '-')};
+		struct json_decimal power = {.is_negative = !take_byte(json, '+') && take_byte(json, '-')};
 		read_digits(json, &power, false);
 		number.exponent += (int64_t)MIN(power.digits, MAX_EXPONENT) * (power.is_negative ? -1 : 1);
 	}
-	return json->failed ? (struct decimal){0} : number;
+	return json->failed ? (struct json_decimal){0} : number;
 }
 
 double json_read_number(struct json_reader *json)
 {
-	struct decimal number = read_decimal(json);
+	struct json_decimal number = json_read_decimal(json);
 	double value = (double)number.digits;
 	if (number.exponent <= 0 && number.exponent >= -22 && number.digits >> DBL_MANT_DIG == 0) {
 		// Both operands are exact, so the quotient is rounded rightly.
@@ -304,9 +300,8 @@ double json_read_number(struct json_reader *json)
 	return number.is_negative ? -value : value;
 }
 
-int64_t json_read_fixed(struct json_reader *json, unsigned decimals)
+int64_t json_decimal_fixed(struct json_decimal number, unsigned decimals)
 {
-	struct decimal number = read_decimal(json);
 	uint64_t value = number.digits;
 	int64_t exponent = number.exponent + decimals;
 	for (; exponent < 0 && value; exponent++)
@@ -315,6 +310,11 @@ int64_t json_read_fixed(struct json_reader *json, unsigned decimals)
 		value = value > INT64_MAX / 10 ? INT64_MAX : value * 10;
 	int64_t held = (int64_t)MIN(value, INT64_MAX);
 	return number.is_negative ? -held : held;
+}
+
+int64_t json_read_fixed(struct json_reader *json, unsigned decimals)
+{
+	return json_decimal_fixed(json_read_decimal(json), decimals);
 }
 
 int64_t json_read_integer(struct json_reader *json)
@@ -353,10 +353,10 @@ void json_skip(struct json_reader *json)
 			json_skip(json);
 		break;
 	case JSON_TEXT:
-		json_read_text(json);
+		read_text_into(json, &json->text, true);
 		break;
 	case JSON_NUMBER:
-		read_decimal(json);
+		json_read_decimal(json);
 		break;
 	case JSON_BOOL:
 		json_read_bool(json);
@@ -368,4 +368,14 @@ void json_skip(struct json_reader *json)
 		fail_expecting(json, "a value");
 		break;
 	}
+}
+
+bool json_head_has_key(const char *head, const char *quoted_key)
+{
+	while ((head = strstr(head, quoted_key))) {
+		head += strlen(quoted_key);
+		if (head[strspn(head, " \t")] == ':')
+			return true;
+	}
+	return false;
 }

@@ -17,7 +17,7 @@
 #include <profcore/importer.h>
 
 #define JSON_MAX_DEPTH 4096
-#define JSON_MAX_TEXT_SIZE (256U << 20)
+#define JSON_MAX_TEXT_SIZE (16U << 20) // of a text that is read; one that is skipped may be any size
 
 enum json_type {
 	JSON_NOTHING, // the end of the input, or no value
@@ -27,6 +27,13 @@ enum json_type {
 	JSON_TEXT,
 	JSON_ARRAY,
 	JSON_OBJECT
+};
+
+// digits * 10^exponent. Digits past the first 19 or so are dropped.
+struct json_decimal {
+	uint64_t digits;
+	int64_t exponent;
+	bool is_negative;
 };
 
 struct json_reader {
@@ -70,6 +77,12 @@ double json_read_number(struct json_reader *json);
 // through a double: ms as nanoseconds with 6.
 int64_t json_read_fixed(struct json_reader *json, unsigned decimals);
 int64_t json_read_integer(struct json_reader *json);
+// For a number whose unit comes later: json_read_fixed in two steps.
+struct json_decimal json_read_decimal(struct json_reader *json);
+int64_t json_decimal_fixed(struct json_decimal number, unsigned decimals);
 bool json_read_bool(struct json_reader *json);
 // Takes a null if one is next, and is never a fault.
 bool json_take_null(struct json_reader *json);
+
+// For a probe, which sees only a file's start: whether the key, given with its quotes, is there at any depth.
+bool json_head_has_key(const char *head, const char *quoted_key);

@@ -8,7 +8,8 @@ const char *banner_end(const char *head, char opening)
 {
 	for (const char *line = head; *line; line += strcspn(line, "\r\n")) {
 		line += strspn(line, " \t\r\n");
-		if (*line == opening)
+		bool has_objects = *line == '[' && line[1 + strspn(line + 1, " \t\r\n")] == '{';
+		if (opening == '[' ? has_objects || *line == '{' : *line == opening)
 			return line;
 	}
 	return NULL;

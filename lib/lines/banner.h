@@ -4,7 +4,8 @@
 #include "base/buffer.h"
 #include <profcore/importer.h>
 
-// Where the first line that begins with `opening` has that character, or NULL.
+// Where the first line that begins with `opening` has that character, or NULL. With '[' it is JSON that
+// begins: an array of objects, or an object.
 const char *banner_end(const char *head, char opening);
 
 // An input that starts there. It can only be read, not mapped.

@@ -5,6 +5,7 @@
 enum {
 	WINDOW_SIZE = 256 * 1024,
 	QUOTE_LENGTH = 100,
+	BINARY_CHECK_SIZE = 4096,
 };
 
 struct lines lines_of_input(pc_input *input)
@@ -12,10 +13,22 @@ struct lines lines_of_input(pc_input *input)
 	return (struct lines){.input = input};
 }
 
+static bool is_binary(const uint8_t *head, size_t length)
+{
+	// A log that was emptied while it was being written starts with zeros.
+	size_t start = 0, control_count = 0;
+	while (start < length && !head[start])
+		start++;
+	size_t count = MIN(length - start, BINARY_CHECK_SIZE);
+	for (const uint8_t *byte = head + start; byte < head + start + count; byte++)
+		control_count += *byte < ' ' && (*byte < '\a' || *byte > '\r') && *byte != '\x1b';
+	return control_count > MAX(count / 32, 2);
+}
+
 struct lines lines_of_head(const uint8_t *head, size_t length)
 {
 	struct lines lines = {0};
-	buffer_add(&lines.window, head, length);
+	buffer_add(&lines.window, head, is_binary(head, length) ? 0 : length);
 	return lines;
 }
 
@@ -91,6 +104,7 @@ const char *lines_next(struct lines *lines)
 {
 	while (read_line(lines)) {
 		const char *line = buffer_text(&lines->line);
+		lines->data_count += lines->in_data && strspn(line, " \t") < lines->line.size;
 		if (strlen(line) == lines->line.size) {
 			if (!lines->is_verbatim)
 				replace_no_break_spaces(&lines->line);
@@ -134,6 +148,12 @@ bool lines_finish(struct lines *lines, pc_sink *sink, pc_error *error)
 	if (lines->too_long)
 		return fail(error, "line %" PRIu64 " is longer than the limit of %d MB; the file is probably damaged",
 		            lines->number, LINES_MAX_LENGTH >> 20);
+	// The line that began the data is not in data_count.
+	if (!lines->is_appendix && 2 * lines->rejected_count > lines->data_count + 1)
+		return fail(error,
+		            "most of it was not understood, so it is damaged or no profile in a supported format; the "
+		            "first of %" PRIu64 " such lines is line %" PRIu64 ": \"%s\"",
+		            lines->rejected_count, lines->first_rejected_number, buffer_text(&lines->first_rejected));
 	if (lines->rejected_count) {
 		AUTO_FREE char *text =
 			text_format("%" PRIu64 " %s not understood and left out; the first is line %" PRIu64 ": \"%s\"",

@@ -16,6 +16,37 @@ bool scan_decimal(const char **text, double *number)
 	return true;
 }
 
+bool scan_rounded_count(const char *text, int64_t *count, bool *is_rounded)
+{
+	enum {
+		MAX_EXPONENT = 400
+	};
+	size_t whole_length = strspn(text, SCAN_DIGITS);
+	const char *fraction = text + whole_length + (text[whole_length] == '.');
+	size_t digit_count = whole_length + strspn(fraction, SCAN_DIGITS);
+	const char *end = fraction + (digit_count - whole_length);
+	int64_t point = (int64_t)whole_length, exponent;
+	if (scan_literal(&end, "e") || scan_literal(&end, "E")) {
+		bool is_negative = !scan_literal(&end, "+") && scan_literal(&end, "-");
+		if (!scan_count(&end, &exponent) || exponent > MAX_EXPONENT)
+			return false;
+		point += is_negative ? -exponent : exponent;
+	}
+	if (*end || !digit_count)
+		return false;
+	*count = 0;
+	*is_rounded = false;
+	for (size_t i = 0; i < digit_count || (int64_t)i < point; i++) {
+		int digit = i < whole_length ? text[i] - '0' : i < digit_count ? fraction[i - whole_length] - '0' : 0;
+		bool is_whole = (int64_t)i < point;
+		*is_rounded |= !is_whole && digit;
+		if (__builtin_mul_overflow(*count, is_whole ? 10 : 1, count) ||
+		    __builtin_add_overflow(*count, is_whole ? digit : (int64_t)i == point && digit >= 5, count))
+			return false;
+	}
+	return true;
+}
+
 const char *scan_last(const char *text, const char *part)
 {
 	size_t length = strlen(part);

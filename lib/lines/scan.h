@@ -51,6 +51,8 @@ static inline bool scan_count(const char **text, int64_t *count)
 
 // Reads digits with an optional fraction after a point.
 bool scan_decimal(const char **text, double *number);
+// Reads a whole text such as "12", "6.", ".5" or "1.5e+06" as the nearest count, with every digit.
+bool scan_rounded_count(const char *text, int64_t *count, bool *is_rounded);
 // The last place where `part` starts, or NULL.
 const char *scan_last(const char *text, const char *part);
 // The '(' that matches the ')' at `close`, or NULL.

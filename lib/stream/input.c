@@ -2,11 +2,13 @@
 #include "input.h"
 
 #include "os/file.h"
+#include "unpack_limit.h"
 #include <zlib.h>
 
 enum {
 	CHUNK_SIZE = 64 * 1024,
 	HEAD_SIZE = 256 * 1024,
+	LONGEST_UTF16 = 4,
 	GZIP_WINDOW = 16 + MAX_WBITS
 };
 
@@ -21,11 +23,12 @@ struct input {
 	const char *path;
 	struct file_reader file;
 	pc_error problem;
-	bool file_ended, is_gzip, member_ended, is_transformed;
+	bool file_ended, is_gzip, member_ended, is_transformed, is_refused;
+	uint64_t unpack_limit, packed_size, unpacked_size;
 	z_stream stream; // its input side holds the file's unread bytes, gzip or not
 	uint8_t raw[CHUNK_SIZE];
 	enum encoding encoding;
-	struct buffer unpacked, decoded;
+	struct buffer unpacked, decoded, head;
 	size_t decoded_offset;
 	struct mapped_file mapped;
 };
@@ -53,7 +56,8 @@ static bool gzip_follows(struct input *input)
 	       input->stream.next_in[1] == 0x8b;
 }
 
-static void inflate_chunk(struct input *input)
+// False at the end.
+static bool inflate_chunk(struct input *input)
 {
 	z_stream *stream = &input->stream;
 	stream->next_out = (Bytef *)buffer_extend(&input->unpacked, CHUNK_SIZE);
@@ -62,7 +66,9 @@ static void inflate_chunk(struct input *input)
 		if (input->member_ended && (!gzip_follows(input) || inflateReset(stream) != Z_OK))
 			break;
 		fill_raw(input, 1);
+		uInt available = stream->avail_in;
 		int status = inflate(stream, Z_NO_FLUSH);
+		input->packed_size += available - stream->avail_in;
 		input->member_ended = status == Z_STREAM_END;
 		if (status == Z_MEM_ERROR)
 			mem_exhausted();
@@ -71,6 +77,21 @@ static void inflate_chunk(struct input *input)
 			          status == Z_BUF_ERROR ? "cut short" : "damaged");
 	}
 	buffer_cut(&input->unpacked, input->unpacked.size - stream->avail_out);
+	input->unpacked_size += CHUNK_SIZE - stream->avail_out;
+	return stream->avail_out < CHUNK_SIZE;
+}
+
+// Data that swells very fast is held back until it is known to keep within the default limit, since an
+// importer may need many times the memory for it.
+static void inflate_within_limit(struct input *input)
+{
+	while (inflate_chunk(input) && input->unpacked_size <= UNPACK_DEFAULT_LIMIT &&
+	       unpack_ratio_is_high(input->packed_size, input->unpacked_size))
+		continue;
+	input->is_refused =
+		!unpack_limit_check(input->unpack_limit, input->packed_size, input->unpacked_size, &input->problem);
+	if (input->is_refused)
+		buffer_cut(&input->unpacked, 0);
 }
 
 // Adds to `unpacked`. False at the end.
@@ -78,7 +99,7 @@ static bool unpack_chunk(struct input *input)
 {
 	size_t before = input->unpacked.size;
 	if (input->is_gzip) {
-		inflate_chunk(input);
+		inflate_within_limit(input);
 	} else {
 		fill_raw(input, 1);
 		buffer_add(&input->unpacked, input->stream.next_in, input->stream.avail_in);
@@ -106,6 +127,10 @@ static bool decode_chunk(struct input *input)
 			used = text_add_utf16(&input->decoded, buffer_span(&input->unpacked),
 			                      input->encoding == ENCODING_UTF16_BIG);
 		drop_front(&input->unpacked, used);
+		if (input->unpacked.size >= LONGEST_UTF16) {
+			error_set(&input->problem, "this system's iconv cannot read UTF-16; save the file as UTF-8");
+			break;
+		}
 	} while (input->decoded.size == before && unpack_chunk(input));
 	return input->decoded.size > before;
 }
@@ -166,6 +191,8 @@ static bool map_copy(struct input *input, pc_error *error)
 	for (size_t count; (count = read_decoded(&input->table, chunk, CHUNK_SIZE));)
 		if (!new_file_write(&copy, chunk, count, error))
 			return fail(error, "%s; set TMPDIR to a folder with room for the unpacked file", error->message);
+	if (input->is_refused)
+		return fail(error, "%s", input->problem.message);
 	return new_file_map(&copy, &input->mapped, error);
 }
 
@@ -183,12 +210,18 @@ static bool map_decoded(pc_input *table, const uint8_t **bytes, size_t *length, 
 
 struct input *input_open(const char *path, pc_error *error)
 {
+	return input_open_limited(path, UINT64_MAX, error);
+}
+
+struct input *input_open_limited(const char *path, uint64_t unpack_limit, pc_error *error)
+{
 	struct input *input = NEW(struct input);
 	input->table = (pc_input){.size = sizeof(pc_input),
 	                          .name = text_equal(path, "-") ? "standard input" : path,
 	                          .read = read_decoded,
 	                          .map = map_decoded};
 	input->path = path;
+	input->unpack_limit = unpack_limit;
 	input->stream.next_in = input->raw;
 	if (!file_reader_init(&input->file, path, error)) {
 		input_close(input);
@@ -202,6 +235,7 @@ struct input *input_open(const char *path, pc_error *error)
 	detect_encoding(input);
 	while (input->decoded.size < HEAD_SIZE && decode_chunk(input))
 		continue;
+	buffer_add(&input->head, input->decoded.data, MIN(input->decoded.size, HEAD_SIZE));
 	if (input->decoded.size || !input->problem.message[0])
 		return input;
 	error_set(error, "cannot read %s: %s", input->table.name, input->problem.message);
@@ -217,6 +251,7 @@ void input_close(struct input *input)
 	file_reader_deinit(&input->file);
 	buffer_deinit(&input->unpacked);
 	buffer_deinit(&input->decoded);
+	buffer_deinit(&input->head);
 	free(input);
 }
 
@@ -227,12 +262,17 @@ pc_input *input_table(struct input *input)
 
 struct span input_head(const struct input *input)
 {
-	return buffer_span(&input->decoded);
+	return buffer_span(&input->head);
 }
 
 const char *input_problem(const struct input *input)
 {
 	return input->problem.message[0] ? input->problem.message : NULL;
+}
+
+bool input_is_refused(const struct input *input)
+{
+	return input->is_refused;
 }
 
 bool input_read_all(const char *path, size_t largest, struct buffer *out, pc_error *error)

@@ -1,1 +1,1 @@
-profcore_plugin(import-cpuprofile LINK importing json)
+profcore_plugin(import-cpuprofile LINK cpuprofile)

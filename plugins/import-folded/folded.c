@@ -3,6 +3,10 @@
 #include "lines/lines.h"
 #include "lines/scan.h"
 
+enum {
+	LONGEST_BANNER = 40 // in lines
+};
+
 struct entry {
 	size_t stack_length;
 	int64_t count;
@@ -18,19 +22,11 @@ static const char *last_word(const char *line, size_t length)
 
 static bool parse_entry(const char *line, struct entry *entry)
 {
-	const char *number = last_word(line, strlen(line)), *end = number;
+	const char *number = last_word(line, strlen(line));
 	if (number == line)
 		return false;
 	*entry = (struct entry){.stack_length = scan_trimmed_length(line, (size_t)(number - line))};
-	if (!scan_count(&end, &entry->count))
-		return false;
-	double exact;
-	if (*end && scan_decimal(&number, &exact) && !*number) {
-		entry->count = weight_round(exact);
-		entry->is_rounded = (double)entry->count != exact;
-		return true;
-	}
-	return !*end;
+	return scan_rounded_count(number, &entry->count, &entry->is_rounded);
 }
 
 static bool is_comment(const char *line)
@@ -55,13 +51,16 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 			continue;
 		if (parse_entry(line, &entry) && entry.stack_length) {
 			good_count++;
-			has_callers |= strchr(line, ';') && !scan_is_blank(*line);
+			// Prose and programs have a space after a semicolon.
+			const char *semicolon = strrchr(line, ';');
+			bool is_prose = semicolon && semicolon[1] == ' ' && strcspn(line, " ") < strcspn(line, ";");
+			has_callers |= semicolon && !is_prose && !scan_is_blank(*line);
 			is_plain &= strcspn(line, " \t") == entry.stack_length;
 		} else if (lines.unterminated && strlen(line) > 100000 && strchr(line, ';') &&
 		           !strchr("{[<", *line)) {
 			return PC_CONFIDENCE_WEAK; // a stack that does not end within the head
 		} else if (!lines.unterminated) {
-			bad_count += good_count > 0;
+			bad_count += good_count || lines.number > LONGEST_BANNER;
 			is_plain = false;
 		}
 	}

@@ -94,5 +94,6 @@ bool maps_read(struct maps *maps, struct span text, pc_sink *sink, pc_error *err
 	}
 	drop_page_zero(maps);
 	vec_sort(&maps->mappings, compare_worth);
+	lines.is_appendix = true;
 	return lines_finish(&lines, sink, error);
 }

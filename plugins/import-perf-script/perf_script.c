@@ -5,6 +5,10 @@
 #include "lines/lines.h"
 #include "lines/scan.h"
 
+enum {
+	LONGEST_BANNER = 10 // in lines, above samples that have few fields
+};
+
 // The sample whose lines are being read.
 struct pending {
 	bool is_open;
@@ -46,29 +50,50 @@ static bool is_frame_line(const char *line)
 	return frame_is_valid(text) && (text != line || strcspn(text, " ") >= 8);
 }
 
+// A column of numbers can look like addresses, but no symbol starts with a digit.
+static bool has_symbol_or_nothing(const char *frame)
+{
+	const char *symbol = scan_blanks(frame + strcspn(frame, " \t"));
+	return !scan_is_digit(*symbol) || text_starts_with(symbol, "0x");
+}
+
+static bool ends_in_dso(const char *line)
+{
+	return text_matches(line, "* (/*)") || text_matches(line, "* ([*])");
+}
+
+// A frame is proof when it comes with a time, an event or a DSO. With fewer fields perf's lines are like
+// those of any table, so then nearly all lines have to fit.
 static uint32_t probe(void *self, const uint8_t *head, size_t length)
 {
 	SCOPED(lines) lines = lines_of_head(head, length);
-	uint32_t confidence = PC_CONFIDENCE_NONE;
-	bool after_header = false;
-	size_t leaf_count = 0; // lines in a row that are little more than a frame
+	bool has_comments = false, has_frames = false, after_header = false, after_full_header = false;
+	size_t fit_count = 0, other_count = 0, full_header_count = 0;
 	for (const char *line; (line = lines_next(&lines));) {
-		struct header header;
-		if (text_starts_with(line, "# perf version") || text_starts_with(line, "# captured on"))
-			confidence = PC_CONFIDENCE_WEAK - 1;
-		if (*line == '#')
+		has_comments |= text_starts_with(line, "# perf version") || text_starts_with(line, "# captured on");
+		if (*line == '#' || !*line || line_is_prompt(line))
 			continue;
 		bool is_padded = strcspn(scan_blanks(line), " ") + strspn(line, " \t") == 17;
-		if (is_frame_line(line) && (after_header || (*line == '\t' && is_padded)))
+		bool is_frame = is_frame_line(line) && has_symbol_or_nothing(scan_blanks(line));
+		if (is_frame && (after_full_header || (*line == '\t' && is_padded) || (after_header && ends_in_dso(line))))
 			return PC_CONFIDENCE_LIKELY;
-		after_header = header_parse(line, &header) && (header.has_time || header.has_tid);
-		if (header.frame && (after_header || header.event || text_ends_with(line, ")")))
+		struct header header;
+		bool is_header = header_parse(line, &header);
+		bool has_frame = header.frame && has_symbol_or_nothing(header.frame);
+		after_full_header = is_header && (header.has_time || (header.has_tid && header.event));
+		if (has_frame && (after_full_header || ends_in_dso(line)))
 			return PC_CONFIDENCE_LIKELY;
-		leaf_count = header.frame ? leaf_count + 1 : 0;
-		if (leaf_count >= 3 || (header.has_time && header.has_tid && header.event))
-			confidence = PC_CONFIDENCE_WEAK + 1;
+		full_header_count += header.has_time && header.has_tid && header.event;
+		has_frames |= has_frame || (is_frame && after_header);
+		after_header = header.has_tid || header.event;
+		if (has_frame || is_frame || after_full_header || (header.has_tid && !header.frame))
+			fit_count++;
+		else
+			other_count += fit_count || lines.number > LONGEST_BANNER;
 	}
-	return confidence;
+	if ((full_header_count && fit_count > other_count) || (has_frames && fit_count > 10 * other_count + 1))
+		return PC_CONFIDENCE_WEAK + 1;
+	return has_comments ? PC_CONFIDENCE_WEAK - 1 : PC_CONFIDENCE_NONE;
 }
 
 static uint32_t category_of(const char *dso, uint64_t address)
@@ -120,6 +145,9 @@ static pc_frame parse_frame(struct reader *reader, const char *whole)
 		printed.module = dso;
 	// Whether an address counts from the start of its DSO depends on the version of perf.
 	printed.has_address = !printed.module;
+	// Java's perf map agents join a method and those inlined into it. Other names may hold an arrow too.
+	printed.is_inline_chain = (printed.category == PC_CATEGORY_JIT || !dso) && strstr(text, "->") &&
+	                          !strstr(text, "operator") && !strstr(text, " ->") && !text_starts_with(text, "RegExp");
 	return namer_frame(&reader->namer, &printed);
 }
 

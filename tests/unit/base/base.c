@@ -72,6 +72,10 @@ static void utf16_keeps_half_a_pair_for_later(void **state)
 	SCOPED(buffer) text = {0};
 	assert_int_equal(text_add_utf16(&text, (struct span){bytes, sizeof bytes}, false), 6);
 	assert_string_equal(buffer_text(&text), "a\xf0\x9f\x98\x80");
+	const uint8_t lone_halves[] = {0xd8, 0x3d, 0, 'x', 0xde, 0x00, 0x20, 0xac, 0};
+	buffer_cut(&text, 0);
+	assert_int_equal(text_add_utf16(&text, (struct span){lone_halves, sizeof lone_halves}, true), 8);
+	assert_string_equal(buffer_text(&text), "\xef\xbf\xbdx\xef\xbf\xbd\xe2\x82\xac");
 }
 
 static void patterns_match_whole_texts(void **state)

@@ -1,0 +1,1 @@
+profcore_library(cpuprofile LINK importing json)

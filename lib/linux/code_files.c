@@ -1,184 +1,104 @@
 #include "linux/code_files.h"
 
+#include "base/hash.h"
+#include "linux/file_search.h"
+#include "linux/memory_image.h"
+#include "linux/moved_code.h"
 #include "linux/object_cache.h"
 #include "linux/proc.h"
-#include "os/thread.h"
-#include <fcntl.h>
-#include <linux/fs.h>
-#include <linux/magic.h>
+#include <stdio.h>
 #include <sys/auxv.h>
-#include <sys/ioctl.h>
-#include <sys/sysmacros.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 enum {
-	REMEMBERED_ROOTS = 8,
 	MAX_COPIED_SIZE = 8 << 20,
-	BCACHEFS_MAGIC = (int)0xca451a4e,
 };
 
 struct code_files {
+	struct file_search search;
 	struct object_cache cache;
+	struct neighbours neighbours;
 	struct objfile *vdso;
 	struct span vdso_bytes;
-	struct file_info own_root, own_namespace;
-	// Processes lately seen in other namespaces. Their roots serve neighbours that have ended.
-	uint32_t foreign_pids[REMEMBERED_ROOTS];
-	unsigned foreign_count;
-	// A program's mappings come in a burst, and one look at its root serves them all.
-	uint32_t looked_pid;
-	uint64_t looked_ns;
-	bool is_foreign;
-	// The latest description.
+	// The latest description, and what it points to.
 	pc_module module;
 	struct buffer path;
+	char file_key[96];
+	struct found_file file;
 	struct descriptor_path pin_path;
-	char root[32], file_key[96];
+	struct mapped_file mapped;
+	struct buffer image;
+	struct objfile *object; // over `mapped` or `image`
 };
 
 struct code_files *code_files_create(void)
 {
 	struct code_files *files = NEW(struct code_files);
-	object_cache_init(&files->cache);
-	file_info_get("/", &files->own_root);
-	file_info_get("/proc/self/ns/mnt", &files->own_namespace);
+	file_search_init(&files->search);
+	files->file.descriptor = -1;
 	return files;
+}
+
+void code_files_release(struct code_files *files)
+{
+	if (files->file.descriptor >= 0)
+		close(files->file.descriptor);
+	files->file.descriptor = -1;
+	objfile_close(files->object);
+	files->object = NULL;
+	mapped_file_deinit(&files->mapped);
+	files->mapped = (struct mapped_file){0};
+	buffer_deinit(&files->image);
 }
 
 void code_files_destroy(struct code_files *files)
 {
 	if (!files)
 		return;
+	code_files_release(files);
 	object_cache_deinit(&files->cache);
+	neighbours_deinit(&files->neighbours);
 	objfile_close(files->vdso);
 	buffer_deinit(&files->path);
 	free(files);
 }
 
-// A date in the future comes from a wrong clock, and proves nothing.
-static bool is_since_mapping(const struct code_region *region, struct timespec date)
+static bool is_deleted(const struct code_region *region)
 {
-	if (!region->mapped_ns)
-		return false;
-	uint64_t age_ns = clock_now_ns() - region->mapped_ns, now_ns = clock_unix_ns();
-	return timespec_ns(date) > now_ns - age_ns && timespec_ns(date) <= now_ns;
+	return text_ends_with(region->path, DELETED_MARK);
 }
 
-// Inode numbers are reused at once, but with another generation.
-static bool has_generation(const char *path, uint64_t generation)
+static void begin_module(struct code_files *files, const struct code_region *region)
 {
-	int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	long found = 0;
-	bool is_known = descriptor >= 0 && ioctl(descriptor, FS_IOC_GETVERSION, &found) == 0;
-	if (descriptor >= 0)
-		close(descriptor);
-	return !is_known || (uint32_t)found == (uint32_t)generation;
+	code_files_release(files);
+	buffer_cut(&files->path, 0);
+	buffer_add(&files->path, region->path,
+	           strlen(region->path) - (is_deleted(region) ? strlen(DELETED_MARK) : 0));
+	files->module = (pc_module){.size = sizeof(pc_module), .path = buffer_text(&files->path)};
 }
 
-static bool is_mapped_file(const struct code_region *region, int descriptor, const struct stat *status,
-                           bool is_own_view)
+static void take_identity(pc_module *module, const pc_module *identity)
 {
-	if (!S_ISREG(status->st_mode) || is_since_mapping(region, status->st_mtim))
-		return false;
-	bool is_unchanged = !is_since_mapping(region, status->st_ctim);
-	if (status->st_dev == makedev(region->major, region->minor) && status->st_ino == region->inode)
-		return is_unchanged || !region->generation ||
-		       has_generation(descriptor_path(descriptor).text, region->generation);
-	// These give stat a device of their own making, and an overlay may do so with the inode too.
-	struct statfs system;
-	if (fstatfs(descriptor, &system) != 0)
-		return false;
-	int type = (int)system.f_type;
-	if (type == OVERLAYFS_SUPER_MAGIC)
-		return (uint32_t)status->st_ino == (uint32_t)region->inode || (is_own_view && is_unchanged);
-	return (type == (int)BTRFS_SUPER_MAGIC || type == BCACHEFS_MAGIC) && status->st_ino == region->inode;
+	const char *path = module->path, *root = module->root;
+	*module = *identity;
+	module->size = sizeof *module;
+	module->path = path;
+	module->root = root;
 }
 
-// The search for the file of a region.
-struct search {
-	const struct code_region *region;
-	int descriptor;
-	struct stat status;
-};
-
-// Takes over `path`. `is_own_view` says that the process itself finds its file there.
-static bool try_path(struct search *search, char *path, bool is_own_view)
+static bool map_file(struct code_files *files)
 {
-	search->descriptor = open(path, O_PATH | O_CLOEXEC); // O_PATH opens no device and waits on no FIFO
-	free(path);
-	if (search->descriptor < 0)
-		return false;
-	if (fstat(search->descriptor, &search->status) == 0 &&
-	    is_mapped_file(search->region, search->descriptor, &search->status, is_own_view))
-		return true;
-	close(search->descriptor);
-	return false;
+	pc_error ignored;
+	return files->mapped.bytes.data ||
+	       mapped_file_init(&files->mapped, descriptor_path(files->file.descriptor).text, &ignored);
 }
 
-static bool open_mapped_file(const struct code_files *files, struct search *search, bool is_deleted)
+static bool open_object(struct code_files *files)
 {
-	const struct code_region *region = search->region;
-	const char *path = buffer_text(&files->path);
-	uint32_t pid = region->pid;
-	// The way through /proc costs several times the plain path.
-	if ((!files->is_foreign && try_path(search, text_copy(path), false)) ||
-	    try_path(search, text_format("/proc/%u/root%s", pid, path), !is_deleted) ||
-	    try_path(search,
-	             text_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, region->start, region->end),
-	             !region->mapped_ns) ||
-	    try_path(search, text_format("/proc/%u/exe", pid), false) ||
-	    (files->is_foreign && try_path(search, text_copy(path), false)))
-		return true;
-	for (unsigned i = 0; i < MIN(files->foreign_count, REMEMBERED_ROOTS); i++)
-		if (try_path(search, text_format("/proc/%u/root%s", files->foreign_pids[i], path), false))
-			return true;
-	return false;
-}
-
-static bool differs(const char *path, const struct file_info *own)
-{
-	struct file_info info;
-	return file_info_get(path, &info) && (info.device != own->device || info.inode != own->inode);
-}
-
-static void look_at_root(struct code_files *files, uint32_t pid)
-{
-	uint64_t now_ns = clock_now_ns();
-	if (pid == files->looked_pid && now_ns - files->looked_ns < NS_PER_MS)
-		return;
-	files->looked_pid = pid;
-	files->looked_ns = now_ns;
-	char namespace[32];
-	snprintf(namespace, sizeof namespace, "/proc/%u/ns/mnt", pid);
-	snprintf(files->root, sizeof files->root, "/proc/%u/root", pid);
-	files->is_foreign = differs(namespace, &files->own_namespace) || differs(files->root, &files->own_root);
-	if (!files->is_foreign)
-		return;
-	for (size_t i = 0; i < REMEMBERED_ROOTS; i++)
-		if (files->foreign_pids[i] == pid)
-			return;
-	files->foreign_pids[files->foreign_count++ % REMEMBERED_ROOTS] = pid;
-}
-
-// NULL when the file is not at hand, or is no object file. Sets the module's root.
-static const struct cached_object *find_object(struct code_files *files, const struct code_region *region,
-                                               bool is_deleted)
-{
-	struct search search = {region};
-	struct cached_object *file = object_cache_find(&files->cache, makedev(region->major, region->minor),
-	                                               region->inode, &search.status);
-	// A file that our own root has too needs no look at the process's, which would be most of the cost.
-	if (file && !file->is_foreign && is_mapped_file(region, file->descriptor, &search.status, false))
-		return file;
-	look_at_root(files, region->pid);
-	files->module.root = files->is_foreign ? files->root : NULL;
-	if (!open_mapped_file(files, &search, is_deleted))
-		return NULL;
-	file = object_cache_add(&files->cache, search.descriptor, &search.status);
-	if (file)
-		file->is_foreign = files->is_foreign;
-	return file;
+	pc_error ignored;
+	if (map_file(files))
+		files->object = objfile_open(files->mapped.bytes, NULL, &ignored);
+	return files->object;
 }
 
 // Package managers replace files by renaming, which leaves a pinned one whole. Elsewhere cp and some
@@ -190,34 +110,93 @@ static bool may_be_overwritten(const char *path)
 	       !text_starts_with(path, "/nix/store/");
 }
 
-static void take_identity(pc_module *module, const struct objfile *object)
+static void describe_found_file(struct code_files *files, const pc_module *identity)
 {
-	const char *path = module->path, *root = module->root;
-	*module = *objfile_identity(object);
-	module->size = sizeof *module;
-	module->path = path;
-	module->root = root;
-}
-
-static bool describe_file(struct code_files *files, const struct code_region *region, bool is_deleted,
-                          uint64_t *rel_addr)
-{
-	const struct cached_object *file = find_object(files, region, is_deleted);
-	if (!file || !objfile_rel_addr_of_offset(file->object, region->file_offset, rel_addr))
-		return false;
 	pc_module *module = &files->module;
-	take_identity(module, file->object);
-	const struct file_info *info = &file->mapped.info;
+	const struct stat *status = &files->file.status;
+	take_identity(module, identity);
 	snprintf(files->file_key, sizeof files->file_key, "%" PRIx64 ":%" PRIx64 ":%" PRIx64 ":%" PRIx64,
-	         info->device, info->inode, info->size, info->modified_ns);
-	if (file->mapped.bytes.size <= MAX_COPIED_SIZE && may_be_overwritten(module->path)) {
-		module->contents = file->mapped.bytes.data;
-		module->contents_size = file->mapped.bytes.size;
+	         (uint64_t)status->st_dev, (uint64_t)status->st_ino, (uint64_t)status->st_size,
+	         timespec_ns(status->st_mtim));
+	module->file_key = files->file_key;
+	if (status->st_size <= MAX_COPIED_SIZE && may_be_overwritten(module->path) && map_file(files)) {
+		module->contents = files->mapped.bytes.data;
+		module->contents_size = files->mapped.bytes.size;
 	} else {
-		files->pin_path = descriptor_path(file->descriptor);
+		files->pin_path = descriptor_path(files->file.descriptor);
 		module->pin_path = files->pin_path.text;
 	}
+}
+
+static bool describe_file(struct code_files *files, const struct code_region *region, uint64_t *rel_addr)
+{
+	const char *path = files->module.path;
+	struct found_file *file = &files->file;
+	bool is_here = file_search_here(region, path, file);
+	struct cached_object *known =
+		is_here ? object_cache_find(&files->cache, &file->status, region->file_offset) : NULL;
+	// A file that our own root has too needs no look at the process's, which would be most of the cost.
+	if (!known || known->is_foreign) {
+		files->module.root = file_search_root(&files->search, region->pid);
+		if (!is_here && !file_search_in_process(&files->search, region, path, file))
+			return false;
+		known = object_cache_find(&files->cache, &file->status, region->file_offset);
+		if (!known && open_object(files))
+			known = object_cache_add(&files->cache, &file->status, region->file_offset, files->object);
+		if (!known)
+			return false;
+		known->is_foreign = files->module.root;
+	}
+	*rel_addr = known->rel_addr;
+	describe_found_file(files, &known->identity);
 	return true;
+}
+
+static enum image_result describe_from_memory(struct code_files *files, const struct code_region *region,
+                                              uint64_t *rel_addr)
+{
+	code_files_release(files);
+	enum image_result result = memory_image_read(region, &files->image);
+	if (result != IMAGE_READ)
+		return result;
+	pc_error ignored;
+	files->object = objfile_open(buffer_span(&files->image), NULL, &ignored);
+	if (!files->object || !objfile_rel_addr_of_offset(files->object, region->file_offset, rel_addr))
+		return IMAGE_UNREADABLE;
+	take_identity(&files->module, objfile_identity(files->object));
+	// Not the whole image, whose data differs from one process to the next.
+	struct span code = objfile_bytes_at(files->object, *rel_addr);
+	snprintf(files->file_key, sizeof files->file_key, "memory:%" PRIx64 ":%zx:%" PRIx64, region->inode,
+	         files->image.size, hash_bytes(0, code.data, code.size));
+	files->module.file_key = files->file_key;
+	files->module.contents = files->image.data;
+	files->module.contents_size = files->image.size;
+	return IMAGE_READ;
+}
+
+static bool describe_moved_code(struct code_files *files, const struct code_region *region,
+                                uint64_t *rel_addr)
+{
+	if (region->mapped_ns && !region->replaces_file)
+		return false;
+	const struct code_region *neighbours[2];
+	neighbours_find(&files->neighbours, region, neighbours);
+	for (size_t i = 0; i < COUNT_OF(neighbours); i++) {
+		const struct code_region *neighbour = neighbours[i];
+		if (!neighbour)
+			continue;
+		begin_module(files, neighbour);
+		const char *path = files->module.path;
+		if ((file_search_here(neighbour, path, &files->file) ||
+		     file_search_in_process(&files->search, neighbour, path, &files->file)) &&
+		    open_object(files) && moved_code_matches(region, neighbour, files->object, rel_addr)) {
+			mapped_file_evict(files->mapped.bytes);
+			files->module.root = file_search_root(&files->search, region->pid);
+			describe_found_file(files, objfile_identity(files->object));
+			return true;
+		}
+	}
+	return false;
 }
 
 static void find_own_vdso(void *context, const struct code_region *region)
@@ -237,51 +216,62 @@ static void describe_vdso(struct code_files *files, const struct code_region *re
 	}
 	if (!files->vdso || (region->start > UINT32_MAX) != (sizeof(void *) > sizeof(uint32_t)))
 		return;
-	take_identity(&files->module, files->vdso);
+	take_identity(&files->module, objfile_identity(files->vdso));
 	files->module.contents = files->vdso_bytes.data;
 	files->module.contents_size = files->vdso_bytes.size;
 }
 
-static bool is_anonymous(const char *path)
+bool code_region_is_anonymous(const struct code_region *region)
 {
 	static const char *const prefixes[] = {"//anon", "[anon",          "[heap]",   "[stack",
 	                                       "/SYSV",  "/anon_hugepage", "/dev/zero"};
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (text_starts_with(path, prefixes[i]))
+		if (text_starts_with(region->path, prefixes[i]))
 			return true;
-	return !*path;
+	return !*region->path;
+}
+
+// False where the file only backs memory, as for a runtime that writes code through one view and runs it
+// through another. Loaders map programs and libraries privately.
+static bool describe_named(struct code_files *files, const struct code_region *region, uint64_t *rel_addr)
+{
+	// A runtime maps its jitdump file only so that profilers learn the path.
+	bool is_jitdump = text_matches(text_file_name(files->module.path), "jit-*.dump");
+	if (region->is_shared && is_deleted(region) && !is_jitdump)
+		return false;
+	if (describe_file(files, region, rel_addr))
+		return true;
+	if (!is_jitdump) {
+		enum image_result result =
+			region->is_shared ? IMAGE_NOT_ELF : describe_from_memory(files, region, rel_addr);
+		if (result == IMAGE_READ)
+			return true;
+		if (result == IMAGE_NOT_ELF || text_starts_with(region->path, "/memfd:"))
+			return false;
+	}
+	*rel_addr = region->file_offset;
+	snprintf(files->file_key, sizeof files->file_key, "unread:%x:%x:%" PRIx64 ":%" PRIx64, region->major,
+	         region->minor, region->inode, region->generation);
+	files->module.file_key = files->file_key;
+	return true;
 }
 
 pc_mapping_event code_files_describe(struct code_files *files, const struct code_region *region,
                                      uint64_t time_ns)
 {
-	static const char deleted[] = " (deleted)";
 	pc_mapping_event event = {PC_EVENT(pc_mapping_event, PC_EVENT_MAPPING, time_ns), .pid = region->pid,
-	                          .start = region->start, .end = region->end};
-	if (is_anonymous(region->path)) {
-		event.flags = PC_MAPPING_JIT;
-		return event;
-	}
-	bool is_deleted = text_ends_with(region->path, deleted);
-	buffer_cut(&files->path, 0);
-	buffer_add(&files->path, region->path, strlen(region->path) - (is_deleted ? strlen(deleted) : 0));
-	files->module = (pc_module){.size = sizeof(pc_module), .path = buffer_text(&files->path)};
-	if (region->path[0] != '/') {
+	                          .start = region->start, .end = region->end, .module = &files->module};
+	begin_module(files, region);
+	bool is_anonymous = code_region_is_anonymous(region);
+	if (!is_anonymous && region->path[0] != '/') {
 		if (text_equal(region->path, "[vdso]"))
 			describe_vdso(files, region);
-		event.module = &files->module;
-		return event;
+	} else if ((is_anonymous || !describe_named(files, region, &event.rel_addr)) &&
+	           !describe_moved_code(files, region, &event.rel_addr)) {
+		code_files_release(files);
+		event.flags = PC_MAPPING_JIT;
+		event.rel_addr = 0;
+		event.module = NULL;
 	}
-	if (!describe_file(files, region, is_deleted, &event.rel_addr)) {
-		if (text_starts_with(region->path, "/memfd:")) {
-			event.flags = PC_MAPPING_JIT;
-			return event;
-		}
-		event.rel_addr = region->file_offset;
-		snprintf(files->file_key, sizeof files->file_key, "unread:%x:%x:%" PRIx64 ":%" PRIx64, region->major,
-		         region->minor, region->inode, region->generation);
-	}
-	files->module.file_key = files->file_key;
-	event.module = &files->module;
 	return event;
 }

@@ -5,10 +5,12 @@
 #include <linux/capability.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
 	MAX_NAME_LENGTH = 15, // the kernel cuts a task's name here
+	MAX_TITLE_LENGTH = 120,
 	MAX_ARGUMENTS_SIZE = 4096,
 };
 
@@ -75,14 +77,11 @@ bool proc_thread_name(uint32_t pid, uint32_t tid, struct buffer *name)
 	return proc_read(name, "/proc/%u/task/%u/comm", pid, tid);
 }
 
-bool proc_arguments(uint32_t pid, struct buffer *arguments)
+void proc_join_arguments(const struct buffer *line, struct buffer *arguments)
 {
-	SCOPED(buffer) line = {0};
+	const char *words = buffer_text(line);
 	buffer_cut(arguments, 0);
-	if (!proc_read(&line, "/proc/%u/cmdline", pid))
-		return false;
-	const char *words = buffer_text(&line);
-	for (size_t at = strlen(words) + 1; at < line.size; at += strlen(words + at) + 1) {
+	for (size_t at = strlen(words) + 1; at < line->size; at += strlen(words + at) + 1) {
 		if (arguments->size >= MAX_ARGUMENTS_SIZE) {
 			buffer_add_text(arguments, " ...");
 			break;
@@ -90,7 +89,30 @@ bool proc_arguments(uint32_t pid, struct buffer *arguments)
 		if (words[at])
 			buffer_format(arguments, "%s%.*s", arguments->size ? " " : "", MAX_ARGUMENTS_SIZE, words + at);
 	}
-	return true;
+}
+
+bool proc_arguments(uint32_t pid, struct buffer *arguments)
+{
+	SCOPED(buffer) line = {0};
+	bool was_read = proc_read(&line, "/proc/%u/cmdline", pid);
+	proc_join_arguments(&line, arguments);
+	return was_read && line.size;
+}
+
+// A title stands where the program's path did, and has several words. Some programs just join their arguments
+// there, which may hold secrets, so a title ends before the first word that looks like an option or a path.
+bool proc_title(uint32_t pid, struct buffer *title)
+{
+	if (!proc_read(title, "/proc/%u/cmdline", pid))
+		return false;
+	const char *text = buffer_text(title);
+	size_t first_length = strcspn(text, " "), length = first_length;
+	if (memchr(text, '/', first_length))
+		return false;
+	while (text[length] == ' ' && !strchr(" -/", text[length + 1]))
+		length += 1 + strcspn(text + length + 1, " ");
+	buffer_cut(title, MIN(length, MAX_TITLE_LENGTH));
+	return length > first_length;
 }
 
 struct id_visitor {
@@ -123,12 +145,13 @@ static bool read_field(const char **at, unsigned base, char separator, uint64_t 
 	return text_read_number(at, base, number) && *(*at)++ == separator;
 }
 
-// "START-END rwxp OFFSET MAJOR:MINOR INODE PATH"; false unless it is executable.
-static bool parse_code_region(const char *at, struct code_region *region)
+// "START-END rwxp OFFSET MAJOR:MINOR INODE PATH"
+static bool parse_region(const char *at, bool wants_code, struct code_region *region)
 {
 	if (!read_field(&at, 16, '-', &region->start) || !read_field(&at, 16, ' ', &region->end) ||
-	    strnlen(at, 5) < 5 || at[2] != 'x')
+	    strnlen(at, 5) < 5 || (wants_code && at[2] != 'x'))
 		return false;
+	region->is_shared = at[3] == 's';
 	at += 5;
 	uint64_t major, minor;
 	if (!read_field(&at, 16, ' ', &region->file_offset) || !read_field(&at, 16, ':', &major) ||
@@ -138,6 +161,11 @@ static bool parse_code_region(const char *at, struct code_region *region)
 	region->minor = (uint32_t)minor;
 	region->path = at + strspn(at, " ");
 	return true;
+}
+
+bool proc_parse_code_region(const char *line, struct code_region *region)
+{
+	return parse_region(line, true, region);
 }
 
 struct maps_search {
@@ -152,7 +180,7 @@ static void read_maps_through(void *context, uint32_t tid)
 		proc_read(search->maps, "/proc/%u/task/%u/maps", search->pid, tid);
 }
 
-bool proc_each_code_region(uint32_t pid, proc_region_fn *visit, void *context)
+static bool each_region(uint32_t pid, bool wants_code, proc_region_fn *visit, void *context)
 {
 	SCOPED(buffer) maps = {0};
 	if (!proc_read(&maps, "/proc/%u/maps", pid))
@@ -161,10 +189,27 @@ bool proc_each_code_region(uint32_t pid, proc_region_fn *visit, void *context)
 		proc_each_thread(pid, read_maps_through, &(struct maps_search){pid, &maps});
 	for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));) {
 		struct code_region region = {.pid = pid};
-		if (parse_code_region(line, &region))
+		if (parse_region(line, wants_code, &region))
 			visit(context, &region);
 	}
 	return true;
+}
+
+bool proc_each_code_region(uint32_t pid, proc_region_fn *visit, void *context)
+{
+	return each_region(pid, true, visit, context);
+}
+
+bool proc_each_region(uint32_t pid, proc_region_fn *visit, void *context)
+{
+	return each_region(pid, false, visit, context);
+}
+
+bool proc_read_memory(uint32_t pid, uint64_t abs_addr, void *bytes, size_t length)
+{
+	struct iovec ours = {bytes, length};
+	struct iovec theirs = {(void *)(uintptr_t)abs_addr, length}; // NOLINT: not our address
+	return process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0) == (ssize_t)length;
 }
 
 // The program's file has the whole of a name that the kernel cut short.
@@ -222,6 +267,7 @@ static void scan_region(void *context, const struct code_region *region)
 	const struct scan *scan = context;
 	pc_mapping_event event = code_files_describe(scan->files, region, scan->time_ns);
 	scan->emit(scan->context, &event.header);
+	code_files_release(scan->files);
 }
 
 bool proc_scan_mappings(struct code_files *files, uint32_t pid, uint64_t time_ns, proc_event_fn *emit,

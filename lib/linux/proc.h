@@ -21,10 +21,20 @@ char proc_thread_state(uint32_t pid, uint32_t tid);
 bool proc_thread_name(uint32_t pid, uint32_t tid, struct buffer *name);
 // Those after the program's name, joined by spaces.
 bool proc_arguments(uint32_t pid, struct buffer *arguments);
+// The same from a command line, whose words each end in a NUL.
+void proc_join_arguments(const struct buffer *line, struct buffer *arguments);
+// The title that a process has written over its arguments, such as "nginx: worker process". False for none.
+bool proc_title(uint32_t pid, struct buffer *title);
 
 bool proc_each_process(proc_id_fn *visit, void *context);
 bool proc_each_thread(uint32_t pid, proc_id_fn *visit, void *context);
 bool proc_each_code_region(uint32_t pid, proc_region_fn *visit, void *context);
+// Those that are not executable too.
+bool proc_each_region(uint32_t pid, proc_region_fn *visit, void *context);
+// A line of /proc/PID/maps, into which `region` then points. False unless it is executable.
+bool proc_parse_code_region(const char *line, struct code_region *region);
+// False unless all of it could be read.
+bool proc_read_memory(uint32_t pid, uint64_t abs_addr, void *bytes, size_t length);
 
 // These describe a process as it is now, in events with PC_CHANGE_NAME. False when it is not there, or
 // for mappings, when it is not ours to read. With a name `expected`, false under any other.

@@ -10,7 +10,10 @@ enum {
 	READ_LOST = 1 << 4,
 	BRANCH_HW_INDEX = 1 << 17,
 	BRANCH_COUNTERS = 1 << 19,
+	// Those after the stack: weights, the data's source, a transaction, more registers, a physical address.
+	FIELDS_BEFORE_CGROUP = 1 << 14 | 1 << 24 | 1 << 15 | 1 << 17 | 1 << 18 | 1 << 19,
 	PROTECTION_EXECUTE = 4,
+	FLAG_SHARED = 1,
 	MAX_BUILD_ID_SIZE = 20,
 };
 
@@ -186,6 +189,8 @@ bool perfrec_read_sample(const struct perfrec *record, const struct perfrec_attr
 		sample->registers = cursor_sub(&body, words_for(attr->user_register_mask, UINT64_MAX) * WORD);
 	if (fields & PERFREC_STACK_USER)
 		sample->stack = read_stack(&body);
+	if (fields & PERFREC_CGROUP && !(fields & FIELDS_BEFORE_CGROUP))
+		sample->cgroup_id = cursor_u64(&body);
 	return !body.failed;
 }
 
@@ -250,7 +255,7 @@ bool perfrec_read_mmap(const struct perfrec *record, struct perfrec_mmap *mmap)
 		uint32_t protection = cursor_u32(&body);
 		if (protection)
 			mmap->is_executable = protection & PROTECTION_EXECUTE;
-		cursor_u32(&body);
+		mmap->is_shared = cursor_u32(&body) & FLAG_SHARED;
 	}
 	mmap->path = cursor_text(&body);
 	return !body.failed;

@@ -53,6 +53,7 @@ enum perfrec_field {
 	PERFREC_REGS_USER = 1 << 12,
 	PERFREC_STACK_USER = 1 << 13,
 	PERFREC_IDENTIFIER = 1 << 16,
+	PERFREC_CGROUP = 1 << 21,
 };
 
 // The parts of a perf_event_attr that readers need.
@@ -104,6 +105,7 @@ struct perfrec_sample {
 	uint64_t register_abi;   // 0 without user registers, 1 for a 32-bit task, 2 for a 64-bit one
 	struct cursor registers; // for perfrec_start_walk
 	struct span stack;       // what was really copied, from the stack pointer up
+	uint64_t cgroup_id;      // 0 too where it follows fields that this reader does not know
 };
 
 bool perfrec_read_sample(const struct perfrec *record, const struct perfrec_attr *attr,
@@ -133,7 +135,7 @@ struct perfrec_mmap {
 	uint32_t major, minor;
 	uint64_t inode, generation;
 	struct span build_id;
-	bool is_executable;
+	bool is_executable, is_shared;
 	const char *path;
 };
 

@@ -18,7 +18,8 @@ static void unwind_and_emit(struct stack_builder *builder, const struct raw_stac
 	                         .cpu = sample->origin.cpu,
 	                         .pid = sample->origin.pid,
 	                         .tid = sample->origin.tid,
-	                         .count = 1};
+	                         .count = 1,
+	                         .group_id = sample->cgroup_id};
 	if (builder->plan->is_timed) {
 		event.cpu_ns = value.amount;
 	} else {
@@ -168,14 +169,14 @@ void emitter_emit(void *context, const pc_event *event)
 	emitter->sink->emit(emitter->sink, event);
 }
 
-void emitter_note(struct emitter *emitter, const char *format, ...)
+void emitter_note_of_kind(struct emitter *emitter, const char *kind, const char *format, ...)
 {
 	SCOPED(buffer) text = {0};
 	va_list arguments;
 	va_start(arguments, format);
 	buffer_vformat(&text, format, arguments);
 	va_end(arguments);
-	pc_note_event note = {PC_EVENT(pc_note_event, PC_EVENT_NOTE, emitter->time_ns), buffer_text(&text)};
+	pc_note_event note = {PC_EVENT(pc_note_event, PC_EVENT_NOTE, emitter->time_ns), buffer_text(&text), kind};
 	emitter_emit(emitter, &note.header);
 }
 

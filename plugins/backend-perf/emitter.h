@@ -43,7 +43,10 @@ void emitter_deinit(struct emitter *emitter);
 
 // A proc_event_fn.
 void emitter_emit(void *emitter, const pc_event *event);
-PRINTF_LIKE(2, 3) void emitter_note(struct emitter *emitter, const char *format, ...);
+// `kind` may be NULL; see pc_note_event.
+PRINTF_LIKE(3, 4)
+void emitter_note_of_kind(struct emitter *emitter, const char *kind, const char *format, ...);
+#define emitter_note(emitter, ...) emitter_note_of_kind(emitter, NULL, __VA_ARGS__)
 void emitter_lost(struct emitter *emitter, uint64_t count, const char *reason);
 // One sample of the plan's event.
 void emitter_sample(struct emitter *emitter, const struct raw_stack *stack);

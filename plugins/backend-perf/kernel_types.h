@@ -1,4 +1,7 @@
 // The layout of the running kernel's structs, from its BTF (Documentation/bpf/btf.rst).
+//
+// libbpf can read BTF too, but it checks and indexes every type. For the 6 MB of an x86-64 kernel that took
+// 10 to 18 ms of CPU time and 12 MB of memory, where this takes 1.3 ms and 0.2 MB.
 #pragma once
 
 #include "base/buffer.h"

@@ -205,6 +205,9 @@ bool plan_init(struct plan *plan, const pc_host *host, const pc_recording *recor
 	attr = quiet_attr();
 	attr.read_format = FORMAT_LOST;
 	plan->counts_losses = !event_try(&attr, 0, -1);
+	attr = quiet_attr();
+	attr.sample_type |= PERFREC_CGROUP;
+	plan->sees_cgroups = !event_try(&attr, 0, -1);
 	return true;
 }
 
@@ -217,6 +220,7 @@ static void ask_for_stacks(struct perf_event_attr *attr, const struct plan *plan
 {
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
 	attr->sample_type |= stack_copy ? PERF_SAMPLE_STACK_USER : 0;
+	attr->sample_type |= plan->sees_cgroups ? PERFREC_CGROUP : 0;
 	attr->sample_regs_user = perfrec_unwind_registers(HOST_ARCH);
 	attr->sample_stack_user = stack_copy;
 	attr->exclude_kernel = attr->exclude_callchain_kernel = !plan->sees_kernel;

@@ -51,6 +51,7 @@ struct plan {
 	uint64_t period; // in events or nanoseconds; 0 lets the kernel find one that gives the rate
 	bool off_cpu, switch_markers;
 	bool sees_kernel;
+	bool sees_cgroups;  // a sample can name its control group
 	bool counts_losses; // reading an event tells how many of its records were lost
 	VEC(int) cpus;
 	// plan_assign_roles sets the rest.

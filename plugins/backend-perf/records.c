@@ -93,8 +93,10 @@ static void handle_sample(struct recorder *recorder, const struct perfrec *recor
 		return;
 	}
 	pc_sink *sink = recorder->emitter.sink;
+	task->cgroup_id = stack.sample.cgroup_id;
+	tasks_follow_title(&recorder->tasks, task->process);
 	if (!is_in_kernel)
-		tasks_see_running(&recorder->tasks, task);
+		tasks_see_running(&recorder->tasks, task, pc);
 	else if (stack.live.copy && stack.live.copy->flags & COPY_NO_STACK)
 		stack.kernel_only = true;
 	else if (task->process->is_in_exec)

@@ -99,8 +99,8 @@ static void warn_of_privilege(struct recorder *recorder)
 	if (program && stat(program, &status) == 0 &&
 	    ((status.st_mode & S_ISUID && status.st_uid != geteuid()) ||
 	     (status.st_mode & S_ISGID && status.st_gid != getegid())))
-		emitter_note(
-			&recorder->emitter,
+		emitter_note_of_kind(
+			&recorder->emitter, "unobserved",
 			"%s changes user or group, and the kernel stops recording such a program. Use `sudo profcore`"
 			" in its place, or `sudo profcore -a`.",
 			program);

@@ -4,6 +4,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define FIRST_TITLE_INTERVAL_NS (10 * NS_PER_MS)
+#define LAST_TITLE_INTERVAL_NS (2 * NS_PER_SECOND)
+
 void tasks_init(struct tasks *tasks, struct emitter *emitter, task_fn *on_end, void *context)
 {
 	*tasks = (struct tasks){emitter, code_files_create(), .on_end = on_end, .context = context};
@@ -179,10 +182,12 @@ static void scan(struct tasks *tasks, struct process *process)
 		emitter_emit(emitter, &unmap.header);
 	}
 	process->is_stale = false;
+	process->title_hash = process->title_due_ns = 0;
 	proc_scan_name(process->pid, NULL, emitter->time_ns, emitter_emit, emitter);
 	proc_scan_threads(process->pid, emitter->time_ns, take_scanned_thread, tasks);
 	if (!proc_scan_mappings(tasks->files, process->pid, emitter->time_ns, emit_mapping, tasks))
 		tasks->unreadable_count += proc_thread_state(process->pid, process->pid) != 0;
+	tasks_follow_title(tasks, process);
 }
 
 struct task *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid)
@@ -222,9 +227,37 @@ void tasks_add_other(struct tasks *tasks)
 	emit_process(tasks, PC_CHANGE_START, OTHER_TASKS, 0, "[exiting or hidden tasks]");
 }
 
-void tasks_see_running(struct tasks *tasks, struct task *task)
+// Returns whether it is a file's code.
+static bool describe_region(struct tasks *tasks, const struct code_region *region)
+{
+	pc_mapping_event event = code_files_describe(tasks->files, region, tasks->emitter->time_ns);
+	emit_mapping(tasks, &event.header);
+	code_files_release(tasks->files);
+	return !(event.flags & PC_MAPPING_JIT);
+}
+
+void tasks_follow_title(struct tasks *tasks, struct process *process)
+{
+	uint64_t now_ns = tasks->emitter->time_ns;
+	if (now_ns < process->title_due_ns)
+		return;
+	process->title_interval_ns =
+		MIN(MAX(2 * process->title_interval_ns, FIRST_TITLE_INTERVAL_NS), LAST_TITLE_INTERVAL_NS);
+	process->title_due_ns = now_ns + process->title_interval_ns;
+	SCOPED(buffer) title = {0};
+	if (!proc_title(process->pid, &title) || hash_text(0, title.data) == process->title_hash)
+		return;
+	process->title_hash = hash_text(0, title.data);
+	emit_process(tasks, PC_CHANGE_NAME, process->pid, 0, title.data);
+}
+
+void tasks_see_running(struct tasks *tasks, struct task *task, uint64_t pc)
 {
 	struct process *process = task->process;
+	if (pc >= process->replaced.start && pc < process->replaced.end) {
+		describe_region(tasks, &process->replaced);
+		process->replaced = (struct code_region){0};
+	}
 	process->is_in_exec = false;
 	if (!process->needs_arguments)
 		return;
@@ -249,6 +282,7 @@ static void handle_fork(struct tasks *tasks, const struct perfrec_task *fork)
 	if (fork->pid != fork->parent_pid) {
 		process = add_process(tasks, fork->pid);
 		set_generating(tasks, process, parent->process->has_generated_code);
+		process->title_due_ns = tasks->emitter->time_ns + NS_PER_MS;
 		emit_process(tasks, PC_CHANGE_FORK, fork->pid, fork->parent_pid, NULL);
 	}
 	task = add_thread(tasks, process, fork->tid, parent->name);
@@ -269,6 +303,9 @@ static void handle_exec(struct tasks *tasks, const struct perfrec_comm *comm)
 	// They also hold the rest of a name that the kernel has cut.
 	process->needs_arguments = !tasks->skips_arguments || strlen(task->name) == TASK_NAME_SIZE - 1;
 	set_generating(tasks, process, false);
+	process->replaced = (struct code_region){0};
+	process->title_hash = process->title_interval_ns = 0;
+	process->title_due_ns = tasks->emitter->time_ns + FIRST_TITLE_INTERVAL_NS;
 	process->is_in_exec = true;
 	process->is_stale = false;
 	emit_process(tasks, PC_CHANGE_EXEC, comm->pid, 0, comm->name);
@@ -284,10 +321,18 @@ static void handle_rename(struct tasks *tasks, const struct perfrec_comm *comm)
 	emit_thread(tasks, PC_CHANGE_NAME, task);
 }
 
+static bool is_in_file(pc_sink *sink, uint32_t pid, uint64_t abs_addr)
+{
+	const pc_mapping *mapping = sink->find_mapping(sink, pid, abs_addr);
+	return mapping && mapping->module->kind == PC_MODULE_FILE;
+}
+
 static void handle_mmap(struct tasks *tasks, const struct perfrec_mmap *mmap, uint64_t time_ns)
 {
-	if (!mmap->is_executable || !tasks_get(tasks, mmap->pid, mmap->tid))
+	const struct task *task = mmap->is_executable ? tasks_get(tasks, mmap->pid, mmap->tid) : NULL;
+	if (!task)
 		return;
+	pc_sink *sink = tasks->emitter->sink;
 	struct code_region region = {.pid = mmap->pid,
 	                             .start = mmap->start,
 	                             .end = mmap->start + mmap->length,
@@ -297,9 +342,21 @@ static void handle_mmap(struct tasks *tasks, const struct perfrec_mmap *mmap, ui
 	                             .inode = mmap->inode,
 	                             .generation = mmap->generation,
 	                             .mapped_ns = time_ns,
-	                             .path = mmap->path};
-	pc_mapping_event event = code_files_describe(tasks->files, &region, tasks->emitter->time_ns);
-	emit_mapping(tasks, &event.header);
+	                             .path = mmap->path,
+	                             .is_shared = mmap->is_shared};
+	// Huge pages may reach past the file's code at either end.
+	region.replaces_file = is_in_file(sink, region.pid, region.start) ||
+	                       is_in_file(sink, region.pid, region.start + mmap->length / 2) ||
+	                       is_in_file(sink, region.pid, region.end - 1);
+	struct code_region *replaced = &task->process->replaced;
+	if (region.start < replaced->end && replaced->start < region.end) {
+		region.replaces_file = true;
+		*replaced = (struct code_region){0};
+	}
+	if (!describe_region(tasks, &region) && region.replaces_file) {
+		*replaced = region;
+		replaced->path = "";
+	}
 }
 
 void tasks_handle(struct tasks *tasks, const struct perfrec *record, uint64_t time_ns)

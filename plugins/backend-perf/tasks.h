@@ -42,6 +42,9 @@ struct process {
 	bool has_generated_code;
 	bool is_in_exec; // the user's registers may still be the old program's
 	bool is_stale;   // its records may have been lost
+	// Memory that has replaced a file's code, but did not hold a copy of it yet.
+	struct code_region replaced;
+	uint64_t title_hash, title_due_ns, title_interval_ns;
 };
 
 struct task {
@@ -51,7 +54,8 @@ struct task {
 	// those that were opened on this thread count; 0 accepts all.
 	uint32_t stream_tid;
 	char name[TASK_NAME_SIZE];
-	bool was_missing; // at the last sweep
+	uint64_t cgroup_id; // at its last sample
+	bool was_missing;   // at the last sweep
 	enum activity activity;
 	uint64_t since_ns;
 	struct cpu_account cpu;
@@ -82,8 +86,10 @@ void tasks_add_launched(struct tasks *tasks, uint32_t pid);
 struct task *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid);
 // Names OTHER_TASKS, the first time.
 void tasks_add_other(struct tasks *tasks);
-// For a sample in user code: by then the program's arguments are in place.
-void tasks_see_running(struct tasks *tasks, struct task *task);
+// For a sample in user code: by then the program's arguments, and the code at `pc`, are in place.
+void tasks_see_running(struct tasks *tasks, struct task *task, uint64_t pc);
+// For each sample and wait. Now and then it looks whether the process has given itself a title.
+void tasks_follow_title(struct tasks *tasks, struct process *process);
 // FORK, EXIT, COMM and MMAP2.
 void tasks_handle(struct tasks *tasks, const struct perfrec *record, uint64_t time_ns);
 

@@ -27,7 +27,8 @@ static void emit_wait(struct waits *waits, const struct task *task, enum activit
 	                         .frames = frames + !is_preempted,
 	                         .frame_count = (uint32_t)count - !is_preempted,
 	                         .labels = &state,
-	                         .label_count = 1};
+	                         .label_count = 1,
+	                         .group_id = task->cgroup_id};
 	if (duration_ns)
 		emitter_emit(emitter, &event.header);
 }
@@ -108,6 +109,7 @@ void waits_settle(struct waits *waits, struct task *task, bool is_last)
 {
 	struct wait_account *wait = &task->wait;
 	bool awaits_stack = wait->is_listed || waits->tasks->emitter->time_ns < wait->read_ns;
+	tasks_follow_title(waits->tasks, task->process);
 	if (task->activity <= ACTIVITY_PREEMPTED && (is_last || !awaits_stack))
 		take_piece(waits, task);
 	if (is_last || !wait->has_claimed) {

@@ -23,6 +23,7 @@ enum {
 };
 
 static long first, second;
+static char **arguments;
 static pthread_barrier_t barrier;
 
 NAMED void work(double ms)
@@ -365,6 +366,29 @@ static void faults(void)
 	work(50);
 }
 
+// As nginx and PostgreSQL do. FIRST must be long enough to make room.
+static void set_title(const char *title)
+{
+	static size_t room;
+	room = room ? room : (size_t)(arguments[2] + strlen(arguments[2]) - arguments[0]);
+	strncpy(arguments[0], title, room);
+}
+
+static void titles(void)
+{
+	set_title("server: master process /usr/sbin/server --password x");
+	work(40);
+	for (int i = 0; i < 2; i++) {
+		if (fork() == 0) {
+			set_title(i ? "server: worker 1 idle" : "server: worker 0 idle");
+			work(60);
+			_exit(0);
+		}
+	}
+	while (wait(NULL) > 0)
+		continue;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -385,8 +409,10 @@ int main(int argc, char **argv)
 		{"signal_stack", signal_stack},
 		{"spin", spin},
 		{"threads", threads},
+		{"titles", titles},
 		{"untouched_frame", untouched_frame},
 	};
+	arguments = argv;
 	first = argc > 2 ? atol(argv[2]) : 0;
 	second = argc > 3 ? atol(argv[3]) : 0;
 	for (size_t i = 0; argc > 1 && i < sizeof modes / sizeof modes[0]; i++)

@@ -13,7 +13,8 @@ size_t text_add_utf16(struct buffer *out, struct span bytes, bool big_endian)
 	count -= count && IS_HIGH_SURROGATE(units[count - 1]);
 	size_t before = out->size;
 	char *room = buffer_extend(out, 3 * (size_t)count);
-	buffer_cut(out, before + (size_t)WideCharToMultiByte(CP_UTF8, 0, units, count, room, 3 * count, NULL, NULL));
+	buffer_cut(out,
+	           before + (size_t)WideCharToMultiByte(CP_UTF8, 0, units, count, room, 3 * count, NULL, NULL));
 	return 2 * (size_t)count;
 }
 

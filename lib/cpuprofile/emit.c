@@ -40,7 +40,8 @@ static const pc_location *locate_node(const struct cpuprofile_node *node, pc_sin
 }
 
 // Adds the node, and those of its callers that are new, to the tree.
-static bool add_node(struct emitter *emitter, const struct cpuprofile_node *node, uint32_t *row, pc_error *error)
+static bool add_node(struct emitter *emitter, const struct cpuprofile_node *node, uint32_t *row,
+                     pc_error *error)
 {
 	*row = CALL_TREE_ROOT;
 	for (emitter->path.count = 0; node;) {

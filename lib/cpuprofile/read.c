@@ -10,13 +10,13 @@ void cpuprofile_deinit(struct cpuprofile *profile)
 
 static const char *read_text(struct cpuprofile *profile)
 {
-	return json_take_null(profile->json)
-	           ? ""
-	           : text_table_intern(profile->texts, json_read_text(profile->json));
+	return json_take_null(profile->json) ? ""
+	                                     : text_table_intern(profile->texts, json_read_text(profile->json));
 }
 
 // The old layout has these fields in the node itself, and counts lines from 1.
-static bool read_place(struct cpuprofile *profile, const char *key, struct cpuprofile_node *node, int64_t first_line)
+static bool read_place(struct cpuprofile *profile, const char *key, struct cpuprofile_node *node,
+                       int64_t first_line)
 {
 	if (text_equal(key, "functionName"))
 		node->name = read_text(profile);
@@ -97,8 +97,7 @@ void cpuprofile_read(struct cpuprofile *profile)
 			read_node(profile);
 		} else if (text_equal(key, "samples")) {
 			for (json_enter_array(json); json_next_item(json);)
-				vec_push(&profile->ticks,
-				         (struct cpuprofile_tick){json_read_integer(json)});
+				vec_push(&profile->ticks, (struct cpuprofile_tick){json_read_integer(json)});
 			profile->has_all_ticks = !json->failed;
 		} else if (text_equal(key, "timeDeltas") || text_equal(key, "timestamps")) {
 			cpuprofile_read_times(profile, text_equal(key, "timeDeltas"));

@@ -13,7 +13,7 @@ struct printed_frame {
 	const char *uuid;   // of a Mach-O module, in any case, with or without dashes
 	const char *arch;
 	bool has_address;
-	uint64_t address; // a rel_addr in a module, or else an abs_addr
+	uint64_t address;     // a rel_addr in a module, or else an abs_addr
 	bool is_inline_chain; // the name is "outer->inlined->innermost"
 	const char *language; // of a script's frame
 };

@@ -150,10 +150,11 @@ bool lines_finish(struct lines *lines, pc_sink *sink, pc_error *error)
 		            lines->number, LINES_MAX_LENGTH >> 20);
 	// The line that began the data is not in data_count.
 	if (!lines->is_appendix && 2 * lines->rejected_count > lines->data_count + 1)
-		return fail(error,
-		            "most of it was not understood, so it is damaged or no profile in a supported format; the "
-		            "first of %" PRIu64 " such lines is line %" PRIu64 ": \"%s\"",
-		            lines->rejected_count, lines->first_rejected_number, buffer_text(&lines->first_rejected));
+		return fail(
+			error,
+			"most of it was not understood, so it is damaged or no profile in a supported format; the "
+			"first of %" PRIu64 " such lines is line %" PRIu64 ": \"%s\"",
+			lines->rejected_count, lines->first_rejected_number, buffer_text(&lines->first_rejected));
 	if (lines->rejected_count) {
 		AUTO_FREE char *text =
 			text_format("%" PRIu64 " %s not understood and left out; the first is line %" PRIu64 ": \"%s\"",

@@ -10,13 +10,16 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 {
 	const char *text = banner_end((const char *)head, '{');
 	// A Chrome trace holds such nodes too, but inside its events.
-	if (!text || json_head_has_key(text, "\"traceEvents\"") || json_head_has_key(text, "\"ph\"") || json_head_has_key(text, "\"selfSize\""))
+	if (!text || json_head_has_key(text, "\"traceEvents\"") || json_head_has_key(text, "\"ph\"") ||
+	    json_head_has_key(text, "\"selfSize\""))
 		return PC_CONFIDENCE_NONE;
-	if ((json_head_has_key(text, "\"nodes\"") || json_head_has_key(text, "\"head\"")) && json_head_has_key(text, "\"functionName\""))
+	if ((json_head_has_key(text, "\"nodes\"") || json_head_has_key(text, "\"head\"")) &&
+	    json_head_has_key(text, "\"functionName\""))
 		return PC_CONFIDENCE_LIKELY + 1;
 	bool starts_with_samples =
 		json_head_has_key(text, "\"timeDeltas\"") ||
-		(json_head_has_key(text, "\"startTime\"") && json_head_has_key(text, "\"endTime\"") && json_head_has_key(text, "\"samples\""));
+		(json_head_has_key(text, "\"startTime\"") && json_head_has_key(text, "\"endTime\"") &&
+	     json_head_has_key(text, "\"samples\""));
 	return starts_with_samples ? PC_CONFIDENCE_WEAK + 1 : PC_CONFIDENCE_NONE;
 }
 

@@ -1,6 +1,7 @@
 #include "order.h"
 
 #include "os/file.h"
+#include "stream/unpack_limit.h"
 #include <zstd.h>
 
 enum {
@@ -32,6 +33,7 @@ struct order {
 	size_t touched_size;
 	ZSTD_DStream *zstd;
 	struct buffer inflated;
+	uint64_t unpack_limit, packed_size, unpacked_size;
 	bool is_damaged, has_trace;
 };
 
@@ -146,8 +148,17 @@ static void take_inflated(struct order *order)
 	order->is_damaged |= left > MAX_RECORD_SIZE;
 }
 
+// Copies of a stack differ little, so perf's own files swell much further when they have those.
+static uint64_t expected_ratio(const struct recording *recording)
+{
+	vec_each (event, &recording->events)
+		if (event->attr.sample_type & PERFREC_STACK_USER)
+			return 16;
+	return 1;
+}
+
 // All compressed records together are one zstd stream, which ignores the bounds of the records inside.
-static void inflate(struct order *order, struct perfrec *record)
+static bool inflate(struct order *order, struct perfrec *record, pc_error *error)
 {
 	// The second kind is padded to 8 bytes, and so has to say its size.
 	uint64_t size = record->type == RECORD_COMPRESSED2 ? cursor_u64(&record->body) : record->body.size;
@@ -155,21 +166,27 @@ static void inflate(struct order *order, struct perfrec *record)
 	if (!order->zstd && !(order->zstd = ZSTD_createDStream()))
 		mem_exhausted();
 	order->is_damaged = record->body.failed;
+	order->packed_size += bytes.size * expected_ratio(order->recording);
 	ZSTD_inBuffer in = {bytes.data, bytes.size};
 	for (bool has_more = true; has_more && !order->is_damaged;) {
 		size_t kept = order->inflated.size;
 		ZSTD_outBuffer out = {buffer_extend(&order->inflated, INFLATE_STEP), INFLATE_STEP};
 		order->is_damaged = ZSTD_isError(ZSTD_decompressStream(order->zstd, &out, &in));
 		buffer_cut(&order->inflated, kept + out.pos);
+		order->unpacked_size += out.pos;
+		if (!unpack_limit_check(order->unpack_limit, order->packed_size, order->unpacked_size, error))
+			return false;
 		take_inflated(order);
 		has_more = in.pos < in.size || out.pos == out.size;
 	}
+	return true;
 }
 
 bool order_records(struct recording *recording, const pc_host *host, pc_sink *sink, record_fn *handle,
                    void *context, pc_error *error)
 {
-	SCOPED(order) order = {recording, handle, context};
+	SCOPED(order) order = {recording, handle, context,
+	                       .unpack_limit = (uint64_t)host->option_number(host, UNPACK_LIMIT_OPTION)};
 	struct perfrec record;
 	for (struct cursor first = recording->first_records; perfrec_next(&first, &record);)
 		handle(context, &record, recording->events.items, 0);
@@ -177,10 +194,10 @@ bool order_records(struct recording *recording, const pc_host *host, pc_sink *si
 	struct cursor records = recording->records;
 	size_t sound_size = 0;
 	while (cursor_left(&records) && recording_next_record(&records, &record)) {
-		if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2)
-			inflate(&order, &record);
-		else
+		if (record.type != RECORD_COMPRESSED && record.type != RECORD_COMPRESSED2)
 			take(&order, &record, false);
+		else if (!inflate(&order, &record, error))
+			return false;
 		if (order.is_damaged)
 			break;
 		touch(&order, (struct span){records.data + sound_size, records.offset - sound_size});

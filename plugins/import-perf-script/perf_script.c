@@ -75,7 +75,8 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 			continue;
 		bool is_padded = strcspn(scan_blanks(line), " ") + strspn(line, " \t") == 17;
 		bool is_frame = is_frame_line(line) && has_symbol_or_nothing(scan_blanks(line));
-		if (is_frame && (after_full_header || (*line == '\t' && is_padded) || (after_header && ends_in_dso(line))))
+		if (is_frame &&
+		    (after_full_header || (*line == '\t' && is_padded) || (after_header && ends_in_dso(line))))
 			return PC_CONFIDENCE_LIKELY;
 		struct header header;
 		bool is_header = header_parse(line, &header);
@@ -147,7 +148,8 @@ static pc_frame parse_frame(struct reader *reader, const char *whole)
 	printed.has_address = !printed.module;
 	// Java's perf map agents join a method and those inlined into it. Other names may hold an arrow too.
 	printed.is_inline_chain = (printed.category == PC_CATEGORY_JIT || !dso) && strstr(text, "->") &&
-	                          !strstr(text, "operator") && !strstr(text, " ->") && !text_starts_with(text, "RegExp");
+	                          !strstr(text, "operator") && !strstr(text, " ->") &&
+	                          !text_starts_with(text, "RegExp");
 	return namer_frame(&reader->namer, &printed);
 }
 

@@ -1,5 +1,10 @@
 """Writers of gperftools profiles and perf.data files, for the cases that this machine cannot record."""
+import io
 import struct
+import zipfile
+
+import etl_writer
+import jfr_writer
 
 KERNEL, USER = 1, 2
 IN_KERNEL, IN_USER = 2**64 - 128, 2**64 - 512
@@ -145,6 +150,21 @@ class PerfData:
         return self.magic() + self.pack("Q", 16) + b"".join([*attrs, *features, *records])
 
 
+def zipped(members):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, contents in members.items():
+            archive.writestr(name, contents)
+    return data.getvalue()
+
+
+def etl_trace():
+    trace = etl_writer.machine()
+    for time in (100, 200, 300):
+        trace.sample(time, 11, etl_writer.APP + 0x10)
+        trace.stack(time, 10, 11, etl_writer.APP + 0x10, etl_writer.ROOT)
+    return trace.encode(False)
+
+
 def seeds():
     maps = "build=/app\n1000-2000 r-xp 0 00:00 0 $build\n2000-3000 r-xp 0 00:00 0 /app\n 4000-5000: /lib/libc.so\n"
     found = {f"gperftools/{name}": gperftools([(2, [0x2100, 0x4000, 0x2200]), (1, [0x2104, 0x4000])], maps, word)
@@ -164,4 +184,5 @@ def seeds():
         name = "perf-data/" + ("little" if order == "<" else "big")
         found.update({f"{name}-file": perf.file(records), f"{name}-pipe": perf.pipe(records),
                       f"{name}-zstd": perf.file(perf.compressed(records, 81 if order == "<" else 83))})
-    return found
+    return {**found, "jfr/jdk": jfr_writer.jdk_chunk() * 2, "jfr/async-profiler": jfr_writer.async_profiler_chunk(),
+            "etl-zip/trace": zipped({"app.etl": etl_trace()})}

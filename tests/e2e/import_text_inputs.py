@@ -234,3 +234,86 @@ CASES["cpuprofile/old"] = Case(json.dumps({
 CASES["cpuprofile/hit-counts"] = Case(json.dumps({
     "head": old_v8_node(1, "(root)", 0, old_v8_node(2, "main", 4, old_v8_node(3, "work", 5)))}) + "\n",
     {"main": 4, "main;work": 5})
+
+
+def bcc_entry(value, process, *frames):
+    name, pid = process
+    return "".join(f"    {frame}\n" for frame in frames) + f"    {'-':16} {name} ({pid})\n        {value}\n\n"
+
+
+CASES["bcc/profile"] = Case(
+    "Sampling at 49 Hertz of all threads by user + kernel stack for 5 secs.\n\n" +
+    bcc_entry(7, ("dbserver", 4100), "copy_page", "vfs_read", "--", "read", "main") +
+    bcc_entry(30, ("db worker (1)", 4100), "b'_ZN3app4workEv'", "[unknown]", "main") +
+    bcc_entry(60, ("exporter", 4200), "encode", "main") +
+    bcc_entry(3, ("exporter", 4200), "schedule", "[Missed User Stack]"),
+    {"main;read;vfs_read;copy_page": 7, "main;[unknown];app::work()": 30, "main;encode": 60, "[truncated];schedule": 3})
+CASES["bcc/offcputime"] = Case(
+    "Tracing off-CPU time (us) of all threads by user + kernel stack... Hit Ctrl-C to end.\n^C\n" +
+    bcc_entry(1500, ("app", 7), "0x00007f0012345678 sleep+0x1f (/lib/libc.so.6)", "main"),
+    {"main;sleep": 1500000}, {"off_cpu": 1500000})
+
+KERNEL_STACK = "\n    vfs_read+207\n    entry_SYSCALL_64_after_hwframe+118\n"
+CASES["bpftrace/ustack"] = Case(
+    "Attaching 1 probe...\n\n\n@[]: 2\n@[\n    hash_row+12\n    load_table+88\n    main+40\n]: 28\n"
+    "@[\n    operator+(A, B)+5\n    0x7f00\n    main+71\n]: 70\n",
+    {"[no stack]": 2, "main;load_table;hash_row": 28, "main;0x7f00;operator+(A, B)": 70})
+CASES["bpftrace/keys"] = Case(
+    f"@cpu[my app, {KERNEL_STACK}, \n    read+1\n    main+2\n]: 1\n"
+    f"@cpu[\n        read+1\n        main+2\n, {KERNEL_STACK}, dd]: 2\n@cpu[, \n    main+2\n, dd]: 4\n"
+    "@faults[\n\t55d0c0de1234 main+2 (/bin/app)\n]: 9\n\n@start[12]: 1000\n@total: 7\n",
+    {"main;read;entry_SYSCALL_64_after_hwframe;vfs_read": 3, "main": 4}, {"faults": 9})
+
+
+def speedscope(*profiles, frames_first=False):
+    shared = {"shared": {"frames": [{"name": "main", "file": "app.py", "line": 3, "col": None},
+                                    {"name": "caf\u00e9", "file": "app.py", "line": None}, {"name": "_Z4workv"}]}}
+    return json.dumps({"$schema": "https://www.speedscope.app/file-format-schema.json",
+                       **(shared if frames_first else {}), "profiles": profiles, **shared}, ensure_ascii=False) + "\n"
+
+
+CASES["speedscope/sampled"] = Case(speedscope(
+    {"type": "sampled", "name": "one", "unit": "seconds", "samples": [[0, 1], [0], [0, 1]], "weights": [0.01] * 3},
+    {"samples": [[0, 2], []], "weights": [5, 1.5], "type": "sampled", "name": "two", "unit": "milliseconds"}),
+    {"main;caf\u00e9": 2, "main": 1, "main;work()": 1, "[no stack]": 1}, {"time": 36500000})
+CASES["speedscope/counts"] = Case(speedscope(
+    {"type": "sampled", "unit": "none", "samples": [[0], [0, 2]], "weights": [2**53 + 1, 4]}),
+    {"main": 2**53 + 1, "main;work()": 4})
+CASES["speedscope/evented"] = Case(speedscope(
+    {"type": "evented", "unit": "microseconds", "events": [
+        {"type": kind, "frame": frame, "at": at}
+        for kind, frame, at in [("O", 0, 0), ("O", 2, 1), ("C", 2, 4), ("C", 0, 5), ("O", 0, 9), ("C", 0, 10)]]},
+    frames_first=True), {"main": 3000, "main;work()": 3000})
+
+
+def trace_event(kind, pid, tid, time, **arguments):
+    return {"args": arguments, "id": "0x1", "name": kind, "ph": "P", "pid": pid, "tid": tid, "ts": time}
+
+
+def trace_chunk(pid, time, nodes, samples):
+    profile = {"nodes": [{"id": number, "parent": parent, "callFrame": {"functionName": name}}
+                         for number, parent, name in nodes], "samples": samples}
+    return trace_event("ProfileChunk", pid, 99, time, data={"cpuProfile": profile, "timeDeltas": [1000] * len(samples)})
+
+
+TRACE_EVENTS = [
+    trace_event("thread_name", 5, 6, 0, name="CrRendererMain"), trace_event("Layout", 5, 6, 1, data={"startTime": "x"}),
+    trace_chunk(5, 30, [(3, 2, "work")], [3, 3]), trace_event("Profile", 5, 6, 10, data={"startTime": 10}),
+    trace_chunk(5, 20, [(1, None, "(root)"), (2, 1, "main")], [2]),
+    trace_event("Profile", 7, 8, 10, data={"startTime": 10}), trace_event("thread_name", 7, 8, 0, name="Worker"),
+    trace_chunk(7, 20, [(1, None, "(root)"), (2, 1, "other")], [2, 2])]
+CASES["chrome-trace/object"] = Case(json.dumps({"metadata": {}, "traceEvents": TRACE_EVENTS}, indent=1) + "\n",
+                                    {"main": 1, "main;work": 2, "other": 2}, {"wall": 5000000}, True)
+CASES["chrome-trace/open-array"] = CASES["chrome-trace/object"]._replace(
+    text="[\n" + "".join(json.dumps(event) + ",\n" for event in TRACE_EVENTS))
+CASES["chrome-trace/whole-profile"] = CASES["cpuprofile/new"]._replace(text=json.dumps(
+    [trace_event("CpuProfile", 5, 6, 1, data={"cpuProfile": json.loads(CASES["cpuprofile/new"].text)})]))
+
+CASES["folded/decimals"] = Case("main;parse 31.0\nmain;print 6.\nmain;exit 1\nmain;scaled 1.5e+03\n",
+                                {"main;parse": 31, "main;print": 6, "main;exit": 1, "main;scaled": 1500})
+CASES["folded/large"] = Case("main;wait 10000000000000\nmain;work 9007199254740993.0\n",
+                             {"main;wait": 10**13, "main;work": 2**53 + 1})
+CASES["perf-script/inline-chain"] = Case(
+    "java 10 1.000: 1000 cpu-clock:\n\t7f00 P::operator->() (/lib/libp.so)\n"
+    "\t7f10 LShop:::total->LCart:::sum->LItem:::price (/tmp/perf-10.map)\n\t7f20 LShop:::main (/tmp/perf-10.map)\n\n",
+    {"LShop:::main;LShop:::total;LCart:::sum;LItem:::price;P::operator->()": 1}, {}, True)

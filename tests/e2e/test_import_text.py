@@ -43,7 +43,7 @@ def test_pasted_through_a_web_page(name):
 @pytest.mark.parametrize("name, before", [
     ("folded/plain", "main 1"), ("perf-script/default", "\t            1050"), ("pmcstat/graph", " 28.57%"),
     ("dtrace/kernel-and-user", " " * 16 + "3"), ("macos-sample/current", "    +   3"),
-    ("spindump/heavy", "    4   ???"), ("instruments/time", "250.00")])
+    ("bcc/profile", "    encode"), ("bpftrace/ustack", "    load_table"), ("spindump/heavy", "    4   ???"), ("instruments/time", "250.00")])
 def test_lines_not_understood_are_counted_and_the_first_is_quoted(name, before):
     text = CASES[name].text
     number = text[:text.index("\n" + before)].count("\n") + 2
@@ -62,6 +62,10 @@ def test_lines_not_understood_are_counted_and_the_first_is_quoted(name, before):
     ("spindump/heavy", "6   draw(int) + 8 (Ap", {"main;[cut short]": 10}),
     ("instruments/cycles", "main\n", {"main;[cut short]": 1500}),
     ("xctrace/time-profile", '<frame id="18"', {"main;less<int>": 2}),
+    ("bcc/profile", "b'_ZN3", {"main;read;vfs_read;copy_page": 7}),
+    ("bpftrace/ustack", "0x7f00\n", {"[no stack]": 2, "main;load_table;hash_row": 28}),
+    ("chrome-trace/open-array", '"other"', {"main": 1, "main;work": 2}),
+    ("speedscope/evented", '"at": 9', {"main": 2000, "main;work()": 3000}),
     ("cpuprofile/old", '"timestamps": [10', {"main": 1, "main;work": 2})])
 def test_a_file_cut_short_gives_what_is_sound(name, end, stacks):
     text = CASES[name].text
@@ -139,7 +143,8 @@ def test_several_events_stay_apart():
 @pytest.mark.parametrize("name, threads", [
     ("perf-script/default", {"Worker 1 2", "dd"}), ("macos-sample/current", {"com.apple.main-thread", "pool: 1"}),
     ("spindump/heavy", {"com.apple.main-thread", "idle #0"}), ("instruments/time", {"Main Thread"}),
-    ("xctrace/time-profile", {"Main Thread"})])
+    ("xctrace/time-profile", {"Main Thread"}), ("chrome-trace/object", {"CrRendererMain", "Worker"}),
+    ("speedscope/sampled", {"one", "two"}), ("bcc/profile", {"dbserver", "db worker (1)", "exporter"})])
 def test_threads_keep_their_names(name, threads):
     assert {thread["name"] for thread in Imported(CASES[name].text).threads()} == threads
 

@@ -1,5 +1,5 @@
-foreach(format cpuprofile dtrace folded gperftools instruments macos-sample perf-data perf-script pmcstat
-    spindump xctrace)
+foreach(format bcc bpftrace chrome-trace cpuprofile dtrace etl-zip folded gperftools instruments jfr macos-sample
+    perf-data perf-script pmcstat speedscope spindump xctrace)
   if(TARGET import-${format})
     profcore_importer_fuzzer(import-${format})
   endif()

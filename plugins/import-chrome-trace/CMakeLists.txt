@@ -1,0 +1,1 @@
+profcore_plugin(import-chrome-trace LINK cpuprofile)

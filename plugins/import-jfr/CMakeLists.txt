@@ -1,0 +1,1 @@
+profcore_plugin(import-jfr LINK importing)

@@ -1,0 +1,1 @@
+profcore_plugin(import-speedscope LINK importing json)

@@ -1,0 +1,5 @@
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  profcore_plugin(output-dump SOURCES plugin.c print.c threads.c sleepers_linux.c LINK calltree linux)
+else()
+  profcore_plugin(output-dump SOURCES plugin.c print.c threads.c sleepers_other.c LINK calltree)
+endif()

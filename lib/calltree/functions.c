@@ -2,6 +2,10 @@
 
 #include "base/text.h"
 
+enum {
+	NARROW_WIDTH = 50
+};
+
 static const char *module_name(const struct function *function)
 {
 	return function->module ? function->module->name : NULL;
@@ -91,7 +95,9 @@ const char *function_origin(const struct function *function)
 	if (function->language)
 		return language_label(function->language);
 	const char *module = module_name(function), *rest = module ? text_after(function->name, module) : "";
-	return rest && (!*rest || *rest == '+') ? NULL : module;
+	if (rest && (!*rest || *rest == '+'))
+		return NULL;
+	return text_starts_with(module, "[kernel") ? "kernel" : module;
 }
 
 void text_add_shortened(struct buffer *out, const char *text, size_t width)
@@ -116,6 +122,9 @@ void function_add_label(struct buffer *out, const struct function *function, siz
 		text_add_shortened(&ending, origin, width / 3);
 		buffer_add_char(&ending, ')');
 	}
+	// Where room is short, the name matters more.
+	if (strlen(function->name) + ending.size > width && width < NARROW_WIDTH)
+		buffer_cut(&ending, 0);
 	text_add_shortened(out, function->name, width - ending.size);
 	buffer_add(out, ending.data, ending.size);
 }

@@ -39,7 +39,7 @@ bool stack_walk_next(struct stack_walk *walk);
 
 // For people: "Python" for "cpython".
 const char *language_label(const char *language);
-// The language, or else the module. NULL where the function's name says it already.
+// The language, or else the module or "kernel". NULL where the function's name says it already.
 const char *function_origin(const struct function *function);
 // "name  (origin)", safe for a terminal, in at most `width` bytes. That is at least 20.
 void function_add_label(struct buffer *out, const struct function *function, size_t width);

@@ -91,3 +91,14 @@ struct total *totals_create(const pc_profile *profile, const pc_value_column *va
 	qsort(visit.totals, group_count, sizeof *visit.totals, compare_totals);
 	return visit.totals;
 }
+
+static int compare_by_total(const void *a, const void *b)
+{
+	const struct total *x = a, *y = b;
+	return x->total != y->total ? COMPARE(y->total, x->total) : COMPARE(x->group, y->group);
+}
+
+void totals_sort_by_total(struct total *totals, size_t count)
+{
+	qsort(totals, count, sizeof *totals, compare_by_total);
+}

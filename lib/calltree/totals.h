@@ -14,3 +14,4 @@ struct total {
 // one total for each group, heaviest self first; the caller frees them.
 struct total *totals_create(const pc_profile *profile, const pc_value_column *value, const uint32_t *groups,
                             uint32_t group_count, bool skips_ungrouped);
+void totals_sort_by_total(struct total *totals, size_t count);

@@ -28,12 +28,6 @@ static void add_row(const struct table *table, const struct total *total)
 	buffer_add_char(table->out, '\n');
 }
 
-static int compare_by_total(const void *a, const void *b)
-{
-	const struct total *x = a, *y = b;
-	return x->total != y->total ? COMPARE(y->total, x->total) : COMPARE(x->group, y->group);
-}
-
 // For each function, a callee that has all its total and no more, or PC_NO_ROW.
 static uint32_t *find_equal_callees(const struct table *table)
 {
@@ -87,7 +81,7 @@ static void add_table(const struct table *table, const char *heading, size_t mos
 		return;
 	// Where a few leaves take all the time, their callers tell the rest.
 	AUTO_FREE uint32_t *equal_callees = find_equal_callees(table);
-	qsort(totals + shown, count - shown, sizeof *totals, compare_by_total);
+	totals_sort_by_total(totals + shown, count - shown);
 	for (size_t i = shown; i < count && shown < most_rows && totals[i].total >= whole / 50; i++) {
 		if (is_telling_caller(table, &totals[i], equal_callees[totals[i].group])) {
 			add_row(table, &totals[i]);

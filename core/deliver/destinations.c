@@ -1,5 +1,6 @@
 #include "destinations.h"
 
+#include "stream/places.h"
 #include "stream/series.h"
 #include "viewers.h"
 
@@ -37,21 +38,26 @@ static void add(struct destinations *destinations, struct instance *instance)
 		if (destination->instance == instance)
 			return;
 	const struct section *section = instance->section;
-	const char *path =
-		plugin_writes_files(section->plugin) ? setting_text(section_find(section, "path"), 0) : NULL;
-	vec_push(&destinations->list,
-	         (struct destination){instance, text_copy(path),
-	                              .is_output = plugin_offers(section->plugin, PC_OUTPUT)});
+	const struct setting *path = plugin_writes_files(section->plugin) ? section_find(section, "path") : NULL;
+	vec_push(
+		&destinations->list,
+		(struct destination){instance, path ? text_copy(setting_text(path, 0)) : NULL,
+	                         .keeps_old = destinations->every_ns || (path && path->origin == ORIGIN_DEFAULT),
+	                         .is_output = plugin_offers(section->plugin, PC_OUTPUT)});
 }
 
-// Merely setting an option, such as --per-cpu-threads, asks for no file.
+// Merely setting an option, such as --per-cpu-threads, asks for no file. Nor does --no-top ask for that.
 static bool is_asked_for(const struct section *section, enum origin least_origin)
 {
 	if (section->rank_in_ini && least_origin <= ORIGIN_INI)
 		return true;
 	if (plugin_writes_files(section->plugin))
 		return section_find(section, "path")->origin == ORIGIN_COMMAND_LINE;
-	return section_has_origin(section, ORIGIN_COMMAND_LINE);
+	vec_each (setting, &section->settings)
+		if (setting->origin == ORIGIN_COMMAND_LINE &&
+		    (setting->option->type != PC_OPTION_BOOL || setting->number))
+			return true;
+	return false;
 }
 
 static bool choose(struct destinations *destinations, pc_error *error)
@@ -62,6 +68,7 @@ static bool choose(struct destinations *destinations, pc_error *error)
 		if (!model)
 			return false;
 		add(destinations, roster_copy_output(roster, model, *path));
+		vec_last(&destinations->list)->keeps_old = destinations->every_ns;
 	}
 	for (size_t i = 0; i < COUNT_OF(receivers); i++)
 		vec_each (instance, roster_team(roster, receivers[i]))
@@ -75,18 +82,7 @@ static bool choose(struct destinations *destinations, pc_error *error)
 	       fail(error, "no output plugin is in use; give -o FILE, and see `profcore plugins`");
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-	AUTO_FREE char *folder_a = path_folder(a);
-	AUTO_FREE char *folder_b = path_folder(b);
-	AUTO_FREE char *resolved_a = path_resolve(folder_a);
-	AUTO_FREE char *resolved_b = path_resolve(folder_b);
-	return !text_equal(a, "-") && resolved_a && text_equal(resolved_a, resolved_b) &&
-	       text_equal(text_file_name(a), text_file_name(b));
-}
-
-static bool check_path(const struct destinations *destinations, struct destination *destination,
-                       pc_error *error)
+static bool check_path(struct destinations *destinations, struct destination *destination, pc_error *error)
 {
 	const struct section *section = destination->instance->section;
 	if (!destination->path)
@@ -98,19 +94,12 @@ static bool check_path(const struct destinations *destinations, struct destinati
 		destination->path = pattern;
 		if (!pattern)
 			return false;
+		destinations->last_number = MAX(destinations->last_number, series_last_number(pattern));
 	}
 	for (const struct destination *other = destinations->list.items; other < destination; other++)
-		if (other->path && is_same_file(other->path, destination->path))
+		if (other->path && place_is_same(other->path, destination->path))
 			return fail(error, "two outputs would write %s; give each a path of its own", destination->path);
-	// Opening and closing a FIFO would tell its reader that the data has ended.
-	struct file_info info;
-	SCOPED(new_file) trial = {0};
-	if ((file_info_get(destination->path, &info) && info.kind == FILE_KIND_OTHER) ||
-	    new_file_init(&trial, destination->path, 0, error))
-		return true;
-	AUTO_FREE char *folder = path_folder(destination->path);
-	return fail(error, "%s; %schoose another path with -o", error->message,
-	            file_info_get(folder, &info) ? "" : "create its folder, or ");
+	return place_check(destination->path, error);
 }
 
 void destinations_drop(struct destinations *destinations, size_t index)
@@ -130,11 +119,12 @@ bool destinations_choose(struct destinations *destinations, const char *const *i
 		return false;
 	for (size_t i = 0; i < input_count; i++) {
 		// Loading a profile to look at it replaces neither that file nor an earlier recording.
-		bool is_only_viewed = input_count == 1 && viewers_find(destinations, inputs[i]);
+		bool is_only_viewed =
+			destinations->only_views || (input_count == 1 && viewers_find(destinations, inputs[i]));
 		destinations->serves_input |= is_only_viewed && destinations->is_default;
 		for (size_t k = destinations->list.count; k--;) {
 			const char *path = destinations->list.items[k].path;
-			bool is_input = path && is_same_file(path, inputs[i]);
+			bool is_input = path && place_is_same(path, inputs[i]);
 			if (is_input && !destinations->is_default)
 				return fail(error, "%s is both an input and an output; choose another path with -o", path);
 			if (is_input || destinations->serves_input)

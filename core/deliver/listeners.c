@@ -13,6 +13,7 @@ static bool start(struct destination *destination, pc_error *error)
 		destination->stream = NEW(struct writer);
 		if (!writer_init(destination->stream, destination->path, error))
 			return false;
+		destination->stream->keeps_old = destination->keeps_old;
 	}
 	error_set(error, "it gave no reason");
 	destination->is_listening = instance->call->listener.start(
@@ -47,7 +48,7 @@ void listeners_publish(struct destinations *destinations)
 {
 	pc_error error;
 	vec_each (destination, &destinations->list)
-		if (destination->stream && !new_file_publish(&destination->stream->file, &error))
+		if (destination->stream && !writer_publish(destination->stream, &error))
 			log_failure(destinations->roster->log, &error);
 }
 

@@ -16,22 +16,33 @@ static bool call_output(struct instance *instance, const pc_profile *profile, st
 	return !writer || writer_finish(writer, error);
 }
 
+static void tell_of_file(struct log *log, const struct writer *writer)
+{
+	if (writer->kept_path)
+		log_line(log, PC_LOG_INFO, "kept the earlier %s as %s", writer->table.path, writer->kept_path);
+	if (!text_equal(writer->table.path, "-"))
+		log_line(log, PC_LOG_INFO, "wrote %s", writer->table.path);
+}
+
 static bool write_one(struct destinations *destinations, struct destination *destination,
                       const struct profile *profile, pc_error *error)
 {
 	struct log *log = destinations->roster->log;
 	if (!destination->path)
 		return call_output(destination->instance, &profile->table, NULL, error);
-	AUTO_FREE char *path = destinations->every_ns
-	                           ? series_path(destination->path, profile->window->number,
-	                                         profile->table.unix_time_ns, destinations->every_ns)
-	                           : text_copy(destination->path);
+	AUTO_FREE char *path =
+		destinations->every_ns
+			? series_path(destination->path, destinations->last_number + profile->window->number,
+	                      profile->table.unix_time_ns, destinations->every_ns)
+			: text_copy(destination->path);
 	log_line(log, PC_LOG_PROGRESS, "writing %s", path);
 	SCOPED(writer) writer = {0};
-	if (!writer_init(&writer, path, error) ||
-	    !call_output(destination->instance, &profile->table, &writer, error))
+	if (!writer_init(&writer, path, error))
 		return false;
-	log_line(log, PC_LOG_INFO, "wrote %s", path);
+	writer.keeps_old = destination->keeps_old;
+	if (!call_output(destination->instance, &profile->table, &writer, error))
+		return false;
+	tell_of_file(log, &writer);
 	if (destinations->every_ns)
 		series_prune(destination->path, path, destinations->plan->most_files, destinations->plan->most_bytes);
 	return true;
@@ -80,7 +91,7 @@ void outputs_conclude(struct destinations *destinations, const struct profile *p
 	outputs_write(destinations, profile);
 	vec_each (destination, &destinations->list)
 		if (destination->stream && destination->was_written)
-			log_line(log, PC_LOG_INFO, "wrote %s", destination->path);
+			tell_of_file(log, destination->stream);
 }
 
 bool outputs_render(const struct roster *roster, const pc_profile *profile, const char *extension,

@@ -44,9 +44,10 @@ void viewers_serve(const struct destinations *destinations, const pc_profile *pr
 			path = viewer ? destination->path : NULL;
 		}
 	}
-	if (!viewer)
-		viewer = destinations->serves_input ? roster_team(destinations->roster, PC_VIEWER)->items[0]
-		                                    : viewers_find(destinations, NULL);
+	const instances *viewers = roster_team(destinations->roster, PC_VIEWER);
+	if (!viewer && destinations->serves_input && serving_of(destinations) != SERVING_NEVER && viewers->count)
+		viewer = viewers->items[0];
+	viewer = viewer ? viewer : viewers_find(destinations, NULL);
 	if (!viewer || requests_interrupted())
 		return;
 	pc_error error = {"it gave no reason"};

@@ -6,6 +6,7 @@
 #include "events/sink.h"
 #include "os/system.h"
 #include "stream/input.h"
+#include "stream/unpack_limit.h"
 #include "window/drain.h"
 #include "window/merge.h"
 
@@ -75,7 +76,7 @@ static bool import_input(struct run *run, struct drain *drain, struct input *inp
 	const char *fault = sink->first_fault;
 	uint64_t sample_count = sink_destroy(sink);
 	drain_join(drain);
-	if (imported && sample_count)
+	if (imported && sample_count && !input_is_refused(input))
 		return true;
 	if (input_problem(input))
 		return fail(error, "%s", input_problem(input));
@@ -94,7 +95,8 @@ static bool import_file(struct run *run, struct drain *drain, const char *path, 
 	if (file_info_get(path, &info) && info.kind == FILE_KIND_FOLDER)
 		return fail(
 			error, "%s is a folder; name the profiles in it, or export one from the tool that made it", path);
-	struct input *input = input_open(path, error);
+	uint64_t limit = (uint64_t)setting_number(settings_find(&run->settings, UNPACK_LIMIT_OPTION));
+	struct input *input = input_open_limited(path, limit, error);
 	if (!input)
 		return false;
 	bool imported =
@@ -144,7 +146,8 @@ struct profile *import_files(struct run *run, const char *const *paths, size_t c
 	return NULL;
 }
 
-int import_command(struct run *run, const char *const *paths, size_t count, pc_error *error)
+static int import_or_load(struct run *run, const char *const *paths, size_t count, bool only_views,
+                          pc_error *error)
 {
 	if (!count) {
 		error_set(error, "import needs a file: profcore import FILE [-o OUTPUT], or - for standard input");
@@ -153,7 +156,7 @@ int import_command(struct run *run, const char *const *paths, size_t count, pc_e
 	plans_warn_of_unused(&run->settings, &run->log, NULL,
 	                     "on an import; --from and --to cut one, and --value picks its weight");
 	system_survive_failed_writes();
-	SCOPED(destinations) destinations = {&run->roster, &run->plans.outputs};
+	SCOPED(destinations) destinations = {&run->roster, &run->plans.outputs, .only_views = only_views};
 	struct profile *profile = destinations_choose(&destinations, paths, count, error)
 	                              ? import_files(run, paths, count, &destinations, error)
 	                              : NULL;
@@ -165,4 +168,15 @@ int import_command(struct run *run, const char *const *paths, size_t count, pc_e
 	viewers_serve(&destinations, &profile->table);
 	profile_destroy(profile);
 	return 0;
+}
+
+int import_command(struct run *run, const char *const *paths, size_t count, pc_error *error)
+{
+	return import_or_load(run, paths, count, false, error);
+}
+
+int load_command(struct run *run, const char *const *paths, size_t count, pc_error *error)
+{
+	return import_or_load(run, paths, count, !settings_find(&run->settings, "profcore.save_only")->number,
+	                      error);
 }

@@ -10,3 +10,5 @@ struct profile *import_files(struct run *run, const char *const *paths, size_t c
                              struct destinations *destinations, pc_error *error);
 // Returns the exit status.
 int import_command(struct run *run, const char *const *paths, size_t count, pc_error *error);
+// The same, but writes no file that was not asked for.
+int load_command(struct run *run, const char *const *paths, size_t count, pc_error *error);

@@ -6,12 +6,26 @@
 #include "os/system.h"
 #include "session.h"
 
-static const char *why_no_samples(const struct timeline *timeline)
+static bool has_note(const struct window *window, const char *kind)
+{
+	vec_each (known, &window->note_kinds)
+		if (text_equal(*known, kind))
+			return true;
+	return false;
+}
+
+// NULL when a plugin has said why.
+static const char *why_no_samples(const struct timeline *timeline, const struct window *window,
+                                  const char *program)
 {
 	if (timeline->times.duration_ns <= 1)
 		return "the recording ended before its --delay did";
 	if (timeline->pauses.was_ever_paused)
 		return "the recording was paused while the target ran; SIGUSR2 resumes it";
+	if (has_note(window, "unobserved"))
+		return NULL;
+	if (program && child_program_gains_rights(program))
+		return "the program is setuid or setgid, so the system hides it; run profcore as its owner";
 	return "the target used almost no CPU time. --off-cpu shows where it waits; a short program needs a "
 		   "higher --rate or --iteration-count";
 }
@@ -37,8 +51,13 @@ static bool note_survivors(const struct session *session, struct window *window)
 static void conclude(struct run *run, struct session *session, struct window *window)
 {
 	bool has_samples = run->live->plan.wants_samples, has_survivors = note_survivors(session, window);
-	if (has_samples && !has_survivors && !window->samples.count && !session->plan->every_ns)
-		window_add_note(window, "no sample was taken: %s", why_no_samples(run->live));
+	const char *why = why_no_samples(run->live, window, session->launcher->program);
+	if (why && has_samples && !has_survivors && !window->samples.count && !session->plan->every_ns)
+		window_add_note(window, "no sample was taken: %s", why);
+	if (session->was_short_of_files)
+		window_add_note(window,
+		                "profcore ran out of descriptors, and what it could not open has cut stacks or no "
+		                "names; raise ulimit -n");
 	struct profile *profile = profile_create(&run->maker, window);
 	if (has_samples)
 		outputs_conclude(session->destinations, profile);

@@ -103,8 +103,7 @@ static bool launch_held(struct session *session, pc_error *error)
 		return false;
 	if (attach(session, launcher->child.pid, error))
 		return true;
-	child_abandon(&launcher->child);
-	launcher->is_running = false;
+	launcher_abandon(launcher);
 	return false;
 }
 
@@ -112,10 +111,17 @@ static bool attach_all(struct session *session, pc_error *error)
 {
 	if (session->recording->target == PC_TARGET_LAUNCH)
 		return launch_held(session, error);
-	vec_each (pid, &session->targets->pids)
-		if (!attach(session, *pid, error))
+	// Those that were found by name or as children may have ended, or be another user's.
+	bool has_any = session->recording->target == PC_TARGET_MACHINE;
+	for (size_t i = 0; i < session->targets->pids.count; i++) {
+		if (attach(session, session->targets->pids.items[i], error))
+			has_any = true;
+		else if (i < session->targets->numbered_count)
 			return false;
-	return true;
+		else
+			sink_note(session->sink, "a process was left out: %s", error->message);
+	}
+	return has_any;
 }
 
 // The backend rests during the delay, and while paused from outside. A program that pauses itself
@@ -136,23 +142,13 @@ static void follow_pauses(struct session *session, uint64_t now_ns)
 		log_line(session->log, PC_LOG_INFO, requests.paused ? "paused; SIGUSR2 resumes" : "resumed");
 }
 
-static void pass_signal(struct session *session)
-{
-	struct requests requests = requests_get();
-	if (requests.stop_count > session->signals_passed && !requests.from_terminal &&
-	    session->launcher->is_running)
-		child_signal(&session->launcher->child, requests.stop_signal);
-	session->signals_passed = requests.stop_count;
-}
-
 // A launched program decides for itself what a signal means, and its way out belongs in the profile.
 // It gets until a second Ctrl+C for that, or a moment after any other signal.
 static bool is_told_to_stop(struct session *session, uint64_t now_ns)
 {
-	struct requests requests = requests_get();
-	if (requests.stop_count == session->signals_passed)
+	if (!launcher_pass_signals(session->launcher))
 		return false;
-	pass_signal(session);
+	struct requests requests = requests_get();
 	session->runs_left = 0;
 	if (!requests.from_terminal)
 		session->end_ns = MIN(session->end_ns, now_ns + grace_ns);
@@ -180,7 +176,7 @@ static enum step follow_program(struct session *session, pc_error *error)
 	else if (session->runs_left && !launch_held(session, error))
 		log_failure(session->log, error);
 	if (launcher->is_running)
-		child_release(&launcher->child);
+		launcher_release(launcher);
 	return launcher->is_running ? STEP_GO_ON : STEP_STOP;
 }
 
@@ -189,10 +185,16 @@ static enum step poll_once(struct session *session, pc_error *error)
 	struct instance *backend = session->backend;
 	uint64_t now_ns = clock_now_ns();
 	follow_pauses(session, now_ns);
+	if (!session->has_begun &&
+	    (!session->launcher->is_running || child_has_started(&session->launcher->child))) {
+		session->has_begun = true;
+		listeners_publish(session->destinations);
+	}
 	error_set(error, "it gave no reason");
 	uint32_t result =
 		backend->call->backend.poll(backend->self, MIN(poll_ns, time_since(session->end_ns, now_ns)), error);
 	sources_poll(&session->sources);
+	session->was_short_of_files |= system_is_short_of_files();
 	sink_flush(session->sink);
 	unwinding_let_go_of_files(&session->sink->unwinding);
 	if (result != PC_POLL_MORE && result != PC_POLL_DONE) {
@@ -220,10 +222,9 @@ static bool sample(struct session *session, pc_error *error)
 {
 	if (!attach_all(session, error))
 		return false;
-	listeners_publish(session->destinations);
 	announce(session);
 	if (session->launcher->is_running)
-		child_release(&session->launcher->child);
+		launcher_release(session->launcher);
 	else if (session->end_ns == UINT64_MAX)
 		log_line(session->log, PC_LOG_INFO, "recording; stop with Ctrl+C");
 	enum step step;
@@ -304,16 +305,10 @@ void session_await_program(struct session *session)
 {
 	struct launcher *launcher = session->launcher;
 	pc_error error;
-	for (bool is_first = true; launcher_check(launcher, &error); is_first = false) {
-		if (!launcher->is_running)
-			return;
-		if (is_first && !session->kill_ns)
-			log_line(session->log, PC_LOG_INFO, "waiting for %s to end; --kill ends it with the recording",
-			         text_file_name(launcher->program));
-		pass_signal(session);
-		if (session->kill_ns && clock_now_ns() >= session->kill_ns)
-			child_kill(&launcher->child);
-		clock_sleep(poll_ns / 4);
-	}
-	log_line(session->log, PC_LOG_WARNING, "%s", error.message);
+	bool started = launcher_check(launcher, &error);
+	if (launcher->is_running && !session->kill_ns)
+		log_line(session->log, PC_LOG_INFO, "waiting for %s to end; --kill ends it with the recording",
+		         text_file_name(launcher->program));
+	if (!started || !launcher_wait(launcher, session->kill_ns ? session->kill_ns : UINT64_MAX, &error))
+		log_line(session->log, PC_LOG_WARNING, "%s", error.message);
 }

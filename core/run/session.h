@@ -25,8 +25,8 @@ struct session {
 	uint64_t start_ns, end_ns;
 	int64_t runs_left;
 	uint64_t kill_ns; // when a program that was asked to end is made to
-	bool is_backend_paused;
-	unsigned signals_passed, pause_count;
+	bool has_begun, is_backend_paused, was_short_of_files;
+	unsigned pause_count;
 	bool timed_out; // --duration ended it
 };
 

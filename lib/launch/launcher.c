@@ -72,6 +72,7 @@ bool launcher_init_with(struct launcher *launcher, const char *program, char **a
 
 void launcher_deinit(struct launcher *launcher)
 {
+	witness_stop(&launcher->witness);
 	free(launcher->program);
 	vec_deinit(&launcher->command);
 	vec_deinit(&launcher->environment);
@@ -107,16 +108,54 @@ bool launcher_check(struct launcher *launcher, pc_error *error)
 	return child_finish(&launcher->child, error) || fail_within(error, "cannot run %s", launcher->program);
 }
 
+void launcher_abandon(struct launcher *launcher)
+{
+	child_abandon(&launcher->child);
+	launcher->is_running = false;
+}
+
+void launcher_release(struct launcher *launcher)
+{
+	if (!launcher->witness.pid)
+		witness_start(&launcher->witness);
+	child_release(&launcher->child);
+}
+
+bool launcher_pass_signals(struct launcher *launcher)
+{
+	struct requests requests = requests_get();
+	bool is_new = requests.stop_count != launcher->signals_passed;
+	launcher->signals_passed = requests.stop_count;
+	if (!launcher->is_running)
+		return is_new;
+	if (is_new) {
+		bool was_for_group = witness_got_signal(&launcher->witness) || requests.from_terminal;
+		if (!was_for_group || !job_includes(launcher->child.pid))
+			child_signal(&launcher->child, requests.stop_signal);
+	} else {
+		witness_tend(&launcher->witness);
+		child_follow_suspension(&launcher->child);
+	}
+	return is_new;
+}
+
+bool launcher_wait(struct launcher *launcher, uint64_t kill_ns, pc_error *error)
+{
+	while (launcher_check(launcher, error)) {
+		if (!launcher->is_running)
+			return true;
+		launcher_pass_signals(launcher);
+		if (clock_now_ns() >= kill_ns)
+			child_kill(&launcher->child);
+		clock_sleep(10 * NS_PER_MS);
+	}
+	return false;
+}
+
 bool launcher_run(struct launcher *launcher, uint64_t end_ns, pc_error *error)
 {
 	if (!launcher_create(launcher, error))
 		return false;
 	child_release(&launcher->child);
-	for (; launcher->is_running; clock_sleep(5 * NS_PER_MS)) {
-		if (clock_now_ns() >= end_ns)
-			child_kill(&launcher->child);
-		if (!launcher_check(launcher, error))
-			return false;
-	}
-	return true;
+	return launcher_wait(launcher, end_ns, error);
 }

@@ -3,12 +3,15 @@
 
 #include "base/vec.h"
 #include "os/child.h"
+#include "os/job.h"
 
 struct launcher {
 	struct arena arena;
 	VEC(const char *) command, environment; // each ends with NULL
 	char *program;
 	struct child child;
+	struct witness witness;
+	unsigned signals_passed;
 	bool is_running;
 	int exit_status;
 };
@@ -25,7 +28,16 @@ char *launcher_describe(const struct launcher *launcher);
 
 // Makes the process, held until child_release.
 bool launcher_create(struct launcher *launcher, pc_error *error);
+// Ends one that was never released.
+void launcher_abandon(struct launcher *launcher);
+// Lets it run as part of our job: see launcher_pass_signals.
+void launcher_release(struct launcher *launcher);
+// Passes on a request to stop that the program has not got by itself, and follows it when it is suspended.
+// Returns whether there has been a new request.
+bool launcher_pass_signals(struct launcher *launcher);
+// Waits for its end, passing signals on. Kills it once the clock passes `kill_ns`. False if it never started.
+bool launcher_wait(struct launcher *launcher, uint64_t kill_ns, pc_error *error);
 // Notices the program's end, which clears is_running. False if it turns out never to have started.
 bool launcher_check(struct launcher *launcher, pc_error *error);
-// Runs it to its end, and kills it once the clock passes `end_ns`. False if it never started.
+// Creates it, releases it and waits.
 bool launcher_run(struct launcher *launcher, uint64_t end_ns, pc_error *error);

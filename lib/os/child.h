@@ -28,6 +28,12 @@ bool child_create(struct child *child, const char *program, const char *const *a
 void child_release(struct child *child);
 // Ends one that was never released.
 void child_abandon(struct child *child);
+// Whether its program is known to have begun. Does not wait.
+bool child_has_started(const struct child *child);
+// If it has stopped, as for Ctrl+Z, sees that the shell gets the terminal back. A tracer must do that itself.
+void child_follow_suspension(const struct child *child);
+// Whether the program would run with other rights than ours, which keeps it from being observed.
+bool child_program_gains_rights(const char *program);
 // Does not wait, and leaves a traced child's stops for its tracer. Sets has_ended and exit_status.
 bool child_has_ended(struct child *child);
 // For a child that has ended: false, with the reason, if its program could not be started.

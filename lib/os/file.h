@@ -17,6 +17,8 @@ char *path_join(const char *folder, const char *name);
 char *path_folder(const char *path);
 // Absolute, with links followed. NULL when there is no such file.
 char *path_resolve(const char *path);
+// Follows only the links that this user, or the caller of sudo, has made. The file need not exist.
+char *path_follow_own_links(const char *path);
 // profcore's folder among this user's caches, which may not exist yet. NULL when there is no home.
 char *path_of_cache(void);
 
@@ -37,6 +39,8 @@ struct file_info {
 bool file_info_get(const char *path, struct file_info *info);
 bool file_is_regular(const char *path);
 bool file_remove(const char *path);
+// Fails if `to` exists.
+bool file_rename(const char *from, const char *to);
 
 // Makes the missing parents too, for their owner alone.
 bool folder_create(const char *path, pc_error *error);
@@ -85,8 +89,10 @@ struct new_file {
 };
 
 enum new_file_flags {
-	NEW_FILE_PRIVATE = 1 << 0,    // only its owner may read it
-	NEW_FILE_FOR_CALLER = 1 << 1, // under sudo, it belongs to the user who called sudo
+	NEW_FILE_PRIVATE = 1 << 0, // only its owner may read it
+	// The user named it. It keeps the mode of the file that it replaces, the user's own links are followed,
+	// and under sudo it belongs to the user who called sudo.
+	NEW_FILE_FOR_CALLER = 1 << 1,
 };
 
 bool new_file_init(struct new_file *file, const char *path, unsigned flags, pc_error *error);

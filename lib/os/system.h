@@ -19,6 +19,8 @@ bool system_random(void *bytes, size_t size);
 unsigned system_terminal_width(FILE *stream);
 // Raises the limit on open files as far as is allowed.
 void system_allow_many_files(void);
+// Whether that limit is all but reached.
+bool system_is_short_of_files(void);
 // Gives freed memory back, where the allocator would keep it.
 void system_trim_memory(void);
 

@@ -52,21 +52,19 @@ char *series_path(const char *pattern, uint64_t number, uint64_t unix_time_ns, u
 	return buffer_take(&path);
 }
 
-static bool fits(const char *name, const char *pattern)
+static bool fits(const char *name, const char *pattern, uint64_t *number)
 {
 	static const char digits[] = "0123456789";
 	while (*pattern) {
-		if (text_starts_with(pattern, "%n") && strspn(name, digits)) {
-			name += strspn(name, digits);
+		if (text_starts_with(pattern, "%n") && text_read_number(&name, 10, number)) {
+			pattern += 2;
 		} else if (text_starts_with(pattern, "%t") && strspn(name, digits) == 8 && name[8] == 'T' &&
 		           strspn(name + 9, digits) == 6 && name[9 + strspn(name + 9, "0123456789.")] == 'Z') {
 			name = strchr(name, 'Z') + 1;
-		} else if (*name++ == *pattern++) {
-			continue;
-		} else {
+			pattern += 2;
+		} else if (*name++ != *pattern++) {
 			return false;
 		}
-		pattern += 2;
 	}
 	return !*name;
 }
@@ -79,12 +77,31 @@ struct member {
 struct listing {
 	const char *folder, *pattern;
 	VEC(struct member) members;
+	uint64_t last_number;
 };
+
+static void take_number(void *context, const char *name)
+{
+	struct listing *listing = context;
+	uint64_t number = 0;
+	// Numbers beyond that are not ours, and counting on from them could wrap around.
+	if (fits(name, listing->pattern, &number) && number < INT64_MAX)
+		listing->last_number = MAX(listing->last_number, number);
+}
+
+uint64_t series_last_number(const char *pattern)
+{
+	AUTO_FREE char *folder = path_folder(pattern);
+	struct listing listing = {folder, text_file_name(pattern)};
+	folder_list(folder, take_number, &listing);
+	return listing.last_number;
+}
 
 static void consider(void *context, const char *name)
 {
 	struct listing *listing = context;
-	if (!fits(name, listing->pattern))
+	uint64_t number;
+	if (!fits(name, listing->pattern, &number))
 		return;
 	struct member member = {path_join(listing->folder, name)};
 	if (file_info_get(member.path, &member.info) && member.info.kind == FILE_KIND_REGULAR)

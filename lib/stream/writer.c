@@ -1,6 +1,7 @@
 #include "writer.h"
 
 #include "base/words.h"
+#include "places.h"
 #include <zlib.h>
 
 // Level 2 takes a third of the default's time, and profiles come out about a fifth larger.
@@ -112,12 +113,42 @@ bool writer_init(struct writer *writer, const char *path, pc_error *error)
 	return new_file_init(&writer->file, path, NEW_FILE_FOR_CALLER, error);
 }
 
+bool writer_publish(struct writer *writer, pc_error *error)
+{
+	bool keeps_old = writer->keeps_old && !writer->file.is_published;
+	return (!keeps_old || place_clear(writer->file.path, &writer->kept_path, error)) &&
+	       new_file_publish(&writer->file, error);
+}
+
+// The program may have removed the file or its folder, and what is still open is then the only copy.
+static bool publish_again(struct writer *writer, pc_error *error)
+{
+	const char *path = writer->file.path;
+	SCOPED(mapped_file) written = {0};
+	struct file_info there;
+	bool is_there = file_info_get(path, &there);
+	if (!new_file_map(&writer->file, &written, error))
+		return is_there || fail(error, "%s was removed while it was being written", path);
+	if (is_there && there.device == written.info.device && there.inode == written.info.inode)
+		return true;
+	SCOPED(new_file) copy = {0};
+	return (new_file_init(&copy, path, NEW_FILE_FOR_CALLER, error) &&
+	        new_file_write(&copy, written.bytes.data, written.bytes.size, error) &&
+	        place_clear(copy.path, &writer->kept_path, error) && new_file_publish(&copy, error)) ||
+	       fail_within(error, "%s was removed while it was being written", path);
+}
+
 bool writer_finish(struct writer *writer, pc_error *error)
 {
 	flush(writer, Z_FINISH);
 	if (writer->has_failed)
 		return fail(error, "%s", writer->failure.message);
-	return writer->take || new_file_publish(&writer->file, error);
+	if (writer->take)
+		return true;
+	// A pipe or a device counts as published from the start, and never had another name.
+	if (writer->file.is_published)
+		return !writer->file.temporary_path || publish_again(writer, error);
+	return writer_publish(writer, error);
 }
 
 void writer_deinit(struct writer *writer)
@@ -126,6 +157,8 @@ void writer_deinit(struct writer *writer)
 		deflateEnd(writer->gzip);
 	free(writer->gzip);
 	writer->gzip = NULL;
+	free(writer->kept_path);
+	writer->kept_path = NULL;
 	buffer_deinit(&writer->pending);
 	new_file_deinit(&writer->file);
 }

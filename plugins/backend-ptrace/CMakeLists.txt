@@ -1,7 +1,6 @@
 if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
   file(GLOB sources CONFIGURE_DEPENDS linux/*.c)
-  list(FILTER sources EXCLUDE REGEX "/cpu_[^/]*$")
-  profcore_plugin(backend-ptrace SOURCES ${sources} linux/cpu_${CMAKE_SYSTEM_PROCESSOR}.c LINK sampler linux)
+  profcore_plugin(backend-ptrace SOURCES ${sources} LINK sampler tracee linux)
 elseif(CMAKE_SYSTEM_NAME STREQUAL FreeBSD)
   file(GLOB sources CONFIGURE_DEPENDS freebsd/*.c)
   if(sources)

@@ -2,11 +2,13 @@
 // if exec fails.
 #include "os/child.h"
 
+#include "os/job.h"
 #include "os/posix/internal.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -120,6 +122,30 @@ void child_abandon(struct child *child)
 	while (!child->has_ended && waitpid((pid_t)child->pid, &status, 0) > 0 && WIFSTOPPED(status))
 		continue;
 	child->has_ended = true;
+}
+
+bool child_has_started(const struct child *child)
+{
+	int reason;
+	return recv((int)child->handles[0], &reason, sizeof reason, MSG_DONTWAIT | MSG_PEEK) == 0;
+}
+
+void child_follow_suspension(const struct child *child)
+{
+	// A look first, as the report may be a tracer's. Taking it makes each stop count once.
+	siginfo_t info = {0};
+	if (waitid(P_PID, (id_t)child->pid, &info, WSTOPPED | WNOHANG | WNOWAIT) != 0 || !info.si_pid ||
+	    info.si_code != CLD_STOPPED)
+		return;
+	waitid(P_PID, (id_t)child->pid, &info, WSTOPPED | WNOHANG);
+	job_suspend_with(child->pid);
+}
+
+bool child_program_gains_rights(const char *program)
+{
+	struct stat file;
+	return stat(program, &file) == 0 && (((file.st_mode & S_ISUID) && file.st_uid != geteuid()) ||
+	                                     ((file.st_mode & S_ISGID) && file.st_gid != getegid()));
 }
 
 bool child_has_ended(struct child *child)

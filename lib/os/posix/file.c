@@ -54,6 +54,12 @@ bool file_remove(const char *path)
 	return unlink(path) == 0;
 }
 
+bool file_rename(const char *from, const char *to)
+{
+	struct stat status;
+	return lstat(to, &status) != 0 && rename(from, to) == 0;
+}
+
 bool folder_create(const char *path, pc_error *error)
 {
 	AUTO_FREE char *parent = text_copy(path);

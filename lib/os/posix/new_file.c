@@ -4,6 +4,7 @@
 #include "os/thread.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,6 +28,13 @@ static bool sudo_caller(uid_t *user, gid_t *group)
 	return true;
 }
 
+static bool is_callers(const struct stat *status)
+{
+	uid_t caller;
+	gid_t group;
+	return status->st_uid == geteuid() || (sudo_caller(&caller, &group) && status->st_uid == caller);
+}
+
 // Whether the path is a stream that the user means, like /dev/stdout, rather than a file to replace.
 // A link or a FIFO that someone else planted is replaced, never followed.
 static bool is_stream(const char *path)
@@ -42,6 +50,45 @@ static bool is_stream(const char *path)
 	return S_ISFIFO(target.st_mode) || S_ISCHR(target.st_mode) ||
 	       (S_ISLNK(name.st_mode) &&
 	        (text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/")));
+}
+
+// A link with a second name may have been given that name by someone else.
+char *path_follow_own_links(const char *path)
+{
+	enum {
+		MOST_LINKS = 40
+	};
+	char *at = text_copy(path), target[PATH_MAX];
+	struct stat link;
+	for (unsigned count = 0; count < MOST_LINKS && lstat(at, &link) == 0 && S_ISLNK(link.st_mode) &&
+	                         is_callers(&link) && link.st_nlink == 1 && !is_stream(at);
+	     count++) {
+		ssize_t length = readlink(at, target, sizeof target - 1);
+		if (length < 0)
+			break;
+		target[length] = '\0';
+		AUTO_FREE char *folder = path_folder(at);
+		char *next = path_join(strchr(at, '/') ? folder : "", target);
+		free(at);
+		at = next;
+	}
+	return at;
+}
+
+// Some file systems have no owners or modes, and the file matters more than those.
+static void give_to_caller(int descriptor, const struct stat *old)
+{
+	uid_t user;
+	gid_t group;
+	struct stat fresh;
+	if (sudo_caller(&user, &group))
+		(void)!fchown(descriptor, user, group);
+	if (!old || !S_ISREG(old->st_mode) || fstat(descriptor, &fresh) != 0)
+		return;
+	if (is_callers(old))
+		(void)!fchown(descriptor, old->st_uid, old->st_gid);
+	// Someone else's file may close the new one further, but never open it.
+	fchmod(descriptor, old->st_mode & 0777 & (is_callers(old) ? 0777 : fresh.st_mode));
 }
 
 // In a folder like /tmp anyone may make a file, but the rename over someone else's would fail.
@@ -87,12 +134,16 @@ static int open_unpublished(struct new_file *file, mode_t mode)
 
 bool new_file_init(struct new_file *file, const char *path, unsigned flags, pc_error *error)
 {
-	*file = (struct new_file){.path = text_copy(path)};
+	bool is_for_caller = (flags & NEW_FILE_FOR_CALLER) && !text_equal(path, "-");
+	*file = (struct new_file){.path = is_for_caller ? path_follow_own_links(path) : text_copy(path)};
+	path = file->path;
 	struct stat old;
 	bool exists = lstat(path, &old) == 0;
 	if (exists ? S_ISDIR(old.st_mode) : errno == ENAMETOOLONG)
 		return fail(error, "cannot write %s: %s", path, strerror(exists ? EISDIR : ENAMETOOLONG));
 	file->is_published = text_equal(path, "-") || is_stream(path);
+	if (exists && !file->is_published && (S_ISBLK(old.st_mode) || S_ISSOCK(old.st_mode)))
+		return fail(error, "cannot write %s: it is a disk or a socket", path);
 	if (exists && !file->is_published && is_protected(path, &old))
 		return fail(error, "cannot write %s: it belongs to another user", path);
 	int descriptor = text_equal(path, "-") ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
@@ -102,11 +153,8 @@ bool new_file_init(struct new_file *file, const char *path, unsigned flags, pc_e
 		return fail(error, "cannot write %s: %s", path, strerror(errno));
 	file->handle = descriptor;
 	file->is_open = true;
-	uid_t user;
-	gid_t group;
-	// Some file systems have no owners, and the file matters more than who owns it.
-	if ((flags & NEW_FILE_FOR_CALLER) && !file->is_published && sudo_caller(&user, &group))
-		(void)!fchown(descriptor, user, group);
+	if (is_for_caller && !file->is_published)
+		give_to_caller(descriptor, exists ? &old : NULL);
 	return true;
 }
 

@@ -1,5 +1,6 @@
 #include "os/system.h"
 
+#include "os/job.h"
 #include "os/posix/internal.h"
 #include <dlfcn.h>
 #include <errno.h>
@@ -17,6 +18,9 @@
 #include <sys/sysctl.h>
 #elif defined(__GLIBC__)
 #include <malloc.h>
+#endif
+#ifdef __linux__
+#include <sys/auxv.h>
 #endif
 
 extern char **environ;
@@ -73,7 +77,9 @@ char *system_executable_path(void)
 	int query[] = {CTL_KERN, KERN_PROC, KERN_PROC_PATHNAME, -1};
 	return sysctl(query, COUNT_OF(query), path, &size, NULL, 0) == 0 ? path_resolve(path) : NULL;
 #else
-	return path_resolve("/proc/self/exe");
+	char *path = path_resolve("/proc/self/exe");
+	return path ? path
+	            : path_resolve((const char *)getauxval(AT_EXECFN)); // NOLINT(performance-no-int-to-ptr)
 #endif
 }
 
@@ -116,17 +122,16 @@ void system_allow_many_files(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-#ifndef SI_KERNEL
-static bool is_in_foreground(void)
+// Each new descriptor gets the lowest number that is free.
+bool system_is_short_of_files(void)
 {
-	int saved_errno = errno, terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	bool is_ours = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
-	if (terminal >= 0)
-		close(terminal);
-	errno = saved_errno;
-	return is_ours;
+	enum {
+		RESERVE = 3
+	};
+	struct rlimit limit;
+	return getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < INT_MAX &&
+	       fcntl((int)limit.rlim_cur - RESERVE, F_GETFD) >= 0;
 }
-#endif
 
 static void note_signal(int signal_number, siginfo_t *info, void *context)
 {
@@ -139,7 +144,7 @@ static void note_signal(int signal_number, siginfo_t *info, void *context)
 		from_terminal = info->si_code == SI_KERNEL && signal_number != SIGHUP;
 #else
 		// macOS names the terminal's program as the sender, so a key looks just like kill.
-		from_terminal = (signal_number == SIGINT || signal_number == SIGQUIT) && is_in_foreground();
+		from_terminal = (signal_number == SIGINT || signal_number == SIGQUIT) && job_is_in_foreground(0);
 #endif
 		stop_count++;
 	}

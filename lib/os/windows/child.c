@@ -250,6 +250,21 @@ void child_abandon(struct child *child)
 	child->has_ended = true;
 }
 
+// CreateProcess has loaded it already.
+bool child_has_started(const struct child *child)
+{
+	return true;
+}
+
+void child_follow_suspension(const struct child *child)
+{
+}
+
+bool child_program_gains_rights(const char *program)
+{
+	return false;
+}
+
 bool child_has_ended(struct child *child)
 {
 	DWORD code;

@@ -81,6 +81,12 @@ bool file_remove(const char *path)
 }
 
 // A new folder inherits its parent's permissions, which in a user's profile are private already.
+bool file_rename(const char *from, const char *to)
+{
+	AUTO_FREE wchar_t *wide_from = wide_from_path(from), *wide_to = wide_from_path(to);
+	return MoveFileExW(wide_from, wide_to, 0);
+}
+
 bool folder_create(const char *path, pc_error *error)
 {
 	AUTO_FREE wchar_t *wide = wide_from_path(path);

@@ -59,6 +59,12 @@ static bool open_unpublished(struct new_file *file, bool is_private, DWORD attri
 	return opened;
 }
 
+// Windows has no cheap way to tell who made a link, so each is replaced.
+char *path_follow_own_links(const char *path)
+{
+	return text_copy(path);
+}
+
 bool new_file_init(struct new_file *file, const char *path, unsigned flags, pc_error *error)
 {
 	*file = (struct new_file){.path = text_copy(path)};

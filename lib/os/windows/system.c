@@ -154,6 +154,11 @@ static BOOL WINAPI note_console_event(DWORD event)
 	return TRUE;
 }
 
+bool system_is_short_of_files(void)
+{
+	return false;
+}
+
 void requests_catch(void)
 {
 	main_thread = OpenThread(THREAD_SET_CONTEXT, FALSE, GetCurrentThreadId());

@@ -61,6 +61,7 @@ bool mappings_scan(struct mappings *mappings, uint32_t pid, uint32_t tid, struct
 		pc_mapping_event added = code_files_describe(files, region, fresh.scanned_ns);
 		added.pid = pid;
 		sink->emit(sink, &added.header);
+		code_files_release(files);
 		has_changed = true;
 	}
 	fresh.vain_scans = has_changed ? 0 : mappings->vain_scans + 1;

@@ -1,5 +1,6 @@
 // The backend's functions, each handed to the tracer's thread while the main thread waits for it.
 #include "base/mem.h"
+#include "os/file.h"
 #include "os/thread.h"
 #include "permission.h"
 #include "tracer.h"
@@ -15,6 +16,7 @@ enum errand {
 
 struct backend {
 	struct tracer *tracer;
+	sigset_t awaited;
 	struct thread thread;
 	struct mutex mutex;
 	struct condition changed;
@@ -55,23 +57,17 @@ static uint64_t hand_over(struct backend *backend, enum errand errand, uint64_t 
 	return backend->result;
 }
 
-// The tracer waits for SIGCHLD, so no other thread may take it.
-static void block_reports(int how)
-{
-	sigset_t reports;
-	sigemptyset(&reports);
-	sigaddset(&reports, SIGCHLD);
-	pthread_sigmask(how, &reports, NULL);
-}
-
 static bool start(void *self, const pc_recording *recording, pc_error *error)
 {
 	struct backend *backend = self;
 	if (recording->target == PC_TARGET_MACHINE)
 		return fail(error, "it cannot record the whole machine; name processes with -p");
+	if (!file_is_regular("/proc/self/maps"))
+		return fail(error, "/proc is not mounted; mount -t proc proc /proc");
 	if (!thread_start(&backend->thread, "tracer", serve, backend, error))
 		return false;
-	block_reports(SIG_BLOCK);
+	backend->awaited = tracer_awaited_signals(recording);
+	pthread_sigmask(SIG_BLOCK, &backend->awaited, NULL);
 	backend->tracer = tracer_create(recording);
 	return true;
 }
@@ -96,7 +92,7 @@ static void stop(void *self)
 	struct backend *backend = self;
 	hand_over(backend, ERRAND_STOP, 0, NULL);
 	thread_join(&backend->thread);
-	block_reports(SIG_UNBLOCK);
+	pthread_sigmask(SIG_UNBLOCK, &backend->awaited, NULL);
 }
 
 static bool create(const pc_host *host, void **self, pc_error *error)

@@ -2,13 +2,14 @@
 
 #include "linux/proc.h"
 #include "mappings.h"
-#include "memory.h"
 #include "os/child.h"
+#include "os/job.h"
 #include "os/thread.h"
 #include "permission.h"
-#include "repair.h"
 #include "sampler/sampler.h"
-#include "thread_files.h"
+#include "tracee/memory.h"
+#include "tracee/repair.h"
+#include "tracee/thread_files.h"
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -44,6 +45,7 @@ struct tracer {
 	struct buffer scratch;
 	pid_t launched;
 	bool is_launch_held; // before its exec, it runs profcore's own code and is not sampled
+	bool was_suspended;  // just now, so a report of the program's stop is out of date
 	bool is_leaving, has_more_reports;
 };
 
@@ -180,10 +182,13 @@ static void handle_stop(struct tracer *tracer, pid_t tid, int event, int signal_
 	bool watches_calls = tracee && (cpu_must_watch_calls || tracee->repair.stage != REPAIR_NONE);
 	uintptr_t delivered = !event && signal_number != CALL_STOP_SIGNAL ? (uintptr_t)signal_number : 0;
 	// A job that was stopped stays so, until a SIGCONT brings it back here.
-	if (tracee && tracee->is_job_stopped)
+	if (tracee && tracee->is_job_stopped) {
 		ptrace(PTRACE_LISTEN, tid, NULL, NULL);
-	else
+		if (tid == tracer->launched && !tracer->was_suspended)
+			job_suspend_with((uint64_t)tid);
+	} else {
 		ptrace(watches_calls ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, (void *)delivered);
+	}
 }
 
 // Returns false once the launched program has ended.
@@ -214,15 +219,27 @@ static bool handle_reports(struct tracer *tracer)
 	return true;
 }
 
+// A launched program needs us in order to hear of Ctrl+Z, so we stop only once it has.
+sigset_t tracer_awaited_signals(const pc_recording *recording)
+{
+	sigset_t awaited;
+	sigemptyset(&awaited);
+	sigaddset(&awaited, SIGCHLD);
+	if (recording->target == PC_TARGET_LAUNCH)
+		sigaddset(&awaited, SIGTSTP);
+	return awaited;
+}
+
 static bool wait_for_reports(void *self, uint64_t timeout_ns)
 {
 	struct tracer *tracer = self;
-	sigset_t reports;
-	sigemptyset(&reports);
-	sigaddset(&reports, SIGCHLD);
+	sigset_t awaited = tracer_awaited_signals(tracer->recording);
+	siginfo_t info;
 	struct timespec timeout = {(time_t)(timeout_ns / NS_PER_SECOND), (long)(timeout_ns % NS_PER_SECOND)};
-	if (!tracer->has_more_reports)
-		sigtimedwait(&reports, NULL, &timeout);
+	tracer->was_suspended = !tracer->has_more_reports && sigtimedwait(&awaited, &info, &timeout) == SIGTSTP &&
+	                        info.si_code != SI_KERNEL && !map_find(&tracer->processes, (uint64_t)info.si_pid);
+	if (tracer->was_suspended)
+		job_suspend();
 	tracer->has_more_reports = false;
 	return handle_reports(tracer);
 }

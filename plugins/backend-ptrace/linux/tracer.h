@@ -4,9 +4,12 @@
 
 #include "base/error.h"
 #include <profcore/profcore.h>
+#include <signal.h>
 
 struct tracer;
 
+// The tracer takes these itself, so every thread must block them.
+sigset_t tracer_awaited_signals(const pc_recording *recording);
 struct tracer *tracer_create(const pc_recording *recording);
 bool tracer_attach(struct tracer *tracer, uint64_t pid, pc_error *error);
 uint32_t tracer_poll(struct tracer *tracer, uint64_t timeout_ns);

@@ -1,4 +1,4 @@
-#include "memory.h"
+#include "tracee/memory.h"
 
 #include "base/text.h"
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "cpu.h"
+#include "tracee/cpu.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>

@@ -3,7 +3,7 @@
 // is made again. For the second, the rest is moved by further calls, and the sum returned.
 #pragma once
 
-#include "cpu.h"
+#include "tracee/cpu.h"
 
 struct repair {
 	enum {

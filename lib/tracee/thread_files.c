@@ -1,7 +1,7 @@
-#include "thread_files.h"
+#include "tracee/thread_files.h"
 
-#include "cpu.h"
 #include "linux/proc.h"
+#include "tracee/cpu.h"
 #include <unistd.h>
 
 static bool read_file(uint64_t pid, uint64_t tid, const char *name, struct buffer *out)

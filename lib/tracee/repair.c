@@ -1,7 +1,7 @@
-#include "repair.h"
+#include "tracee/repair.h"
 
 #include "linux/proc.h"
-#include "memory.h"
+#include "tracee/memory.h"
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>

@@ -1,0 +1,5 @@
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  list(FILTER sources EXCLUDE REGEX "/cpu_[^/]*$")
+  profcore_library(tracee SOURCES ${sources} cpu_${CMAKE_SYSTEM_PROCESSOR}.c LINK linux os base)
+endif()

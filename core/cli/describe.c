@@ -84,8 +84,8 @@ void describe_usage(const struct run *run, const struct plugin *command)
 	}
 	puts("  profcore [record] [OPTION...] [--] [VAR=value...] COMMAND [ARG...]\n"
 	     "  profcore [record] [OPTION...] -p PID|NAME[,...] | -a");
-	print_row("profcore import [OPTION...] FILE...", 42,
-	          "Convert or show any supported profile; also `load`");
+	print_row("profcore import [OPTION...] FILE...", 42, "Convert any supported profile");
+	print_row("profcore load [OPTION...] FILE...", 42, "Show one, and write no file unless -o names one");
 	vec_each (plugin, &run->catalog.plugins)
 		if (plugin_offers(*plugin, PC_COMMAND))
 			print_command(*plugin);

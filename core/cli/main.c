@@ -1,4 +1,3 @@
-#include "base/words.h"
 #include "command_line.h"
 #include "describe.h"
 #include "launch/launcher.h"
@@ -74,8 +73,10 @@ static int dispatch(struct run *run, const struct command_line *line, pc_error *
 		return run_plugin_command(run, line, error);
 	else if (text_equal(subcommand, "record"))
 		return record_command(run, operands, count, error);
-	else if (words_contain("import load", subcommand))
+	else if (text_equal(subcommand, "import"))
 		return import_command(run, operands, count, error);
+	else if (text_equal(subcommand, "load"))
+		return load_command(run, operands, count, error);
 	else if (text_equal(subcommand, "plugins"))
 		return plugins_command(run, line, error) ? 0 : PC_EXIT_FAILURE;
 	else

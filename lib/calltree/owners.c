@@ -35,6 +35,13 @@ static void add_service_name(struct buffer *out, pc_label_set_row labels)
 		buffer_add_text(out, container ? container : unit ? unit : service ? service : "[none]");
 }
 
+// A title such as "postgres: checkpointer" changes with what the process does, and only the last is known.
+static void add_program_name(struct buffer *out, const char *name)
+{
+	const char *title = strstr(name, ": ");
+	buffer_add(out, name, title ? (size_t)(title - name) : strlen(name));
+}
+
 static int compare_owners(const void *left, const void *right)
 {
 	const struct owner *a = left, *b = right;
@@ -51,8 +58,9 @@ static void sum_owners(owners *list, struct text_table *names, const struct owne
 		buffer_cut(&name, 0);
 		if (kind == OWNER_SERVICE)
 			add_service_name(&name, pc_process_labels(profile, i));
-		rows[i] =
-			text_table_add(names, kind == OWNER_SERVICE ? buffer_text(&name) : profile->processes[i].name);
+		else
+			add_program_name(&name, profile->processes[i].name);
+		rows[i] = text_table_add(names, buffer_text(&name));
 		vec_resize(list, names->texts.count);
 		list->items[rows[i]].name = names->texts.items[rows[i]];
 		list->items[rows[i]].process_count++;

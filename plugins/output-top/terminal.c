@@ -15,7 +15,7 @@ enum {
 	ESCAPE_DELAY_MS = 50
 };
 
-static const int caught_signals[] = {SIGTSTP, SIGQUIT, SIGABRT, SIGSEGV, SIGFPE, SIGILL};
+static const int caught_signals[] = {SIGTSTP, SIGABRT, SIGSEGV, SIGFPE, SIGILL};
 
 struct terminal {
 	FILE *keyboard, *display;

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import compile_c, profcore, statistical
+from journal_writer import Journal
 from made_profiles import MS, write_folded, write_pprof
 
 
@@ -105,3 +106,22 @@ def test_mistakes(arguments, message):
     write_folded("a.folded", {"main": 1})
     write_pprof("empty.pb", [])
     assert message in profcore("diff", *arguments, status=125).stderr
+
+
+def test_values_in_different_units_are_both_named():
+    for path, unit in (("a.profcore", "bytes"), ("b.profcore", "kilobytes")):
+        journal = Journal()
+        journal.sample(1, ["main"], count=0, cpu_ns=0, values=[("space", unit, 8)])
+        journal.save(path)
+    for options in ([], ["--value", "space"]):
+        assert "a.profcore holds space in bytes and b.profcore holds space in kilobytes" in \
+            profcore("diff", *options, "a.profcore", "b.profcore", status=125).stderr
+
+
+def test_a_diff_says_what_it_shows():
+    for folder, count in (("old", 1000), ("new", 2000)):
+        Path(folder).mkdir()
+        write_folded(f"{folder}/p.folded", {"main;a": count})
+    result = profcore("diff", "--relative", "old/p.folded", "new/p.folded", "-o", "d.svg")
+    assert "multiplied by 2" in result.stdout and "change              scaled      after" in result.stdout
+    assert "old/p.folded vs. new/p.folded: Samples by share" in Path("d.svg").read_text()

@@ -20,7 +20,9 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 		json_head_has_key(text, "\"timeDeltas\"") ||
 		(json_head_has_key(text, "\"startTime\"") && json_head_has_key(text, "\"endTime\"") &&
 	     json_head_has_key(text, "\"samples\""));
-	return starts_with_samples ? PC_CONFIDENCE_WEAK + 1 : PC_CONFIDENCE_NONE;
+	// Firefox's profiles have those keys too.
+	return starts_with_samples && !json_head_has_key(text, "\"meta\"") ? PC_CONFIDENCE_WEAK + 1
+	                                                                   : PC_CONFIDENCE_NONE;
 }
 
 static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)

@@ -43,8 +43,8 @@ static bool is_banner(const char *line)
 static uint32_t probe(void *self, const uint8_t *head, size_t length)
 {
 	SCOPED(lines) lines = lines_of_head(head, length);
-	size_t good_count = 0, bad_count = 0;
-	bool has_callers = false, is_plain = true;
+	size_t good_count = 0, bad_count = 0, caller_count = 0;
+	bool is_plain = true;
 	for (const char *line; (line = lines_next(&lines));) {
 		struct entry entry;
 		if (is_comment(line) || (!good_count && is_banner(line)))
@@ -54,8 +54,9 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 			// Prose and programs have a space after a semicolon.
 			const char *semicolon = strrchr(line, ';');
 			bool is_prose = semicolon && semicolon[1] == ' ' && strcspn(line, " ") < strcspn(line, ";");
-			has_callers |= semicolon && !is_prose && !scan_is_blank(*line);
-			is_plain &= strcspn(line, " \t") == entry.stack_length;
+			caller_count += semicolon && semicolon != line && !is_prose && !scan_is_blank(*line);
+			is_plain &= strcspn(line, " \t") == entry.stack_length &&
+			            strspn(line, SCAN_DIGITS ".,:-") < entry.stack_length;
 		} else if (lines.unterminated && strlen(line) > 100000 && strchr(line, ';') &&
 		           !strchr("{[<", *line)) {
 			return PC_CONFIDENCE_WEAK; // a stack that does not end within the head
@@ -64,6 +65,7 @@ static uint32_t probe(void *self, const uint8_t *head, size_t length)
 			is_plain = false;
 		}
 	}
+	bool has_callers = 10 * caller_count >= good_count;
 	// Any text may have lines that end in a number.
 	return good_count >= MAX(bad_count, 1) && (has_callers || is_plain) ? PC_CONFIDENCE_WEAK
 	                                                                    : PC_CONFIDENCE_NONE;

@@ -50,11 +50,35 @@ static bool is_frame_line(const char *line)
 	return frame_is_valid(text) && (text != line || strcspn(text, " ") >= 8);
 }
 
+// Cuts " (DSO)" off the text, and returns the DSO or NULL.
+static char *cut_dso(char *text)
+{
+	size_t length = strlen(text);
+	char *open = length && text[length - 1] == ')' ? (char *)scan_opening(text, text + length - 1) : NULL;
+	if (!open || (open != text && open[-1] != ' '))
+		return NULL;
+	text[length - 1] = 0;
+	text[scan_trimmed_length(text, (size_t)(open - text))] = 0;
+	scan_cut_suffix(open + 1, "+0x", SCAN_HEX_DIGITS);
+	return open + 1;
+}
+
+// "  main.c:12", "  main.c:12 (inlined)" or "  libc.so.6[2724a]"
+static bool is_source_line(const char *line)
+{
+	// A sample without a stack is indented like this too, when its COMM has 14 characters.
+	if (!text_starts_with(line, "  ") || scan_is_blank(line[2]) || header_parse(line, &(struct header){0}))
+		return false;
+	AUTO_FREE char *text = text_copy(line);
+	cut_dso(text);
+	return text_matches(text, "*[*]") || scan_cut_suffix(text, ":", SCAN_DIGITS "?");
+}
+
 // A column of numbers can look like addresses, but no symbol starts with a digit.
 static bool has_symbol_or_nothing(const char *frame)
 {
 	const char *symbol = scan_blanks(frame + strcspn(frame, " \t"));
-	return !scan_is_digit(*symbol) || text_starts_with(symbol, "0x");
+	return !scan_is_digit(symbol[*symbol == '(']) || text_starts_with(symbol, "0x");
 }
 
 static bool ends_in_dso(const char *line)
@@ -62,37 +86,44 @@ static bool ends_in_dso(const char *line)
 	return text_matches(line, "* (/*)") || text_matches(line, "* ([*])");
 }
 
-// A frame is proof when it comes with a time, an event or a DSO. With fewer fields perf's lines are like
-// those of any table, so then nearly all lines have to fit.
+// Whether the address that starts at `frame` has been padded as perf does it.
+static bool is_padded(const char *line, const char *frame)
+{
+	size_t end = (size_t)(frame - line) + strcspn(frame, " ");
+	return end - scan_trimmed_length(line, (size_t)(frame - line)) >= 16;
+}
+
+// A frame is proof when it comes with a time or a DSO. With fewer fields perf's lines are like those of
+// any table, so then nearly all lines have to fit.
 static uint32_t probe(void *self, const uint8_t *head, size_t length)
 {
 	SCOPED(lines) lines = lines_of_head(head, length);
-	bool has_comments = false, has_frames = false, after_header = false, after_full_header = false;
-	size_t fit_count = 0, other_count = 0, full_header_count = 0;
+	bool has_comments = false, has_frames = false, has_full_headers = false, after_time = false;
+	size_t fit_count = 0, other_count = 0;
 	for (const char *line; (line = lines_next(&lines));) {
 		has_comments |= text_starts_with(line, "# perf version") || text_starts_with(line, "# captured on");
 		if (*line == '#' || !*line || line_is_prompt(line))
 			continue;
-		bool is_padded = strcspn(scan_blanks(line), " ") + strspn(line, " \t") == 17;
-		bool is_frame = is_frame_line(line) && has_symbol_or_nothing(scan_blanks(line));
-		if (is_frame &&
-		    (after_full_header || (*line == '\t' && is_padded) || (after_header && ends_in_dso(line))))
-			return PC_CONFIDENCE_LIKELY;
 		struct header header;
-		bool is_header = header_parse(line, &header);
-		bool has_frame = header.frame && has_symbol_or_nothing(header.frame);
-		after_full_header = is_header && (header.has_time || (header.has_tid && header.event));
-		if (has_frame && (after_full_header || ends_in_dso(line)))
+		header_parse(line, &header);
+		bool is_below = is_frame_line(line) && !header.has_time && (*line == '\t' || !header.frame);
+		const char *frame = is_below ? scan_blanks(line) : header.frame;
+		frame = frame && has_symbol_or_nothing(frame) ? frame : NULL;
+		bool is_exact = frame && (is_padded(line, frame) || (is_below && *line == '\t'));
+		if ((frame && (is_below ? after_time : header.has_time)) ||
+		    (frame && is_padded(line, frame) && ends_in_dso(line)))
 			return PC_CONFIDENCE_LIKELY;
-		full_header_count += header.has_time && header.has_tid && header.event;
-		has_frames |= has_frame || (is_frame && after_header);
-		after_header = header.has_tid || header.event;
-		if (has_frame || is_frame || after_full_header || (header.has_tid && !header.frame))
+		after_time = header.has_time;
+		has_full_headers |= header.has_time && header.has_tid && header.event;
+		// A listing of symbols starts its lines with full addresses too, but perf indents them.
+		has_frames |= is_exact && (!is_below || scan_is_blank(*line));
+		if (is_exact || header.has_time ||
+		    (!header.frame && (header.has_tid || header.event || header.period)))
 			fit_count++;
-		else
+		else if (!is_source_line(line) && strcspn(line, " \t") < strlen(line))
 			other_count += fit_count || lines.number > LONGEST_BANNER;
 	}
-	if ((full_header_count && fit_count > other_count) || (has_frames && fit_count > 10 * other_count + 1))
+	if ((has_full_headers && fit_count > other_count) || (has_frames && fit_count > 10 * other_count + 1))
 		return PC_CONFIDENCE_WEAK + 1;
 	return has_comments ? PC_CONFIDENCE_WEAK - 1 : PC_CONFIDENCE_NONE;
 }
@@ -108,19 +139,6 @@ static uint32_t category_of(const char *dso, uint64_t address)
 		text_ends_with(name, ".ko") || text_matches(name, "*.ko.*") ||
 		(address >> 48 == 0xffff && !text_equal(dso, "[unknown]") && !text_equal(dso, "[vsyscall]"));
 	return is_kernel ? PC_CATEGORY_KERNEL : PC_CATEGORY_USER;
-}
-
-// Cuts " (DSO)" off the text, and returns the DSO or NULL.
-static char *cut_dso(char *text)
-{
-	size_t length = strlen(text);
-	char *open = length && text[length - 1] == ')' ? (char *)scan_opening(text, text + length - 1) : NULL;
-	if (!open || (open != text && open[-1] != ' '))
-		return NULL;
-	text[length - 1] = 0;
-	text[scan_trimmed_length(text, (size_t)(open - text))] = 0;
-	scan_cut_suffix(open + 1, "+0x", SCAN_HEX_DIGITS);
-	return open + 1;
 }
 
 // "IP SYMBOL+0xOFFSET (DSO)", and after a line feed the "FILE:LINE" of -F srcline.
@@ -260,17 +278,6 @@ static void add_frame(struct reader *reader, const char *text)
 		reader->lines.cut_short = true;
 	else
 		buffer_add_text(&pending->frame_text, text);
-}
-
-// "  main.c:12", "  main.c:12 (inlined)" or "  libc.so.6[2724a]"
-static bool is_source_line(const char *line)
-{
-	// A sample without a stack is indented like this too, when its COMM has 14 characters.
-	if (!text_starts_with(line, "  ") || scan_is_blank(line[2]) || header_parse(line, &(struct header){0}))
-		return false;
-	AUTO_FREE char *text = text_copy(line);
-	cut_dso(text);
-	return text_matches(text, "*[*]") || scan_cut_suffix(text, ":", SCAN_DIGITS "?");
 }
 
 static void read_comment(struct reader *reader, const char *line)

@@ -81,6 +81,7 @@ static void emit_state(struct sink *sink, const union event *event)
 
 static void emit_sample(struct sink *sink, union event *event)
 {
+	sink->feed->order_ns = MAX(sink->feed->order_ns, event->header.time_ns);
 	stages_show(&sink->stages, event);
 	const char *fault = sink->stages.list.count ? event_fault(event) : NULL;
 	if (fault) {
@@ -89,7 +90,6 @@ static void emit_sample(struct sink *sink, union event *event)
 	}
 	if (sink->plan.is_beside_backend || event->sample.held_address)
 		resolver_resolve(&sink->resolver, &event->sample, &sink->spaces, sink->feed);
-	sink->feed->order_ns = MAX(sink->feed->order_ns, event->header.time_ns);
 	send_event(sink, event);
 }
 

@@ -6,6 +6,7 @@
 #include "command.h"
 #include "host.h"
 #include "importer.h"
+#include "runtime.h"
 #include "stage.h"
 
 #endif

@@ -2,6 +2,11 @@
 
 #include "base/text.h"
 #include <stdio.h>
+#ifdef _WIN32
+#define poll WSAPoll
+#else
+#include <poll.h>
+#endif
 
 bool address_parse(const char *text, struct address *address)
 {
@@ -24,4 +29,11 @@ bool address_parse(const char *text, struct address *address)
 	snprintf(address->host, sizeof address->host, "[%s]", spelled);
 	address->is_loopback = text_equal(spelled, "::1");
 	return true;
+}
+
+bool socket_is_closed(uint64_t socket)
+{
+	struct pollfd wait = {.fd = socket, .events = POLLIN};
+	char byte;
+	return poll(&wait, 1, 0) > 0 && recv(wait.fd, &byte, 1, MSG_PEEK) <= 0;
 }

@@ -30,3 +30,6 @@ static inline uint16_t *address_port(struct address *address)
 	return address->socket.any.sa_family == AF_INET6 ? &address->socket.v6.sin6_port
 	                                                 : &address->socket.v4.sin_port;
 }
+
+// Whether the other end has closed the connection. Takes nothing from it, and does not wait.
+bool socket_is_closed(uint64_t socket);

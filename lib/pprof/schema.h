@@ -83,10 +83,8 @@ enum function_field {
 #define PPROF_LABEL_PROCESS "process_name"
 #define PPROF_LABEL_THREAD "thread_name"
 
-// Comments read "KEY: VALUE". The first is the writer's, and keys other than these are metadata.
-#define PPROF_COMMENT_WRITER "profcore: "
-#define PPROF_COMMENT_TITLE "title: "
-#define PPROF_COMMENT_NOTE "note: "
+// The mapping of the frames that have a language and no module: "[language cpython]".
+#define PPROF_LANGUAGE_MAPPING "[language "
 
 // Processes share one mapping of each module, so its place is made up: 4 GB for each, where no system
 // puts code. A rel_addr that is too large for that stays as it is.

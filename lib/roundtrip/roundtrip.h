@@ -81,3 +81,24 @@ static inline void emit_stored_note(pc_sink *sink, const char *kind, const char 
 	                      kind ? kind : note_kind_by_text(text)};
 	sink->emit(sink, &note.header);
 }
+
+// 0 for a unit that is not one of time.
+static inline uint64_t unit_ns(const char *unit)
+{
+	return text_equal(unit, "nanoseconds")    ? 1
+	       : text_equal(unit, "microseconds") ? NS_PER_US
+	       : text_equal(unit, "milliseconds") ? NS_PER_MS
+	       : text_equal(unit, "seconds")      ? NS_PER_SECOND
+	                                          : 0;
+}
+
+// From pprof's or OTLP's value, whose texts may be NULL. Times become nanoseconds.
+static inline pc_value value_in_our_units(const char *name, const char *unit, uint64_t amount)
+{
+	uint64_t scale = unit_ns(unit);
+	return (pc_value){name ? name : "value",
+	                  scale  ? "nanoseconds"
+	                  : unit ? unit
+	                         : "count",
+	                  (int64_t)(amount * MAX(scale, 1))};
+}

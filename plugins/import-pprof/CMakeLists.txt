@@ -1,1 +1,1 @@
-profcore_plugin(import-pprof LINK importing demangle objfile)
+profcore_plugin(import-pprof LINK importing pprof demangle objfile)

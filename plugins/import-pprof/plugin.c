@@ -3,61 +3,37 @@
 #include "reader.h"
 #include "roundtrip/roundtrip.h"
 
-// 0 for a unit that is not one of time.
-static uint64_t unit_ns(const char *unit)
-{
-	return text_equal(unit, "nanoseconds")    ? 1
-	       : text_equal(unit, "microseconds") ? NS_PER_US
-	       : text_equal(unit, "milliseconds") ? NS_PER_MS
-	       : text_equal(unit, "seconds")      ? NS_PER_SECOND
-	                                          : 0;
-}
-
 static pc_value value_of(struct reader *reader, const struct record *type, uint64_t amount)
 {
-	const char *name = string_at(reader, type->at[VALUE_TYPE_NAME]),
-			   *unit = string_at(reader, type->at[VALUE_TYPE_UNIT]);
-	uint64_t scale = unit_ns(unit);
-	return (pc_value){name ? name : "value",
-	                  scale  ? "nanoseconds"
-	                  : unit ? unit
-	                         : "count",
-	                  (int64_t)(amount * MAX(scale, 1))};
-}
-
-static void emit_comment(struct reader *reader, const char *comment, pc_run_event *run)
-{
-	pc_sink *sink = reader->sink;
-	const char *colon = reader->is_own ? strstr(comment, ": ") : NULL,
-			   *note = text_after(comment, PPROF_COMMENT_NOTE);
-	if (text_starts_with(comment, PPROF_COMMENT_WRITER)) {
-		reader->is_own = true;
-	} else if (colon && text_starts_with(comment, PPROF_COMMENT_TITLE)) {
-		run->title = colon + 2;
-	} else if (colon && note) {
-		emit_stored_note(sink, NULL, note);
-	} else {
-		AUTO_FREE char *key = colon ? text_copy_n(comment, (size_t)(colon - comment))
-		                            : text_format("comment %zu", ++reader->plain_comment_count);
-		emit_metadata(sink, key, colon ? colon + 2 : comment);
-	}
+	return value_in_our_units(string_at(reader, type->at[VALUE_TYPE_NAME]),
+	                          string_at(reader, type->at[VALUE_TYPE_UNIT]), amount);
 }
 
 static void emit_run(struct reader *reader)
 {
-	pc_run_event run = {PC_EVENT(pc_run_event, PC_EVENT_RUN, 0), PC_RUN_NO_TIMELINE, reader->time_ns,
-	                    reader->duration_ns};
-	run.interval_ns = reader->period * unit_ns(string_at(reader, reader->period_type.at[VALUE_TYPE_UNIT]));
+	vec_each (index, &reader->comment_indices)
+		if (string_at(reader, *index))
+			comment_reader_take(&reader->comments, string_at(reader, *index));
+	pc_value_info period = {0, (int64_t)reader->period,
+	                        string_at(reader, reader->period_type.at[VALUE_TYPE_NAME]),
+	                        string_at(reader, reader->period_type.at[VALUE_TYPE_UNIT])};
+	vec_each (type, &reader->value_types) {
+		pc_value value = value_of(reader, type, 0);
+		comment_reader_describe(&reader->comments, value.name, value.unit, period);
+	}
+	pc_run_event run = {PC_EVENT(pc_run_event, PC_EVENT_RUN, 0),
+	                    PC_RUN_NO_TIMELINE,
+	                    reader->time_ns,
+	                    reader->duration_ns,
+	                    reader->period * unit_ns(period.period_unit),
+	                    reader->comments.title};
 	run.default_value = string_at(reader, reader->default_type);
 	if (!run.default_value)
 		run.default_value = value_of(reader, vec_last(&reader->value_types), 0).name;
-	vec_each (index, &reader->comments)
-		if (string_at(reader, *index))
-			emit_comment(reader, string_at(reader, *index), &run);
 	reader->sink->emit(reader->sink, &run.header);
 }
 
-// Puts a label in *owner if it names a process or a thread, and else in reader->labels.
+// Puts a label in *owner if it names a process or a thread, and else in one of the reader's lists.
 static void read_label(struct reader *reader, struct span bytes, struct owner *owner)
 {
 	struct record record = read_record(reader, bytes);
@@ -72,15 +48,17 @@ static void read_label(struct reader *reader, struct span bytes, struct owner *o
 		owner->process_name = label.text;
 	else if (label.text && text_equal(label.key, PPROF_LABEL_THREAD))
 		owner->thread_name = label.text;
-	else if (label.key &&
-	         require(reader, reader->labels.count < MAX_LABELS, "a sample has more than 256 labels"))
-		vec_push(&reader->labels, label);
+	else if (label.key && require(reader, reader->labels.count + reader->process_labels.count < MAX_LABELS,
+	                              "a sample has more than 256 labels"))
+		vec_push(texts_find(&reader->comments.process_keys, label.key) == NO_ROW ? &reader->labels
+		                                                                         : &reader->process_labels,
+		         label);
 }
 
 // Fills in the sample's owner and reader->labels, and, if asked, reader->numbers and reader->amounts.
 static void read_sample(struct reader *reader, struct sample *sample, bool whole)
 {
-	reader->numbers.count = reader->amounts.count = reader->labels.count = 0;
+	reader->numbers.count = reader->amounts.count = reader->labels.count = reader->process_labels.count = 0;
 	struct cursor message = cursor_of(sample->bytes);
 	for (struct field field; field_next(&message, &field);) {
 		if (field.id == SAMPLE_LABEL)
@@ -124,6 +102,15 @@ static uint32_t number_of(struct text_table *table, uint32_t parent, uint64_t id
 	return text_table_add(table, key);
 }
 
+static uint32_t number_of_labels(struct text_table *table, const struct reader *reader)
+{
+	uint32_t number = 0;
+	vec_each (label, &reader->process_labels)
+		number = 1 + number_of(table, 1 + number_of(table, number, 0, label->key), (uint64_t)label->number,
+		                       label->text);
+	return number;
+}
+
 static int compare_samples(const void *a, const void *b)
 {
 	const struct sample *first = a, *second = b;
@@ -137,9 +124,11 @@ static void emit_samples(struct reader *reader)
 {
 	SCOPED(text_table) processes = {0};
 	SCOPED(text_table) threads = {0};
+	SCOPED(text_table) label_sets = {0};
 	vec_each (sample, &reader->samples) {
 		read_sample(reader, sample, false);
-		sample->process = number_of(&processes, 0, sample->owner.pid, sample->owner.process_name);
+		sample->process = number_of(&processes, number_of_labels(&label_sets, reader), sample->owner.pid,
+		                            sample->owner.process_name);
 		sample->thread = number_of(&threads, sample->process, sample->owner.tid, sample->owner.thread_name);
 	}
 	vec_sort(&reader->samples, compare_samples);
@@ -156,6 +145,10 @@ static void emit_samples(struct reader *reader)
 			                                    PC_CHANGE_START, owner->pid, owner->tid, owner->thread_name}
 			                      .header);
 		replay_sample(reader, sample);
+		if ((i == 0 || sample->process != sample[-1].process) && reader->process_labels.count)
+			sink->emit(sink, &(pc_labels_event){PC_EVENT(pc_labels_event, PC_EVENT_LABELS, 0), owner->pid,
+			                                    reader->process_labels.items, reader->process_labels.count}
+			                      .header);
 	}
 }
 
@@ -164,7 +157,7 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 	struct span bytes;
 	if (!input->map(input, &bytes.data, &bytes.size, error))
 		return false;
-	SCOPED(reader) reader = {.host = self, .sink = sink};
+	SCOPED(reader) reader = {.host = self, .sink = sink, .comments = {sink}};
 	reader_index(&reader, bytes);
 	if (require(&reader, reader.value_types.count, "it has no sample type") && !reader.fault) {
 		emit_run(&reader);

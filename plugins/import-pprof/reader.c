@@ -15,7 +15,9 @@ void reader_deinit(struct reader *reader)
 	table_deinit(&reader->functions);
 	vec_deinit(&reader->strings);
 	text_table_deinit(&reader->texts);
-	vec_deinit(&reader->comments);
+	vec_deinit(&reader->comment_indices);
+	comment_reader_deinit(&reader->comments);
+	vec_deinit(&reader->process_labels);
 	vec_deinit(&reader->numbers);
 	vec_deinit(&reader->amounts);
 	vec_deinit(&reader->frames);
@@ -102,7 +104,7 @@ static void index_field(struct reader *reader, const struct field *field)
 		reader->period = field->number;
 		break;
 	case PROFILE_COMMENT:
-		add_numbers(reader, &reader->comments, field);
+		add_numbers(reader, &reader->comment_indices, field);
 		break;
 	case PROFILE_DEFAULT_SAMPLE_TYPE:
 		reader->default_type = field->number;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "pprof/comments.h"
 #include "pprof/protobuf.h"
 #include <profcore/profcore.h>
 
@@ -38,19 +39,18 @@ struct reader {
 	const pc_host *host;
 	pc_sink *sink;
 	struct record period_type;
-	size_t plain_comment_count;
+	struct comment_reader comments;
 	VEC(struct record) value_types;
 	VEC(struct sample) samples;
 	struct table mappings, locations, functions;
 	VEC(const char *) strings;
 	struct text_table texts;
-	struct numbers comments, numbers, amounts;
+	struct numbers comment_indices, numbers, amounts;
 	uint64_t period, default_type, time_ns, duration_ns;
 	VEC(pc_frame) frames;
 	VEC(pc_symbol) symbols;
-	VEC(pc_label) labels;
+	VEC(pc_label) labels, process_labels;
 	struct arena arena;
-	bool is_own;
 	const char *fault; // the first
 };
 

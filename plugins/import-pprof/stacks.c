@@ -7,6 +7,7 @@
 struct mapping {
 	pc_module module;
 	uint64_t start, limit, rel_addr;
+	const char *language; // in place of the rest
 };
 
 // The mapping's file offset is its rel_addr in most files, and the file itself says if it is not.
@@ -32,12 +33,15 @@ static const struct mapping *mapping_of(struct reader *reader, uint64_t id)
 	                          record.at[MAPPING_LIMIT]};
 	if (!mapping.module.path)
 		return NULL;
+	const char *language = text_after(mapping.module.path, PPROF_LANGUAGE_MAPPING);
+	if (language)
+		mapping.language = arena_text_n(&reader->arena, language, strcspn(language, "]"));
 	if (text_starts_with(mapping.module.path, "[kernel"))
 		mapping.module.kind = PC_MODULE_KERNEL;
 	module_distrust_bare_path(&mapping.module);
-	mapping.rel_addr =
-		reader->is_own ? pprof_rel_addr(mapping.start)
-					   : rel_addr_of_offset(reader->host, &mapping.module, record.at[MAPPING_FILE_OFFSET]);
+	mapping.rel_addr = reader->comments.is_own ? pprof_rel_addr(mapping.start)
+	                                           : rel_addr_of_offset(reader->host, &mapping.module,
+	                                                                record.at[MAPPING_FILE_OFFSET]);
 	return entry->decoded = arena_copy(&reader->arena, &mapping, sizeof mapping);
 }
 
@@ -70,10 +74,12 @@ static const pc_location *decode_location(struct reader *reader, struct span byt
 
 	struct record record = read_record(reader, bytes);
 	const struct mapping *mapping = mapping_of(reader, record.at[LOCATION_MAPPING_ID]);
+	const char *language = mapping ? mapping->language : NULL;
+	mapping = language ? NULL : mapping;
 	uint64_t address = record.at[LOCATION_ADDRESS];
 	pc_location location = {sizeof location, .module = mapping ? &mapping->module : NULL,
-	                        .symbols = reader->symbols.items,
-	                        .symbol_count = (uint32_t)reader->symbols.count};
+	                        .symbols = reader->symbols.items, .symbol_count = (uint32_t)reader->symbols.count,
+	                        .language = language};
 	if (mapping && address && address >= mapping->start &&
 	    address - mapping->start <= mapping->limit - mapping->start - 1) {
 		location.flags = PC_LOCATION_HAS_ADDRESS;
@@ -82,7 +88,7 @@ static const pc_location *decode_location(struct reader *reader, struct span byt
 	} else if (!location.symbol_count) {
 		AUTO_FREE char *name = text_format("0x%" PRIx64, address);
 		return pc_named_frame(reader->sink, address ? name : "[unknown]", PC_CATEGORY_USER).location;
-	} else if (reader->is_own && !mapping && location.symbols[0].name[0] == '[') {
+	} else if (reader->comments.is_own && !mapping && location.symbols[0].name[0] == '[') {
 		location.category = PC_CATEGORY_OTHER;
 	}
 	return reader->sink->intern_location(reader->sink, &location);

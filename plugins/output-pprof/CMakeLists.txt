@@ -1,1 +1,1 @@
-profcore_plugin(output-pprof LINK objfile)
+profcore_plugin(output-pprof LINK pprof)

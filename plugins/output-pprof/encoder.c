@@ -1,27 +1,11 @@
 #include "encoder.h"
 
-#include "base/hash.h"
-#include "base/text.h"
-#include "objfile/objfile.h"
-#include "pprof/schema.h"
+#include "pprof/comments.h"
+#include "pprof/protobuf_writer.h"
+#include "pprof/tables.h"
 
 enum {
-	PAGE_BYTES = 4096,
-	MAX_VARINT_SIZE = 10,
 	FLUSH_SIZE = 64 * 1024
-};
-
-// Numbers rows of the profile 1, 2, 3... as they are first used.
-struct numbering {
-	uint32_t *ids;
-	VEC(uint32_t) rows;
-};
-
-// The sampled part of a module.
-struct mapping {
-	uint32_t id;
-	bool is_used;
-	uint64_t lowest, highest; // rel_addrs
 };
 
 struct encoder {
@@ -31,46 +15,10 @@ struct encoder {
 	bool has_thread_labels;
 	struct text_table strings;
 	struct numbering locations, functions;
-	struct mapping *mappings;
+	struct code_range *ranges;
+	struct text_table languages;
 	struct buffer out, message, part;
 };
-
-static uint32_t id_of(struct numbering *numbering, uint32_t row)
-{
-	if (!numbering->ids[row]) {
-		vec_push(&numbering->rows, row);
-		numbering->ids[row] = (uint32_t)numbering->rows.count;
-	}
-	return numbering->ids[row];
-}
-
-static inline uint8_t *put_varint(uint8_t *at, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		*at++ = (uint8_t)(value | 0x80);
-	*at++ = (uint8_t)value;
-	return at;
-}
-
-static void add_head(struct buffer *out, unsigned field, enum wire_type type, uint64_t value)
-{
-	uint8_t bytes[2 * MAX_VARINT_SIZE];
-	buffer_add(out, bytes, (size_t)(put_varint(put_varint(bytes, field << 3 | type), value) - bytes));
-}
-
-static void add_number(struct buffer *out, unsigned field, uint64_t value)
-{
-	if (value)
-		add_head(out, field, WIRE_VARINT, value);
-}
-
-// Moves the bytes of `part` into a field.
-static void add_part(struct buffer *out, unsigned field, struct buffer *part)
-{
-	add_head(out, field, WIRE_BYTES, part->size);
-	buffer_add(out, part->data, part->size);
-	buffer_cut(part, 0);
-}
 
 static void add_string(struct encoder *encoder, struct buffer *out, unsigned field, const char *text)
 {
@@ -99,12 +47,6 @@ static void write_value_type(struct encoder *encoder, enum profile_field field, 
 	end_message(encoder, field);
 }
 
-static void write_comment(struct encoder *encoder, const char *key, const char *value)
-{
-	AUTO_FREE char *comment = text_format("%s%s", key, value);
-	add_string(encoder, &encoder->out, PROFILE_COMMENT, comment);
-}
-
 static void write_header(struct encoder *encoder)
 {
 	const pc_profile *profile = encoder->profile;
@@ -114,19 +56,19 @@ static void write_header(struct encoder *encoder)
 	add_string(encoder, &encoder->out, PROFILE_DEFAULT_SAMPLE_TYPE, shown->name);
 	// pprof cannot merge or compare files without a period type.
 	bool is_one_time = profile->value_count == 1 && text_equal(shown->unit, "nanoseconds");
-	write_value_type(encoder, PROFILE_PERIOD_TYPE, is_one_time ? shown->name : PC_VALUE_CPU, "nanoseconds");
-	add_number(&encoder->out, PROFILE_PERIOD, profile->interval_ns);
+	pc_value_info period = pc_value_info_of(profile, profile->default_value);
+	if (period.period <= 0 || !period.period_name)
+		period = (pc_value_info){0, (int64_t)profile->interval_ns, is_one_time ? shown->name : PC_VALUE_CPU,
+		                         "nanoseconds"};
+	write_value_type(encoder, PROFILE_PERIOD_TYPE, period.period_name, period.period_unit);
+	add_number(&encoder->out, PROFILE_PERIOD, (uint64_t)period.period);
 	add_number(&encoder->out, PROFILE_TIME_NANOS, profile->unix_time_ns);
 	add_number(&encoder->out, PROFILE_DURATION_NANOS, profile->duration_ns);
 
-	write_comment(encoder, PPROF_COMMENT_WRITER, encoder->host->version);
-	write_comment(encoder, PPROF_COMMENT_TITLE, profile->title);
-	for (uint32_t i = 0; i < profile->metadata_count; i++) {
-		AUTO_FREE char *key = text_format("%s: ", profile->metadata[i].key);
-		write_comment(encoder, key, profile->metadata[i].value);
-	}
-	for (uint32_t i = 0; i < profile->note_count; i++)
-		write_comment(encoder, PPROF_COMMENT_NOTE, profile->notes[i]);
+	SCOPED(comments) comments;
+	comments_init(&comments, encoder->host, profile);
+	vec_each (comment, &comments.texts)
+		add_string(encoder, &encoder->out, PROFILE_COMMENT, *comment);
 }
 
 static void add_label(struct encoder *encoder, const pc_label *label)
@@ -141,14 +83,6 @@ static void add_label(struct encoder *encoder, const pc_label *label)
 	add_part(&encoder->message, SAMPLE_LABEL, &encoder->part);
 }
 
-static bool has_key(const pc_label_set_row *set, const char *key)
-{
-	for (uint64_t i = 0; i < set->label_count; i++)
-		if (text_equal(set->labels[i].key, key))
-			return true;
-	return false;
-}
-
 static void add_labels(struct encoder *encoder, const pc_sample_row *sample)
 {
 	const pc_profile *profile = encoder->profile;
@@ -158,12 +92,16 @@ static void add_labels(struct encoder *encoder, const pc_sample_row *sample)
 		add_label(encoder, &set.labels[i]);
 	const pc_thread_row *thread = &profile->threads[sample->thread];
 	const pc_process_row *process = &profile->processes[thread->process];
+	pc_label_set_row shared = pc_process_labels(profile, thread->process);
+	for (uint64_t i = 0; i < shared.label_count; i++)
+		if (!labels_have_key(set, shared.labels[i].key))
+			add_label(encoder, &shared.labels[i]);
 	const pc_label own[] = {{PPROF_LABEL_PROCESS, process->name},
 	                        {PPROF_LABEL_THREAD, thread->name},
 	                        {PPROF_LABEL_PID, .number = (int64_t)process->pid},
 	                        {PPROF_LABEL_TID, .number = (int64_t)thread->tid}};
 	for (size_t i = 0; encoder->has_thread_labels && i < COUNT_OF(own); i++)
-		if ((own[i].text ? own[i].text[0] != '\0' : own[i].number != 0) && !has_key(&set, own[i].key))
+		if ((own[i].text ? own[i].text[0] != '\0' : own[i].number != 0) && !labels_have_key(set, own[i].key))
 			add_label(encoder, &own[i]);
 }
 
@@ -186,75 +124,27 @@ static void write_sample(struct encoder *encoder, const pc_sample_row *sample, c
 	end_message(encoder, PROFILE_SAMPLE);
 }
 
-// The samples that are alike, added up.
-struct sums {
-	VEC(pc_sample_row) samples;
-	VEC(uint64_t) amounts; // of each sample's values in turn
-	struct row_index index;
-};
-
-static uint32_t sum_row(struct sums *sums, pc_sample_row key, uint32_t value_count)
-{
-	uint64_t hash = hash_mix(hash_mix(0, key.stack), (uint64_t)key.thread << 32 | key.label_set);
-	struct row_search search = row_index_search(&sums->index, hash);
-	uint32_t row;
-	while (row_index_next(&sums->index, &search, &row)) {
-		const pc_sample_row *known = &sums->samples.items[row];
-		if (known->stack == key.stack && known->thread == key.thread && known->label_set == key.label_set)
-			return row;
-	}
-	row = (uint32_t)sums->samples.count;
-	row_index_add(&sums->index, hash, row);
-	vec_push(&sums->samples, key);
-	vec_resize(&sums->amounts, sums->samples.count * value_count);
-	return row;
-}
-
 static void write_samples(struct encoder *encoder)
 {
-	const pc_profile *profile = encoder->profile;
-	struct sums sums = {0};
-	for (uint32_t i = 0; i < profile->sample_count; i++) {
-		pc_sample_row key = profile->samples[i];
-		key.thread = encoder->has_thread_labels ? key.thread : 0;
-		size_t first = (size_t)sum_row(&sums, key, profile->value_count) * profile->value_count;
-		for (uint32_t value = 0; value < profile->value_count; value++)
-			sums.amounts.items[first + value] += (uint64_t)profile->values[value].amounts[i];
-	}
+	SCOPED(sums) sums;
+	sums_init(&sums, encoder->profile, encoder->has_thread_labels);
 	for (size_t i = 0; i < sums.samples.count; i++)
-		write_sample(encoder, &sums.samples.items[i], &sums.amounts.items[i * profile->value_count]);
-	vec_deinit(&sums.samples);
-	vec_deinit(&sums.amounts);
-	row_index_deinit(&sums.index);
+		write_sample(encoder, &sums.samples.items[i], &sums.amounts.items[i * encoder->profile->value_count]);
 }
 
-static uint64_t address_in(const struct mapping *mapping, uint64_t rel_addr)
+static uint64_t address_in(const struct code_range *range, uint64_t rel_addr)
 {
-	return mapping->highest <= UINT32_MAX ? pprof_made_up_address(mapping->id, rel_addr) : rel_addr;
+	return range->limit <= UINT64_C(1) << 32 ? pprof_made_up_address(range->id, 0) + rel_addr : rel_addr;
 }
 
-// Where the file holds the code at `rel_addr`. Without the file, the two are taken to be equal.
-static uint64_t file_offset_of(const pc_host *host, const pc_module *module, uint64_t rel_addr)
-{
-	struct span file = {0};
-	file.data = host->module_contents(host, module, &file.size);
-	pc_error ignored;
-	struct objfile *object = file.data ? objfile_open(file, module->arch, &ignored) : NULL;
-	struct span code = object ? objfile_bytes_at(object, rel_addr) : (struct span){0};
-	objfile_close(object);
-	return code.size ? (uint64_t)(code.data - file.data) : rel_addr;
-}
-
-static void write_mapping(struct encoder *encoder, const pc_module *module, const struct mapping *mapping)
+static void write_mapping(struct encoder *encoder, const pc_module *module, const struct code_range *range)
 {
 	struct buffer *message = &encoder->message;
-	add_number(message, MAPPING_ID, mapping->id);
-	if (mapping->lowest <= mapping->highest) {
-		uint64_t offset = file_offset_of(encoder->host, module, mapping->lowest);
-		uint64_t slack = MIN(mapping->lowest % PAGE_BYTES, offset);
-		add_number(message, MAPPING_START, address_in(mapping, mapping->lowest) - slack);
-		add_number(message, MAPPING_LIMIT, (address_in(mapping, mapping->highest) | (PAGE_BYTES - 1)) + 1);
-		add_number(message, MAPPING_FILE_OFFSET, offset - slack);
+	add_number(message, MAPPING_ID, range->id);
+	if (range->limit) {
+		add_number(message, MAPPING_START, address_in(range, range->start));
+		add_number(message, MAPPING_LIMIT, address_in(range, range->limit));
+		add_number(message, MAPPING_FILE_OFFSET, range->file_offset);
 	}
 	add_string(encoder, message, MAPPING_FILE_NAME, module->path ? module->path : module->name);
 	add_string(encoder, message, MAPPING_BUILD_ID, module->code_id);
@@ -267,33 +157,32 @@ static void write_mapping(struct encoder *encoder, const pc_module *module, cons
 static void write_mappings(struct encoder *encoder)
 {
 	const pc_profile *profile = encoder->profile;
+	encoder->ranges = code_ranges_create(encoder->host, profile, encoder->locations.rows.items,
+	                                     encoder->locations.rows.count);
 	for (uint32_t i = 0; i < profile->module_count; i++)
-		encoder->mappings[i].lowest = UINT64_MAX;
-	vec_each (row, &encoder->locations.rows) {
-		const pc_frame_row *frame = &profile->frames[*row];
-		if (frame->module == PC_NO_ROW)
-			continue;
-		struct mapping *mapping = &encoder->mappings[frame->module];
-		mapping->is_used = true;
-		if (frame->flags & PC_FRAME_HAS_ADDRESS) {
-			mapping->lowest = MIN(mapping->lowest, frame->address);
-			mapping->highest = MAX(mapping->highest, frame->address);
-		}
-	}
-	for (uint32_t i = 0, id = 0; i < profile->module_count; i++) {
-		if (encoder->mappings[i].is_used) {
-			encoder->mappings[i].id = ++id;
-			write_mapping(encoder, profile->modules[i], &encoder->mappings[i]);
-		}
-	}
+		if (encoder->ranges[i].id)
+			write_mapping(encoder, profile->modules[i], &encoder->ranges[i]);
+}
+
+// The id of the mapping that stands for a language, which is written on first use.
+static uint32_t language_mapping(struct encoder *encoder, const char *language)
+{
+	size_t known_count = encoder->languages.texts.count;
+	uint32_t id = encoder->profile->module_count + 1 + text_table_add(&encoder->languages, language);
+	AUTO_FREE char *name = text_format(PPROF_LANGUAGE_MAPPING "%s]", language);
+	if (encoder->languages.texts.count > known_count)
+		write_mapping(encoder, &(pc_module){.path = name}, &(struct code_range){id});
+	return id;
 }
 
 static void write_location(struct encoder *encoder, uint32_t row)
 {
 	const pc_frame_row *frame = &encoder->profile->frames[row];
-	const struct mapping *mapping = frame->module == PC_NO_ROW ? NULL : &encoder->mappings[frame->module];
+	const struct code_range *mapping = frame->module == PC_NO_ROW ? NULL : &encoder->ranges[frame->module];
+	const char *language = pc_frame_language(encoder->profile, row);
+	uint32_t mapping_id = mapping ? mapping->id : language ? language_mapping(encoder, language) : 0;
 	add_number(&encoder->message, LOCATION_ID, encoder->locations.ids[row]);
-	add_number(&encoder->message, LOCATION_MAPPING_ID, mapping ? mapping->id : 0);
+	add_number(&encoder->message, LOCATION_MAPPING_ID, mapping_id);
 	if (frame->flags & PC_FRAME_HAS_ADDRESS)
 		add_number(&encoder->message, LOCATION_ADDRESS,
 		           mapping ? address_in(mapping, frame->address) : frame->address);
@@ -304,14 +193,6 @@ static void write_location(struct encoder *encoder, uint32_t row)
 		add_part(&encoder->message, LOCATION_LINE, &encoder->part);
 	}
 	end_message(encoder, PROFILE_LOCATION);
-}
-
-// pprof takes a name that equals its system name for raw, and strips what is in brackets from it.
-static const char *system_name(const pc_function_row *function)
-{
-	if (function->linkage_name && !text_equal(function->linkage_name, function->name))
-		return function->linkage_name;
-	return strpbrk(function->name, "(<[:") ? NULL : function->name;
 }
 
 static void write_function(struct encoder *encoder, uint32_t row)
@@ -327,23 +208,17 @@ static void write_function(struct encoder *encoder, uint32_t row)
 
 static void write_strings(struct encoder *encoder)
 {
-	vec_each (text, &encoder->strings.texts) {
-		if (utf8_is_valid(*text))
-			buffer_add_text(&encoder->message, *text);
-		else
-			text_add_valid(&encoder->message, *text);
-		end_message(encoder, PROFILE_STRING);
-	}
+	vec_each (text, &encoder->strings.texts)
+		add_text(&encoder->out, PROFILE_STRING, *text);
 }
 
 static void encoder_deinit(struct encoder *encoder)
 {
 	text_table_deinit(&encoder->strings);
-	free(encoder->locations.ids);
-	vec_deinit(&encoder->locations.rows);
-	free(encoder->functions.ids);
-	vec_deinit(&encoder->functions.rows);
-	free(encoder->mappings);
+	text_table_deinit(&encoder->languages);
+	numbering_deinit(&encoder->locations);
+	numbering_deinit(&encoder->functions);
+	free(encoder->ranges);
 	buffer_deinit(&encoder->out);
 	buffer_deinit(&encoder->message);
 	buffer_deinit(&encoder->part);
@@ -358,7 +233,6 @@ void pprof_encode(const pc_host *host, const pc_profile *profile, pc_writer *wri
 		.has_thread_labels = host->option_number(host, "thread_labels"),
 		.locations.ids = NEW_ARRAY(uint32_t, profile->frame_count),
 		.functions.ids = NEW_ARRAY(uint32_t, profile->function_count),
-		.mappings = NEW_ARRAY(struct mapping, profile->module_count),
 	};
 	text_table_add(&encoder.strings, "");
 	write_header(&encoder);

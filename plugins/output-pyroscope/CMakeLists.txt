@@ -1,5 +1,3 @@
-profcore_find(curl curl/curl.h curl OPTIONAL)
-if(NOT TARGET dep::curl)
-  return()
+if(TARGET upload)
+  profcore_plugin(output-pyroscope LINK http upload views)
 endif()
-profcore_plugin(output-pyroscope LINK http dep::curl dep::zlib)

@@ -1,25 +1,28 @@
 #include "base/text.h"
 #include "http/http.h"
 #include "parts.h"
-#include "queue.h"
+#include "upload/queue.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS LETTERS DIGITS ".-"
+#define MOST_TRIES_AT_422 8
 
 struct pusher {
 	const pc_host *host;
 	struct buffer labels; // "key=value,key=value"
 	struct client client;
 	struct queue queue;
-	bool is_open; // the queue
 };
 
-static void push_part(void *context, const pc_profile *part, struct buffer body)
+static void push_part(void *context, const char *labelled, const pc_profile *part, struct buffer body)
 {
 	struct pusher *pusher = context;
 	const char *chosen = pusher->host->option_text(pusher->host, "service", 0);
-	AUTO_FREE char *service = text_copy(chosen ? chosen : part->title[0] ? part->title : "profcore");
+	AUTO_FREE char *service = text_copy(chosen           ? chosen
+	                                    : labelled       ? labelled
+	                                    : part->title[0] ? part->title
+	                                                     : "profcore");
 	for (char *at = service; *at; at++)
 		*at = strchr(NAME_CHARACTERS, *at) ? *at : '_';
 	AUTO_FREE char *name = text_format("%s{%s}", service, buffer_text(&pusher->labels));
@@ -37,17 +40,35 @@ static void push_part(void *context, const pc_profile *part, struct buffer body)
 static bool write_profile(void *self, const pc_profile *profile, pc_writer *writer, pc_error *error)
 {
 	struct pusher *pusher = self;
-	const pc_host *host = pusher->host;
-	if (!pusher->is_open && !queue_init(&pusher->queue, host, &pusher->client, error))
-		return false;
-	pusher->is_open = true;
-	if (!profile_render_parts(host, profile, push_part, pusher, error))
-		return false;
-	if (host->option_number(host, "record.every"))
-		return true;
-	// No window follows, so there is time to wait, and the exit status can tell.
-	pusher->is_open = false;
-	return queue_close(&pusher->queue, error);
+	return profile_render_parts(pusher->host, profile, push_part, pusher, error) &&
+	       queue_end_profile(&pusher->queue, error);
+}
+
+// Pyroscope answers 422 both to a bad profile and when its own ingesters are down. Only its message tells
+// which.
+static bool may_be_outage(const char *answer)
+{
+	return (!*answer || strstr(answer, "\"message\"")) && !strstr(answer, "invalid_argument") &&
+	       !strstr(answer, "parsing");
+}
+
+static enum delivery judge(void *context, const struct upload *upload, const struct answer *answer,
+                           pc_error *remedy)
+{
+	long status = answer->status;
+	error_set(remedy, "%s",
+	          status == 401 || status == 403 ? "check the token, the tenant and the headers"
+	          : status == 400 || status == 413 || status == 422
+	              ? "see its log, and note that it refuses a profile that began over an hour ago"
+	          : status == 429 ? "check its ingestion limits, and that part_size is below its burst size"
+	          : status >= 500 ? "check its load and its log"
+	                          : "check the url");
+	if (status / 100 == 2)
+		return DELIVERY_DONE;
+	if (status == 429 ||
+	    (status == 422 && upload->try_count < MOST_TRIES_AT_422 && may_be_outage(buffer_text(&answer->body))))
+		return DELIVERY_RETRY_LAST;
+	return status == 408 || status >= 500 ? DELIVERY_RETRY : DELIVERY_REFUSED;
 }
 
 static bool read_labels(const pc_host *host, struct buffer *labels, pc_error *error)
@@ -72,27 +93,26 @@ static bool read_labels(const pc_host *host, struct buffer *labels, pc_error *er
 static void destroy(void *self)
 {
 	struct pusher *pusher = self;
-	pc_error error;
-	if (pusher->is_open && !queue_close(&pusher->queue, &error))
-		pusher->host->log(pusher->host, PC_LOG_WARNING, "%s", error.message);
+	queue_deinit(&pusher->queue);
 	client_deinit(&pusher->client);
 	buffer_deinit(&pusher->labels);
 	free(pusher);
-	curl_global_cleanup();
 }
 
 static bool create(const pc_host *host, void **self, pc_error *error)
 {
-	if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
-		return fail(error, "libcurl did not start; check its installation");
-	struct pusher *pusher = NEW(struct pusher);
-	pusher->host = host;
-	if (!read_labels(host, &pusher->labels, error) || !client_init(&pusher->client, host, error)) {
-		destroy(pusher);
-		return false;
-	}
-	*self = pusher;
-	return true;
+	struct pusher *pusher = *self = NEW(struct pusher);
+	*pusher = (struct pusher){host, .queue = {host, &pusher->client}};
+	struct endpoint endpoint = endpoint_of_options(host);
+	endpoint.path = "/ingest";
+	endpoint.example_url = "http://localhost:4040";
+	endpoint.judge = judge;
+	if (client_init(&pusher->client, host, endpoint, error) && read_labels(host, &pusher->labels, error) &&
+	    client_add_header(&pusher->client, "X-Scope-OrgID: ", host->option_text(host, "tenant", 0), error) &&
+	    client_add_header(&pusher->client, "Content-Type: ", "application/octet-stream", error))
+		return true;
+	destroy(pusher);
+	return false;
 }
 
 static const pc_option options[] = {
@@ -101,40 +121,21 @@ static const pc_option options[] = {
      .flags = PC_OPTION_SECRET,
      .flag = "--push"},
 	{.name = "service",
-     .help = "The service_name to file profiles under; by default the profile's title",
+     .help = "The service_name to file profiles under; by default each process's service.name, or else the "
+             "profile's title",
      .flag = "--push-service"},
 	{.name = "label",
      .help = "KEY=VALUE, put on every profile pushed",
      .flags = PC_OPTION_LIST,
      .flag = "--push-label"},
 	{.name = "tenant", .help = "Sent as X-Scope-OrgID"},
-	{.name = "token", .help = "Sent as a bearer token", .flags = PC_OPTION_SECRET},
-	{.name = "header",
-     .help = "NAME: VALUE, sent with every request",
-     .flags = PC_OPTION_LIST | PC_OPTION_SECRET},
-	{.name = "ca_file", .help = "Trust the certificates in this PEM file", .type = PC_OPTION_PATH},
-	{.name = "cert_file", .help = "A client certificate, as PEM", .type = PC_OPTION_PATH},
-	{.name = "key_file", .help = "The client certificate's key", .type = PC_OPTION_PATH},
-	{.name = "timeout",
-     .help = "How long one request may take",
-     .type = PC_OPTION_DURATION,
-     .default_value = "10s",
-     .minimum = NS_PER_MS,
-     .maximum = 3600 * NS_PER_SECOND},
-	{.name = "retry_delay",
-     .help = "The wait after a first failure; it doubles, up to a minute",
-     .type = PC_OPTION_DURATION,
-     .default_value = "1s",
-     .minimum = NS_PER_MS,
-     .maximum = 60 * NS_PER_SECOND},
-	{.name = "queue_size",
-     .help = "How much may wait to be sent before the oldest is dropped",
+	{.name = "part_size",
+     .help = "The most that one upload holds before gzip; keep it below the server's burst size",
      .type = PC_OPTION_SIZE,
-     .default_value = "16M"},
-	{.name = "flush_timeout",
-     .help = "How long to keep trying once the recording has ended",
-     .type = PC_OPTION_DURATION,
-     .default_value = "10s"},
+     .default_value = "1M",
+     .minimum = 1024,
+     .maximum = 1 << 30},
+	UPLOAD_OPTIONS,
 };
 
 const pc_plugin *pc_plugin_entry(void)

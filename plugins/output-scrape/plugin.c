@@ -1,10 +1,11 @@
-// Serves /debug/pprof/profile during a recording. Each connection has a thread, which waits out its own
+// Serves pprof's routes during a recording. Each connection has a thread, which waits out its own
 // window, so a slow scraper holds up nobody else.
 #include "base/error.h"
 #include "base/text.h"
 #include "http/address.h"
 #include "os/thread.h"
 #include "request.h"
+#include "views/views.h"
 #include <errno.h>
 #include <microhttpd.h>
 #include <profcore/profcore.h>
@@ -72,22 +73,45 @@ static void end_request(void *context, struct MHD_Connection *connection, void *
 	condition_wake_all(&server->changed);
 }
 
-static void add_bytes(void *buffer, const void *bytes, size_t length)
+static bool is_client_there(void *connection)
 {
-	buffer_add(buffer, bytes, length);
+	const union MHD_ConnectionInfo *info =
+		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+	return !info || !socket_is_closed(info->connect_fd);
 }
 
-static enum MHD_Result send_profile(const pc_host *host, struct MHD_Connection *connection, uint64_t seconds)
+// The heap's values alone, or all but them. It has no value at all where the heap is not being recorded.
+static pc_profile view_for(const pc_profile *profile, const char *heap_value, struct arena *arena)
+{
+	bool *keeps_value = arena_alloc(arena, profile->value_count, sizeof *keeps_value);
+	pc_profile whole = *profile;
+	for (uint32_t i = 0; i < profile->value_count; i++) {
+		keeps_value[i] = value_is_of_heap(&profile->values[i]) == (heap_value != NULL);
+		whole.default_value = text_equal(profile->values[i].name, heap_value) ? i : whole.default_value;
+	}
+	return view_select(&whole, keeps_value, NULL, arena);
+}
+
+static enum MHD_Result send_profile(const pc_host *host, struct MHD_Connection *connection,
+                                    struct verdict verdict)
 {
 	// The wait is ours, and must not count as the client's silence.
 	MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+	const pc_run_service *run = pc_service(host, PC_RUN_SERVICE);
 	pc_error error = {0};
-	SCOPED(buffer) body = {0};
-	const pc_profile *profile = host->capture_profile(host, seconds * NS_PER_SECOND, &error);
-	bool is_made = profile && host->render(host, profile, ".pb.gz", add_bytes, &body, &error);
-	if (profile)
-		host->release_profile(host, profile);
+	const pc_profile *profile =
+		run->capture(host, verdict.seconds * NS_PER_SECOND, is_client_there, connection, &error);
 	MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)IDLE_SECONDS);
+	if (!profile)
+		return refuse(connection, MHD_HTTP_INTERNAL_SERVER_ERROR, error.message);
+	SCOPED(arena) arena = {0};
+	SCOPED(buffer) body = {0};
+	pc_profile view = view_for(profile, verdict.heap_value, &arena);
+	bool is_made = view.value_count && view_render(host, &view, ".pb.gz", &body, &error);
+	host->release_profile(host, profile);
+	if (!view.value_count)
+		return refuse(connection, MHD_HTTP_NOT_FOUND,
+		              "The heap is not being recorded; start profcore with --heap.\n");
 	return is_made ? reply(connection, MHD_HTTP_OK, buffer_span(&body))
 	               : refuse(connection, MHD_HTTP_INTERNAL_SERVER_ERROR, error.message);
 }
@@ -112,7 +136,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 		return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
 		              "Too many profiles are being taken, or the recording is over.\n");
 	*capture = server;
-	return send_profile(server->host, connection, verdict.seconds);
+	return send_profile(server->host, connection, verdict);
 }
 
 static void start_daemon(void *context)
@@ -235,7 +259,8 @@ static const pc_option options[] = {
 
 const pc_plugin *pc_plugin_entry(void)
 {
-	static const pc_listener listener = {sizeof listener, .start = start, .stop = stop};
+	static const pc_listener listener = {sizeof listener, .start = start, .stop = stop,
+	                                     .flags = PC_LISTENER_WANTS_TOTALS};
 	static const pc_interface interfaces[] = {{PC_LISTENER, &listener}, {0}};
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,

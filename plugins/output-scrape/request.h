@@ -4,6 +4,8 @@
 #include "base/common.h"
 
 #define SCRAPE_PATH "/debug/pprof/profile"
+#define HEAP_PATH "/debug/pprof/heap"
+#define ALLOCS_PATH "/debug/pprof/allocs"
 
 struct policy {
 	const char *token; // or NULL
@@ -20,8 +22,9 @@ struct request {
 
 struct verdict {
 	unsigned status;
-	const char *message; // unless the status is 200
-	uint64_t seconds;    // if it is
+	const char *message;    // unless the status is 200
+	uint64_t seconds;       // if it is; 0 asks for the heap as it stands
+	const char *heap_value; // the one to show first, if the request is for the heap
 };
 
 struct verdict request_judge(const struct policy *policy, const struct request *request);

@@ -2,11 +2,10 @@
 import contextlib
 import gzip
 import http.client
-import http.server
 import re
+import select
 import signal
 import socket
-import ssl
 import subprocess
 import threading
 import time
@@ -16,24 +15,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PROFCORE, ROOT, profcore, run, tool
-from journal_writer import MS, Journal
+from harness import PROFCORE, ROOT, profcore, run, tool
+from journal_writer import MS, Journal, service_example
 from readers import Pprof, go_pprof
+from receivers import SECRET, needs_curl, no_proxy, receiver  # noqa: F401
 
-SECRET = "hunter2secret"
 # Busy for a tenth of the time, until it is ended.
 SERVICE = """#include "burn.h"
 #include <unistd.h>
 NOINLINE void serve(void) { burn(2); }
 int main(void) { for (alarm(300);; usleep(18000)) serve(); }
 """
-needs_curl = pytest.mark.skipif(not list(BUILD.glob("lib/profcore/output-pyroscope.*")), reason="built without libcurl")
-
-
-@pytest.fixture(autouse=True)
-def no_proxy(monkeypatch):
-    for name in ("no_proxy", "NO_PROXY"):
-        monkeypatch.setenv(name, "*")
 
 
 @pytest.fixture(scope="module")
@@ -117,6 +109,20 @@ def test_scrape_guards(service):
     assert "cannot listen on" in profcore("--listen", "somewhere:80", "true", status=125).stderr
 
 
+def test_scrapes_whose_clients_left_make_room(service):
+    with recording("--listen", "0", service):
+        port, path = served_port(), "/debug/pprof/profile?seconds="
+        clients = [send(port, path + "120") for _ in range(8)]
+        select.select([client.sock for client in clients], [], [], 120)  # one is turned away, so four are taken
+        for client in clients:
+            client.close()
+        for _ in range(300):
+            if (status := ask(port, path + "1")[0]) != 503:
+                break
+            time.sleep(0.1)
+    assert status == 200
+
+
 def test_scrape_token(service):
     Path("p.ini").write_text(f"[output-scrape]\nlisten = 0\ntoken = {SECRET}\nmax_seconds = 1\n")
     with recording("-v", "-c", "p.ini", service):
@@ -142,48 +148,14 @@ def accept(path, headers, body):
     assert time.time() - 3600 < int(query["from"]) < int(query["until"]) < time.time() + 600
     profile = Pprof(gzip.decompress(body))
     names = [name for name, _ in profile.types]
-    assert len(gzip.decompress(body)) <= 4 << 20 and len(profile.samples) <= 16000
+    assert len(gzip.decompress(body)) <= 2 << 20 and len(profile.samples) <= 16000
     assert time.time() - 3600 < profile.time_ns / 1e9 < time.time() + 600
     assert not any("-" in name or name == "off_cpu" for name in names)
     return Upload(query["name"], headers, profile)
 
 
-@contextlib.contextmanager
-def pyroscope(*script, then=200, certificate=None):
-    """Answers with each status of `script` in turn. None is no answer at all."""
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            status = server.script.pop(0) if server.script else server.then
-            server.attempts += 1
-            if status is None:
-                self.rfile.read()
-                return
-            try:
-                upload = accept(self.path, self.headers, body)
-                server.uploads += [upload] * (status == 200)
-            except (AssertionError, LookupError, OSError):
-                status = 422
-            self.send_response(status)
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
-            self.wfile.write(str(self.headers).encode())
-
-        def log_message(self, *arguments):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.script, server.then, server.attempts, server.uploads = list(script), then, 0, []
-        server.url = f"{'https' if certificate else 'http'}://127.0.0.1:{server.server_port}"
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+def pyroscope(*script, **options):
+    return receiver(accept, *script, **options)
 
 
 def settings(**values):
@@ -296,6 +268,41 @@ def test_pushed_windows_add_up_to_the_run(service):
     assert {upload.name for upload in server.uploads} == {"service{}"}
     assert sum(upload.profile.total("samples") for upload in server.uploads) == Pprof(
         Path("run.pb.gz").read_bytes()).total("samples")
+
+
+@needs_curl
+def test_422_is_tried_again_only_where_the_server_is_at_fault():
+    def answer(cause):
+        return 422, b'{"code":"unknown","message":"pushing IngestInput-pprof failed %s"}' % cause
+
+    with pyroscope(answer(b"unavailable: no ingesters"), answer(b"at least 1 live replicas required")) as server:
+        push(recent_journal(), server.url)
+    assert server.attempts == 3 and len(server.uploads) == 1
+    with pyroscope(answer(b"invalid_argument: too old")) as server:
+        push(recent_journal(), server.url, status=125)
+    assert server.attempts == 1
+
+
+@needs_curl
+def test_an_upload_that_is_over_the_limit_holds_up_no_other():
+    journal = recent_journal()
+    journal.wait(9, 5, ["main", "sleep"], "blocked")
+    with pyroscope(429) as server:
+        push(journal, server.url)
+    assert [upload.profile.types[0][0] for upload in server.uploads] == ["wait", "samples"]
+
+
+@needs_curl
+def test_each_service_is_a_series_and_the_heap_goes_apart():
+    with pyroscope() as server:
+        push(service_example(time.time_ns()), server.url)
+    found = {(upload.name, *(name for name, _ in upload.profile.types)): upload.profile for upload in server.uploads}
+    heap = ("shop{}", "alloc_objects", "alloc_space", "inuse_objects", "inuse_space")
+    assert set(found) == {("shop{}", "samples", "cpu"), heap, ("demo{}", "samples", "cpu")}
+    assert found["shop{}", "samples", "cpu"].total("samples") == 3
+    assert (found[heap].total("alloc_space"), found[heap].total("inuse_space"), found[heap].period) == (700, 500, 4096)
+    assert all(sample.labels["container_id"] == "ab" * 32 and "service.name" not in sample.labels
+               for sample in found[heap].samples)
 
 
 def test_the_shipped_ini_is_valid():

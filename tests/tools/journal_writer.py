@@ -161,9 +161,9 @@ def example():
     return journal
 
 
-def service_example():
+def service_example(unix_time_ns=1_700_000_000_000 * MS):
     """Two labelled processes, with script frames and a heap. Of the 700 bytes allocated, 500 are still held."""
-    journal = Journal()
+    journal = Journal(unix_time_ns=unix_time_ns)
     journal.describe_heap()
     journal.event(NOTE, 0, "a note with a kind", "example")
     journal.process(10, "web")

@@ -2,6 +2,7 @@ set(plugins ${PROJECT_SOURCE_DIR}/plugins)
 
 profcore_importer_fuzzer(import-gecko)
 profcore_importer_fuzzer(import-pprof)
+profcore_importer_fuzzer(import-otlp)
 profcore_importer_fuzzer(import-journal)
 profcore_fuzzer(json SOURCES json.c LINK json)
 profcore_fuzzer(journal-records SOURCES journal_records.c LINK import-journal-objects)

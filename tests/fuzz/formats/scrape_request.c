@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct verdict guarded = request_judge(&(struct policy){"secret", false, 60}, &request);
 	bool has_token =
 		text_equal(request.token, "secret") || text_equal(request.authorization, "Bearer secret");
-	if ((open.status == 200 && (open.seconds < 1 || open.seconds > 60)) ||
+	if ((open.status == 200 && ((open.seconds < 1 && !open.heap_value) || open.seconds > 60)) ||
 	    (guarded.status == 401) == has_token)
 		abort();
 	return 0;

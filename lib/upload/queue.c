@@ -64,6 +64,7 @@ static void send_uploads(void *context)
 			continue;
 		}
 		struct upload upload = take_oldest(queue);
+		upload.try_count++;
 		pc_error fault;
 		queue->is_sending = true;
 		mutex_unlock(&queue->mutex);
@@ -71,7 +72,7 @@ static void send_uploads(void *context)
 		mutex_lock(&queue->mutex);
 		queue->is_sending = false;
 
-		failure_count = delivery == DELIVERY_RETRY ? failure_count + 1 : 0;
+		failure_count = delivery == DELIVERY_RETRY || delivery == DELIVERY_RETRY_LAST ? failure_count + 1 : 0;
 		if (delivery != DELIVERY_DONE)
 			queue->fault = fault;
 		if (delivery == DELIVERY_DONE) {
@@ -84,27 +85,25 @@ static void send_uploads(void *context)
 				                 fault.message);
 			uint64_t delay_ns = back_off_ns(queue, failure_count);
 			due_ns = clock_now_ns() + MAX(delay_ns, MIN(retry_after_ns, MAX_RETRY_AFTER_NS));
-			insert(queue, 0, upload);
+			insert(queue, delivery == DELIVERY_RETRY ? 0 : queue->waiting.count, upload);
 		}
 		condition_wake_all(&queue->changed);
 	}
 }
 
-bool queue_init(struct queue *queue, const pc_host *host, struct client *client, pc_error *error)
+static void open_queue(struct queue *queue)
 {
-	*queue = (struct queue){.host = host, .client = client};
-	error_set(&queue->fault, "%s is too slow; check its load, or raise queue_size", client->host);
+	*queue = (struct queue){queue->host, queue->client, .is_open = true};
+	error_set(&queue->fault, "%s is too slow; check its load, or raise queue_size", queue->client->host);
 	mutex_init(&queue->mutex);
 	condition_init(&queue->changed);
-	if (thread_start(&queue->thread, "pyroscope", send_uploads, queue, error))
-		return true;
-	condition_deinit(&queue->changed);
-	mutex_deinit(&queue->mutex);
-	return false;
+	queue->has_thread = thread_start(&queue->thread, "upload", send_uploads, queue, &queue->fault);
 }
 
 void queue_add(struct queue *queue, struct upload upload)
 {
+	if (!queue->is_open)
+		open_queue(queue);
 	LOCKED(&queue->mutex);
 	queue->added_count++;
 	insert(queue, queue->waiting.count, upload);
@@ -124,10 +123,15 @@ static void flush(struct queue *queue)
 	condition_wake_all(&queue->changed);
 }
 
-bool queue_close(struct queue *queue, pc_error *error)
+static bool close_queue(struct queue *queue, pc_error *error)
 {
-	flush(queue);
-	thread_join(&queue->thread);
+	if (!queue->is_open)
+		return true;
+	queue->is_open = false;
+	if (queue->has_thread) {
+		flush(queue);
+		thread_join(&queue->thread);
+	}
 	while (queue->waiting.count)
 		drop(queue, take_oldest(queue));
 	vec_deinit(&queue->waiting);
@@ -135,4 +139,16 @@ bool queue_close(struct queue *queue, pc_error *error)
 	mutex_deinit(&queue->mutex);
 	return !queue->dropped_count || fail(error, "%" PRIu64 " of %" PRIu64 " uploads were dropped: %s",
 	                                     queue->dropped_count, queue->added_count, queue->fault.message);
+}
+
+bool queue_end_profile(struct queue *queue, pc_error *error)
+{
+	return queue->host->option_number(queue->host, "record.every") || close_queue(queue, error);
+}
+
+void queue_deinit(struct queue *queue)
+{
+	pc_error error;
+	if (!close_queue(queue, &error))
+		queue->host->log(queue->host, PC_LOG_WARNING, "%s", error.message);
 }

@@ -1,0 +1,1 @@
+profcore_library(pprof LINK objfile base)

@@ -1,0 +1,4 @@
+profcore_find(curl curl/curl.h curl OPTIONAL)
+if(TARGET dep::curl)
+  profcore_library(upload LINK os base dep::curl)
+endif()

@@ -1,0 +1,1 @@
+profcore_library(views LINK stream os base)

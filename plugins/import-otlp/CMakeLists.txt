@@ -1,0 +1,1 @@
+profcore_plugin(import-otlp LINK importing pprof demangle)

@@ -1,0 +1,3 @@
+if(TARGET upload)
+  profcore_plugin(output-otlp-push LINK upload views)
+endif()

@@ -1,0 +1,1 @@
+profcore_plugin(output-otlp LINK pprof)

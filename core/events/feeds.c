@@ -9,6 +9,8 @@ enum {
 };
 // How long a live backend waits before it drops samples. Its kernel buffers fill meanwhile.
 static const uint64_t longest_wait_ns = 100 * NS_PER_MS;
+// How long a source's full ring waits for the backend to tell of a new program.
+static const uint64_t longest_lag_ns = 2 * NS_PER_SECOND;
 
 struct record {
 	uint64_t order_ns;
@@ -119,7 +121,6 @@ void feeds_wait(struct feeds *feeds, uint64_t timeout_ns)
 uint64_t feeds_refresh(struct feeds *feeds)
 {
 	uint64_t earliest_ns = UINT64_MAX;
-	bool is_crowded = false;
 	feeds->known_count = feeds->count;
 	for (size_t i = 0; i < feeds->known_count; i++) {
 		// The watermark first: it then promises nothing that the ring does not show.
@@ -127,7 +128,13 @@ uint64_t feeds_refresh(struct feeds *feeds)
 		feed->known_watermark_ns = feed->watermark_ns;
 		ring_refresh(&feed->ring);
 		earliest_ns = MIN(earliest_ns, feed->known_watermark_ns);
-		is_crowded |= ring_backlog(&feed->ring) > RING_SIZE / 2;
+	}
+	bool is_crowded = false;
+	for (size_t i = 0; i < feeds->known_count; i++) {
+		const struct feed *feed = feeds->list[i];
+		uint64_t start_ns = feed->program_start_ns;
+		bool awaits_backend = start_ns > earliest_ns && clock_now_ns() < start_ns + longest_lag_ns;
+		is_crowded |= !awaits_backend && ring_backlog(&feed->ring) > RING_SIZE / 2;
 	}
 	// A ring that is filling up cannot wait for a silent one, whose producer may be waiting for it.
 	for (size_t i = 0; is_crowded && i < feeds->known_count; i++)

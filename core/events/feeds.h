@@ -15,6 +15,9 @@ struct feed {
 	uint64_t order_ns;             // the producer's latest time
 	_Atomic uint64_t watermark_ns; // nothing earlier follows; UINT64_MAX once it is closed
 	uint64_t known_watermark_ns;   // the drain thread's copy
+	// When a source last saw a program start. The backend must have told of that before the source's
+	// samples are taken, or they would go to the program before, and their releases to the new one.
+	_Atomic uint64_t program_start_ns;
 	bool is_overflowing;
 };
 

@@ -45,7 +45,8 @@ static void report_dropped(struct sink *sink)
 static void send_event(struct sink *sink, const union event *event)
 {
 	bool is_sample = event->header.type == PC_EVENT_SAMPLE;
-	enum feed_result result = feed_send(sink->feed, event, is_sample && sink->plan.is_live);
+	bool may_drop = is_sample && sink->plan.is_live && !sink->plan.is_beside_backend;
+	enum feed_result result = feed_send(sink->feed, event, may_drop);
 	if (result == FEED_TOO_LARGE)
 		count_fault(sink, "an event is larger than 2 MB");
 	else if (result == FEED_FULL)
@@ -64,6 +65,8 @@ static bool stays_with_source(struct sink *sink, const union event *event)
 	}
 	if (event->header.type == PC_EVENT_PROCESS && event->process.change == PC_CHANGE_END)
 		resolver_reset(&sink->resolver, sink->feed);
+	else if (event->header.type == PC_EVENT_PROCESS && event->process.change != PC_CHANGE_NAME)
+		sink->feed->program_start_ns = event->header.time_ns;
 	return (event->header.type == PC_EVENT_PROCESS ? event->process.change : event->thread.change) !=
 	       PC_CHANGE_NAME;
 }

@@ -70,6 +70,8 @@ static void take_times(struct timeline *timeline, const pc_run_event *run)
 {
 	const struct timeline_plan *plan = &timeline->plan;
 	struct input_times *times = &timeline->times;
+	if ((run->flags & PC_RUN_KEEP_TIMELINE) && !timeline->window->samples.count)
+		timeline->plan.wants_times = timeline->window->has_timeline = true;
 	timeline->window->has_timeline &= !(run->flags & PC_RUN_NO_TIMELINE);
 	times->duration_ns = run->duration_ns ? run->duration_ns : times->duration_ns;
 	if (!run->unix_time_ns || (plan->is_live && times->has_start))

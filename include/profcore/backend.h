@@ -92,7 +92,7 @@ enum pc_start_result {
 /* A source has a sink of its own, which it may hand to another thread until stop returns, and on which
  * it must call advance as a backend does. Its mappings, and the starts and ends of its processes, serve
  * only to unwind and name its own stacks. Its samples weigh `values` alone, so that the backend's counts
- * stay true. All but start are optional. */
+ * stay true. On a full ring it waits, and nothing is dropped. All but start are optional. */
 typedef struct pc_source {
 	uint32_t size;
 	uint32_t reserved;

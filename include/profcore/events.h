@@ -37,7 +37,8 @@ typedef struct pc_event {
 #define PC_ALL_PROCESSES UINT64_MAX
 
 enum pc_run_flags {
-	PC_RUN_NO_TIMELINE = 1 << 0, /* the samples have no times; send this before the first */
+	PC_RUN_NO_TIMELINE = 1 << 0,   /* the samples have no times; send this before the first */
+	PC_RUN_KEEP_TIMELINE = 1 << 1, /* keep the times though no output wants them; before the first too */
 };
 
 /* Facts about the recording. May come again: zero fields leave earlier values standing. A live

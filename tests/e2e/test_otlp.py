@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fold_profile import message, one
+from fold_profile import message
 from harness import fold, profcore
 from journal_writer import example, number, service_example
 from readers import Pprof, go_pprof, read_pprof
@@ -85,13 +85,14 @@ def accept(path, headers, body):
     assert headers["Content-Type"] == "application/x-protobuf" and headers["Content-Encoding"] == "gzip"
     request = message(gzip.decompress(body))
     strings = message(request[2][0])[5]
-    types = [strings[one(message(message(profile)[1][0]), 1)].decode() for resource in request[1]
+    # pprof has no fixed-size numbers, so its reader stops at a profile's time. The sample type comes just before.
+    types = [strings[re.findall(rb"\x0a\x04\x08(.)\x10.\x19", profile, re.S)[0][0]].decode() for resource in request[1]
              for profile in message(message(resource)[2][0])[2]]
     return path, headers, types
 
 
 def push(*arguments, **options):
-    settings = [f"--set=output-otlp-push.{setting}" for setting in ("retry_delay=5ms", "flush_timeout=200s")]
+    settings = [f"--set=output-otlp-push.{setting}" for setting in ("retry_delay=5ms", "flush_timeout=30s")]
     return profcore("import", service_example().save(), *settings, *arguments, **options).stderr
 
 

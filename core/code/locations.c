@@ -44,6 +44,7 @@ void locations_deinit(struct locations *locations)
 		}
 	}
 	map_deinit(&locations->by_hash);
+	arena_deinit(&locations->stacks);
 	mutex_deinit(&locations->mutex);
 }
 
@@ -162,6 +163,15 @@ const pc_location *locations_intern(struct locations *locations, const pc_locati
 const pc_location *locations_hold(struct locations *locations, const pc_location *description)
 {
 	return take(locations, description, false);
+}
+
+const pc_stack *locations_add_stack(struct locations *locations, const pc_stack *caller,
+                                    const pc_location *location)
+{
+	pc_stack stack = {caller, location, caller ? caller->depth + 1 : 1};
+	LOCKED(&locations->mutex);
+	return location && stack.depth < PC_MAX_FRAMES ? arena_copy(&locations->stacks, &stack, sizeof stack)
+	                                               : NULL;
 }
 
 struct module *locations_keep_module(struct locations *locations, const pc_module *about)

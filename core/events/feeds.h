@@ -25,6 +25,7 @@ struct feeds {
 	struct mutex mutex;
 	struct condition has_work, has_room;
 	bool was_woken;
+	bool has_listeners;
 	struct feed *list[MOST_FEEDS];
 	_Atomic size_t count;
 	size_t known_count;

@@ -82,9 +82,21 @@ static void emit_state(struct sink *sink, const union event *event)
 	send_event(sink, event);
 }
 
+// Only a window takes a pc_stack as it is.
+static void spell_out_stack(struct sink *sink, pc_sample_event *sample)
+{
+	for (sink->frames.count = 0; sample->stack; sample->stack = sample->stack->caller)
+		vec_push(&sink->frames, (pc_frame){PC_FRAME_LOCATION, .location = sample->stack->location});
+	sample->frames = sink->frames.items;
+	sample->frame_count = (uint32_t)sink->frames.count;
+}
+
 static void emit_sample(struct sink *sink, union event *event)
 {
 	sink->feed->order_ns = MAX(sink->feed->order_ns, event->header.time_ns);
+	if (event->sample.stack &&
+	    (sink->stages.list.count || sink->plan.feeds->has_listeners || event->sample.held_address))
+		spell_out_stack(sink, &event->sample);
 	stages_show(&sink->stages, event);
 	const char *fault = sink->stages.list.count ? event_fault(event) : NULL;
 	if (fault) {
@@ -128,6 +140,11 @@ static void track(pc_sink *table, const pc_event *given)
 static const pc_location *intern_location(pc_sink *table, const pc_location *location)
 {
 	return locations_intern(&sink_of(table)->plan.code->locations, location);
+}
+
+static const pc_stack *add_stack(pc_sink *table, const pc_stack *caller, const pc_location *location)
+{
+	return locations_add_stack(&sink_of(table)->plan.code->locations, caller, location);
 }
 
 static const pc_location *hold_location(pc_sink *table, const pc_location *location)
@@ -182,7 +199,7 @@ struct sink *sink_create(struct sink_plan plan, const char *producer)
 	struct sink *sink = NEW(struct sink);
 	*sink = (struct sink){
 		.table = {sizeof(pc_sink), 0, emit, intern_location, unwind, find_mapping, advance, split, track,
-	              hold_location, release_location},
+	              hold_location, release_location, .add_stack = add_stack},
 		.plan = plan,
 		.feed = feed,
 		.first = sink,
@@ -242,6 +259,7 @@ uint64_t sink_destroy(struct sink *sink)
 	uint64_t sample_count = sink->sample_count;
 	unwinding_deinit(&sink->unwinding);
 	spaces_deinit(&sink->spaces);
+	vec_deinit(&sink->frames);
 	companions_deinit(&sink->companions);
 	free(sink);
 	return sample_count;

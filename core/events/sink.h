@@ -24,6 +24,7 @@ struct sink {
 	struct unwinding unwinding;
 	struct stages stages;
 	struct resolver resolver;
+	VEC(pc_frame) frames; // of the latest pc_stack
 	uint64_t sample_count, dropped_count, malformed_count;
 	const char *first_fault, *faulty_producer;
 	// Only in the first:

@@ -75,6 +75,7 @@ void drain_init(struct drain *drain, struct code *code, struct timeline *timelin
 {
 	*drain = (struct drain){code, timeline, listeners};
 	feeds_init(&drain->feeds);
+	drain->feeds.has_listeners = listeners.count;
 	prefetcher_init(&drain->prefetcher, code);
 	timeline_begin_input(timeline, ++code->input_count);
 	vec_each (listener, &listeners) {

@@ -86,8 +86,27 @@ uint32_t stacks_add(struct stacks *stacks, uint32_t root, const pc_sample_event 
 	return node;
 }
 
+uint32_t stacks_add_linked(struct stacks *stacks, uint32_t root, const pc_stack *stack)
+{
+	VEC(const pc_stack *) unknown = {0};
+	const struct map_slot *known = NULL;
+	uint64_t tag = root != PC_NO_ROW;
+	for (; stack && !(known = map_find(&stacks->node_of_stack, (uintptr_t)stack | tag));
+	     stack = stack->caller)
+		vec_push(&unknown, stack);
+	uint32_t node = known ? (uint32_t)known->number : root;
+	while (unknown.count) {
+		stack = unknown.items[--unknown.count];
+		node = stacks_node(stacks, node, stacks_frame(stacks, (struct frame){stack->location}));
+		map_insert(&stacks->node_of_stack, (uintptr_t)stack | tag)->number = node;
+	}
+	vec_deinit(&unknown);
+	return node;
+}
+
 void stacks_deinit(struct stacks *stacks)
 {
+	map_deinit(&stacks->node_of_stack);
 	vec_each (frame, &stacks->frames)
 		location_release(frame->location);
 	map_each (slot, &stacks->held)

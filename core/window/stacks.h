@@ -17,7 +17,8 @@ struct stacks {
 	VEC(struct frame) frames; // each holds its location
 	VEC(pc_stack_row) nodes;
 	struct row_index frame_index, node_index;
-	struct map held; // the frames' modules, by id
+	struct map held;          // the frames' modules, by id
+	struct map node_of_stack; // by a pc_stack and a root
 	struct shortcut *shortcuts;
 	bool has_jit;
 };
@@ -27,6 +28,8 @@ uint32_t stacks_node(struct stacks *stacks, uint32_t parent, uint32_t frame);
 // The node for a sample's frames below `root`, which may be PC_NO_ROW. This is the drain thread's hot path.
 uint32_t stacks_add(struct stacks *stacks, uint32_t root, const pc_sample_event *sample,
                     const struct spaces *spaces);
+// The same for a pc_stack, whose `root` is PC_NO_ROW or [truncated].
+uint32_t stacks_add_linked(struct stacks *stacks, uint32_t root, const pc_stack *stack);
 void stacks_deinit(struct stacks *stacks);
 
 // The module that can name the frame, if it still needs that.

@@ -172,8 +172,9 @@ size_t window_add_sample(struct window *window, const pc_sample_event *sample, u
 	uint32_t stack = sample->flags & PC_SAMPLE_TRUNCATED
 	                     ? labelled_root(window, PC_NO_ROW, locations->truncated)
 	                     : PC_NO_ROW;
-	stack = sample->frame_count ? stacks_add(&window->stacks, stack, sample, spaces)
-	                            : labelled_root(window, stack, locations->no_stack);
+	stack = sample->stack         ? stacks_add_linked(&window->stacks, stack, sample->stack)
+	        : sample->frame_count ? stacks_add(&window->stacks, stack, sample, spaces)
+	                              : labelled_root(window, stack, locations->no_stack);
 	size_t row =
 		row_for(window, (pc_sample_row){sample->header.time_ns, thread, stack, label_set_of(window, sample),
 	                                    sample->flags & PC_SAMPLE_HAS_CPU ? sample->cpu : PC_NO_ROW});

@@ -185,6 +185,8 @@ enum pc_sample_flags {
 
 #define PC_MAX_FRAMES 65536
 
+typedef struct pc_stack pc_stack;
+
 /* A stack and what it weighs. Each thread's samples come in time order. A wait is one sample at the
  * time that it ended, with off_cpu_ns and no count; a long one may come in pieces. A sample that weighs
  * nothing but `values` may come late, and keeps its time. */
@@ -207,6 +209,8 @@ typedef struct pc_sample_event {
 	 * then count in each profile that ends before a pc_release_event names this address. */
 	uint64_t held_address;
 	uint64_t group_id; /* for stages: the id of the thread's control group at that moment, or 0 */
+	/* Optional, in place of `frames`: a stack from pc_sink.add_stack. Stages and listeners get frames. */
+	const pc_stack *stack;
 } pc_sample_event;
 
 /* The process has let go of what it held there. An address that holds nothing is ignored. */

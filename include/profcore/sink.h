@@ -34,6 +34,10 @@ struct pc_sink {
 	 * release_location on this sink. Samples that were emitted by then keep it for themselves. */
 	const pc_location *(*hold_location)(pc_sink *sink, const pc_location *location);
 	void (*release_location)(pc_sink *sink, const pc_location *location);
+	/* For a file that holds its stacks as a tree: a stack of `caller`, which is NULL at a root, and one more
+	 * frame from intern_location. It lasts for the run, and a sample with it costs the same at any depth.
+	 * NULL if it would have PC_MAX_FRAMES frames. */
+	const pc_stack *(*add_stack)(pc_sink *sink, const pc_stack *caller, const pc_location *location);
 };
 
 /* A frame that is only a name. `category` is a pc_category. */

@@ -8,8 +8,7 @@
 #define CALL_TREE_TRUNCATED (NO_ROW - 1) // its callers are missing
 
 struct call_tree_row {
-	const pc_location *location;
-	uint32_t caller, depth;
+	const pc_stack *stack;
 	bool is_truncated;
 };
 
@@ -17,7 +16,6 @@ struct call_tree_row {
 struct call_tree {
 	pc_sink *sink;
 	VEC(struct call_tree_row) rows;
-	struct frame_list frames;
 };
 
 void call_tree_deinit(struct call_tree *tree);

@@ -109,6 +109,10 @@ static void emit(pc_sink *sink, const pc_event *event)
 		touch_required(core, ((const pc_counter_event *)event)->name);
 		touch(core, ((const pc_counter_event *)event)->unit);
 		break;
+	case PC_EVENT_VALUE:
+		touch_required(core, ((const pc_value_event *)event)->name);
+		touch_required(core, ((const pc_value_event *)event)->unit);
+		break;
 	case PC_EVENT_LOST:
 		touch_required(core, ((const pc_lost_event *)event)->reason);
 		break;
@@ -131,6 +135,18 @@ static const pc_location *intern_location(pc_sink *sink, const pc_location *loca
 	pc_location copy = {sizeof copy, location->flags, .rel_addr = location->rel_addr,
 	                    .category = location->category};
 	return arena_copy(&core->locations, &copy, sizeof copy);
+}
+
+struct pc_stack {
+	uint32_t depth;
+};
+
+static const pc_stack *add_stack(pc_sink *sink, const pc_stack *caller, const pc_location *location)
+{
+	struct fake_core *core = CONTAINER_OF(sink, struct fake_core, sink);
+	core->checksum += location->size;
+	pc_stack stack = {caller ? caller->depth + 1 : 1};
+	return stack.depth < PC_MAX_FRAMES ? arena_copy(&core->locations, &stack, sizeof stack) : NULL;
 }
 
 static uint32_t unwind(pc_sink *sink, pc_walk *walk)
@@ -240,7 +256,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	             .interrupted = interrupted, .module_contents = module_contents, .locate = locate,
 	             .symbolize = symbolize},
 		.sink = {sizeof(pc_sink), .emit = emit, .intern_location = intern_location, .unwind = unwind,
-	             .find_mapping = find_mapping, .advance = advance},
+	             .find_mapping = find_mapping, .advance = advance, .add_stack = add_stack},
 		.input = {sizeof(pc_input), .name = "input", .read = read_input, .map = map_input},
 		.plugin = pc_plugin_entry(),
 		.bytes = {data, size},

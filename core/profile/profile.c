@@ -144,6 +144,10 @@ static void add_values(struct profile *profile)
 		int64_t total = 0;
 		vec_each (amount, &column->amounts)
 			total = add_saturating(total, *amount);
+		if (total == INT64_MAX)
+			window_add_note(
+				window, "the total of %s is too large to be kept, so it is too low; scale the weights down",
+				column->name);
 		vec_push(&profile->values,
 		         (pc_value_column){column->name, column->unit, column->amounts.items, total});
 		vec_push(&profile->value_infos, column->info);

@@ -129,6 +129,20 @@ static void read_column(struct parser *parser, struct column *column, unsigned d
 		vec_push(column, read_fixed(parser, decimals));
 }
 
+static void read_weights(struct parser *parser, struct tables *tables)
+{
+	struct column *weights = &tables->columns[SAMPLE_WEIGHT], *large = &tables->columns[SAMPLE_LARGE_WEIGHT];
+	each_item (parser) {
+		bool is_number = is_next(parser, JSON_NUMBER);
+		struct json_decimal number = is_number ? json_read_decimal(&parser->json) : (struct json_decimal){0};
+		vec_push(weights, is_number ? json_decimal_fixed(number, MS_DECIMALS) : ABSENT);
+		if (*vec_last(weights) == INT64_MAX || *vec_last(weights) == -INT64_MAX) {
+			vec_resize(large, weights->count);
+			*vec_last(large) = json_decimal_fixed(number, 0);
+		}
+	}
+}
+
 static void read_marker_data(struct parser *parser, struct track *track)
 {
 	const char *type = NULL;
@@ -187,7 +201,9 @@ static void read_table(struct parser *parser, const char *name, struct track *tr
 		const char *table = known_columns[first].table;
 		each_key (key, parser) {
 			size_t id = find_column(table, key);
-			if (id < COLUMN_COUNT)
+			if (id == SAMPLE_WEIGHT)
+				read_weights(parser, tables);
+			else if (id < COLUMN_COUNT)
 				read_column(parser, &tables->columns[id], known_columns[id].decimals);
 			else if (!track || !read_track_column(parser, track, table, key))
 				json_skip(&parser->json);

@@ -39,6 +39,7 @@ enum column_id {
 	SAMPLE_TIME_DELTA,
 	SAMPLE_CPU_DELTA,
 	SAMPLE_WEIGHT,
+	SAMPLE_LARGE_WEIGHT, // whole, where SAMPLE_WEIGHT's millionths do not fit
 	SAMPLE_COUNT,
 	MARKER_NAME,
 	MARKER_START,

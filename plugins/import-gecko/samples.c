@@ -14,6 +14,12 @@ static int64_t scaled(int64_t weight, int64_t factor)
 	return (int64_t)MAX(MIN(product + (product < 0 ? -0.5 : 0.5), limit), -limit);
 }
 
+static int64_t whole_weight_at(const struct tables *tables, int64_t row)
+{
+	int64_t large = cell(tables, SAMPLE_LARGE_WEIGHT, row);
+	return large && large != ABSENT ? large : scaled(weight_at(tables, row), 1);
+}
+
 static bool weighs_time(const struct track *track)
 {
 	return text_equal(track->weight_type, "tracing-ms");
@@ -44,8 +50,8 @@ static void weigh_own(const struct replay *replay, const struct track *track, in
 		else if (is_wait)
 			value.amount = text_equal(value.name, PC_VALUE_OFF_CPU) ? weight_as_time(replay, track, row) : 0;
 		else if (own->weight_value == (int64_t)i)
-			value.amount = weighs_time(track) ? weight_at(&track->tables, row)
-			                                  : scaled(weight_at(&track->tables, row), 1);
+			value.amount =
+				weighs_time(track) ? weight_at(&track->tables, row) : whole_weight_at(&track->tables, row);
 		else if (text_equal(value.name, PC_VALUE_CPU))
 			value.amount = cell(&track->tables, SAMPLE_CPU_DELTA, row);
 		if (value.name && value.unit && value.amount != ABSENT)
@@ -61,9 +67,9 @@ static void weigh_foreign(const struct replay *replay, const struct track *track
 	if (weighs_time(track)) {
 		sample_add_value(sample, values, (pc_value){"time", "nanoseconds", weight});
 	} else if (text_equal(track->weight_type, "bytes")) {
-		sample_add_value(sample, values, (pc_value){"size", "bytes", scaled(weight, 1)});
+		sample_add_value(sample, values, (pc_value){"size", "bytes", whole_weight_at(&track->tables, row)});
 	} else {
-		sample->count = scaled(weight, 1);
+		sample->count = whole_weight_at(&track->tables, row);
 		*(is_asleep ? &sample->off_cpu_ns : &sample->cpu_ns) = weight_as_time(replay, track, row);
 	}
 }

@@ -3,11 +3,13 @@
 #include "decoder.h"
 #include "importing/importing.h"
 #include "journal/journal.h"
+#include "stream/unpack_limit.h"
 
 enum outcome {
 	CHUNK_SOUND,
 	CHUNK_MISSING,
-	CHUNK_DAMAGED
+	CHUNK_DAMAGED,
+	CHUNK_REFUSED
 };
 
 struct reader {
@@ -16,6 +18,7 @@ struct reader {
 	struct buffer bytes, records;
 	uint32_t sequence;
 	uint64_t offset; // of the next chunk
+	uint64_t unpack_limit;
 };
 
 static void reader_deinit(struct reader *reader)
@@ -37,7 +40,7 @@ static bool read_bytes(struct reader *reader, size_t size)
 	return true;
 }
 
-static enum outcome replay_chunk(struct reader *reader, struct decoder *decoder)
+static enum outcome replay_chunk(struct reader *reader, struct decoder *decoder, pc_error *error)
 {
 	struct chunk_header header;
 	if (!read_bytes(reader, CHUNK_HEADER_SIZE))
@@ -46,6 +49,9 @@ static enum outcome replay_chunk(struct reader *reader, struct decoder *decoder)
 		return CHUNK_DAMAGED;
 	if (!read_bytes(reader, header.payload_size))
 		return CHUNK_MISSING;
+	// Each chunk by itself, as a whole journal of deep and equal stacks may rightly swell further.
+	if (!unpack_limit_check(reader->unpack_limit, header.payload_size, header.records_size, error))
+		return CHUNK_REFUSED;
 	if (!chunk_unpack(&header, buffer_span(&reader->bytes), reader->decompressor, &reader->records) ||
 	    !decoder_replay(decoder, buffer_span(&reader->records)))
 		return CHUNK_DAMAGED;
@@ -76,7 +82,9 @@ static bool read_header(struct reader *reader, pc_error *error)
 
 static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 {
-	SCOPED(reader) reader = {input, ZSTD_createDCtx(), .offset = JOURNAL_HEADER_SIZE};
+	const pc_host *host = self;
+	SCOPED(reader) reader = {input, ZSTD_createDCtx(), .offset = JOURNAL_HEADER_SIZE,
+	                         .unpack_limit = (uint64_t)host->option_number(host, UNPACK_LIMIT_OPTION)};
 	SCOPED(decoder) decoder = {.sink = sink};
 	if (!reader.decompressor)
 		mem_exhausted();
@@ -84,7 +92,9 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 		return false;
 	enum outcome outcome = CHUNK_SOUND;
 	while (outcome == CHUNK_SOUND && !decoder.has_ended)
-		outcome = replay_chunk(&reader, &decoder);
+		outcome = replay_chunk(&reader, &decoder, error);
+	if (outcome == CHUNK_REFUSED)
+		return false;
 
 	const char *fault = outcome == CHUNK_MISSING ? "cut short" : "damaged";
 	if (outcome != CHUNK_SOUND && !decoder.sample_count)

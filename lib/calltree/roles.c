@@ -26,7 +26,8 @@ static const char *const runtime_names[] = {
 
 // The languages' standard libraries, and C++'s where it is inlined.
 static const char *const runtime_files[] = {
-	"*/lib*/python3*", "*/lib/ruby/*", "node:*", "<frozen *", "*/include/c++/*",
+	"*/lib*/python3*", "*/lib/ruby/*", "node:*", "<frozen *", "*/include/c++/*", "*/library/std/src/*",
+	"*/library/core/src/*", "*/library/alloc/src/*",
 };
 
 static const char *const package_files[] = {"*/site-packages/*", "*/dist-packages/*", "*/node_modules/*", "*/gems/*"};

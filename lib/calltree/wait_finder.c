@@ -56,6 +56,27 @@ struct path {
 	size_t count;
 };
 
+// The first step from `start` on that has at most this role, or path->count.
+static size_t find_role(const struct path *path, size_t start, enum function_role role)
+{
+	while (start < path->count && path->steps[start].traits.role > role)
+		start++;
+	return start;
+}
+
+// The interpreter's frames are left out of Python's stacks. But where a program's line leads straight to a
+// semaphore or a condition variable, that is a Lock or the GIL.
+static void mark_python_lock(struct path *path)
+{
+	size_t first = find_role(path, 0, ROLE_LIBRARY);
+	if (first == path->count || !text_equal(path->steps[first].function->language, PC_LANGUAGE_PYTHON) ||
+	    (first && path->steps[first - 1].function->language))
+		return;
+	for (size_t i = 0; i < first; i++)
+		if (path->steps[i].traits.kind == WAIT_CONDITION)
+			path->steps[i].traits.kind = WAIT_LOCK;
+}
+
 static void read_path(struct path *path, struct wait_finder *finder, uint32_t stack)
 {
 	path->count = 0;
@@ -64,18 +85,12 @@ static void read_path(struct path *path, struct wait_finder *finder, uint32_t st
 		struct step *step = &path->steps[path->count++];
 		*step = (struct step){walk.function, &finder->functions->items[walk.function],
 		                      *traits_of(finder, walk.function)};
-		// To a script, all native code is the system's.
-		if (finder->has_script[stack] && !step->function->language)
-			step->traits.role = ROLE_RUNTIME;
 	}
-}
-
-// The first step from `start` on that has at most this role, or path->count.
-static size_t find_role(const struct path *path, size_t start, enum function_role role)
-{
-	while (start < path->count && path->steps[start].traits.role > role)
-		start++;
-	return start;
+	mark_python_lock(path);
+	// To a script, all native code is the system's.
+	for (size_t i = 0; finder->has_script[stack] && i < path->count; i++)
+		if (!path->steps[i].function->language)
+			path->steps[i].traits.role = ROLE_RUNTIME;
 }
 
 // The outermost of a run of functions that wait for each other, since that one says what for. A stripped
@@ -151,8 +166,12 @@ struct wait wait_find(struct wait_finder *finder, uint32_t stack)
 	struct path path;
 	read_path(&path, finder, stack);
 	size_t first = find_role(&path, 0, ROLE_LIBRARY);
-	if (first == path.count)
-		return (struct wait){path.steps[find_stand_in(&path)].row, NO_ROW, find_kind(&path, first, first)};
+	if (first == path.count) {
+		const struct step *stand_in = &path.steps[find_stand_in(&path)];
+		// Many brief waits are a sign of work, wherever they were.
+		bool is_runtimes = !text_equal(stand_in->function->name, "[too short to catch]");
+		return (struct wait){stand_in->row, NO_ROW, find_kind(&path, first, first), is_runtimes};
+	}
 	size_t last_waiter = skip_waiters(&path, first), site = MAX(last_waiter, skip_library(&path, first));
 	const struct step *step = &path.steps[site];
 	struct wait wait = {step->row, NO_ROW, find_kind(&path, first, last_waiter + 1)};

@@ -19,7 +19,7 @@ static const struct {
      "read readv pread pread64 preadv write writev pwrite pwrite64 pwritev recv recvfrom recvmsg send "
      "sendto sendmsg sendfile splice connect open open64 openat fsync fdatasync msync sync io fread "
      "fwrite fgets fflush folio"},
-	{WAIT_CONDITION, "futex sem semop semtimedop semaphore umtx"},
+	{WAIT_CONDITION, "futex futexsleep notesleep notetsleep sem semop semtimedop semaphore umtx"},
 };
 
 static bool is_upper(char character)

@@ -4,7 +4,8 @@
 #include "calltree/calltree.h"
 #include "calltree/measure.h"
 
-// A thread is idle if it spent this share of its time in one wait, the queue for a CPU aside.
+// A thread is idle if it spent this share of its time in one wait, or in its runtime's own. The queue for a
+// CPU does not count.
 static const double idle_share = 0.95;
 
 // One thread's time in one wait.
@@ -70,7 +71,7 @@ static void collect_stays(stays *all, const struct functions *functions, const i
 }
 
 struct thread_time {
-	double cpu, blocked;
+	double cpu, blocked, in_runtime;
 	const struct stay *longest;
 };
 
@@ -82,7 +83,8 @@ static bool has_only_idled(const struct thread_time *time)
 	// A thread that is held up by slow I/O still does something between its calls.
 	if (wait->kind == WAIT_IO)
 		return time->cpu == 0 && (double)wait->amount == time->blocked;
-	return wait->kind != WAIT_LOCK && (double)wait->amount >= idle_share * (time->cpu + time->blocked);
+	double at_rest = time->in_runtime + (wait->is_runtimes ? 0 : (double)wait->amount);
+	return wait->kind != WAIT_LOCK && at_rest >= idle_share * (time->cpu + time->blocked);
 }
 
 static void find_idle_threads(struct waits *waits, struct thread_time *times, const pc_profile *profile,
@@ -96,6 +98,8 @@ static void find_idle_threads(struct waits *waits, struct thread_time *times, co
 		if (stay->wait.kind == WAIT_CPU_QUEUE)
 			continue;
 		time->blocked += (double)stay->wait.amount;
+		if (stay->wait.is_runtimes && stay->wait.kind != WAIT_LOCK && stay->wait.kind != WAIT_IO)
+			time->in_runtime += (double)stay->wait.amount;
 		if (!time->longest || stay->wait.amount > time->longest->wait.amount)
 			time->longest = stay;
 	}

@@ -23,6 +23,7 @@ struct wait {
 	uint32_t function;
 	uint32_t caller; // NO_ROW, unless the function only waits for others, is a library's, or has no name
 	enum wait_kind kind;
+	bool is_runtimes; // the stack has no code of the program's, as in a garbage collector's thread
 	uint32_t thread_count;
 	int64_t amount;
 };

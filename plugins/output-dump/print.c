@@ -70,7 +70,7 @@ static void add_awaited(struct buffer *out, const struct dumped_thread *thread)
 		buffer_add_text(out, " to end");
 	else if (thread->awaited_id && !thread->awaited)
 		buffer_add_text(
-			out, ", which is not in this dump: it has ended, or is another process's, as after a fork");
+			out, ", which is not in this dump: it has ended, is filtered out, or is another process's");
 	buffer_add_char(out, '\n');
 }
 

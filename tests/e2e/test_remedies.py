@@ -19,9 +19,11 @@ def notes(*arguments, **options):
     (["-r", "1", "sleep", "0.05"], "--off-cpu shows where it waits", ["--off-cpu", "-r", "1", "sleep", "0.05"]),
     (["-r", "1", "sh", "-c", SPIN], "a higher --rate", ["-r", "1000", "sh", "-c", SPIN]),
     (["--delay", "1h", "sh", "-c", SPIN], "before its --delay", ["sh", "-c", SPIN]),
-    (["--paused", "sh", "-c", SPIN], "SIGUSR2 resumes it", ["--paused", "sh", "-c", f"kill -USR2 $PPID; sleep 0.3; {SPIN}"]),
+    (["--paused", "sh", "-c", SPIN], "SIGUSR2 resumes it",
+     ["--paused", "sh", "-c", f"kill -USR2 $PPID; sleep 0.3; {SPIN}"]),
     (["sh", "-c", "sleep 0.3 >&- 2>&- & sleep 0.05"], "have the program wait", ["sh", "-c", "sleep 0.3 & wait"]),
-    (["--iteration-count", "2", "false"], "--ignore-exit-code", ["--iteration-count", "2", "--ignore-exit-code", "false"]),
+    (["--iteration-count", "2", "false"], "--ignore-exit-code",
+     ["--iteration-count", "2", "--ignore-exit-code", "false"]),
 ], ids=["waiting", "short", "delayed", "paused", "survivor", "failing"])
 def test_notes_on_a_recording(command, words, mended):
     with statistical():

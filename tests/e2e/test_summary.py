@@ -55,6 +55,8 @@ def frames(journal, stack):
     ("main.save os.(*File).Sync syscall.Fsync runtime/internal/syscall.Syscall6", "I/O", "main.save"),
     ("main py::work@app.py py::Condition.wait@/usr/lib/python3.11/threading.py lock_acquire sem_wait@c",
      "condition", "py::work"),
+    ("main py::work@app.py sem_wait@c futex_wait@c", "lock", "py::work"),
+    ("main py::work@app.py compute@/opt/extension.so pthread_cond_wait@c", "condition", "py::work"),
     ("Shop.buy@Shop.java java.util.concurrent.locks.ReentrantLock.lock@R.java Unsafe_Park pthread_cond_wait@c",
      "lock", "Shop.buy"),
     ("kthread@kernel worker_thread@kernel schedule@kernel", "other", "worker_thread"),
@@ -88,6 +90,14 @@ def test_which_threads_are_idle(call, cpu_ms, is_idle):
     journal.sample(1, ["other"], cpu_ns=cpu_ms * MS, tid=2)
     journal.wait(1000, 1000, ["other", call], "blocked", tid=2)
     assert ("only idled" in summarize(journal)) == is_idle
+
+
+def test_a_runtimes_own_threads_are_idle_wherever_they_wait():
+    journal = Journal()
+    journal.sample(1, ["main.work"], cpu_ns=1000 * MS, tid=1)
+    journal.wait(500, 500, ["runtime.sysmon", "runtime.usleep"], "blocked", tid=2)
+    journal.wait(900, 400, ["runtime.stopm", "runtime.notesleep", "runtime.futex"], "blocked", tid=2)
+    assert "1 thread only idled, for 900 ms: 1 in runtime.sysmon" in summarize(journal)
 
 
 def test_no_row_is_spent_on_wrappers_or_chains():

@@ -25,8 +25,14 @@ static void report(int64_t id, const char *function, const char *state)
 	pc_value one = {"goroutines", "count", 1};
 	pc_label labels[] = {{"goroutine", NULL, NULL, id}, {PC_LABEL_STATE, state}};
 	pc_sample_event sample = {PC_EVENT(pc_sample_event, PC_EVENT_SAMPLE, host->now_ns(host)),
-	                          .pid = target, .tid = target, .frames = &frame, .frame_count = 1,
-	                          .values = &one, .value_count = 1, .labels = labels, .label_count = 2};
+	                          .pid = target,
+	                          .tid = target,
+	                          .frames = &frame,
+	                          .frame_count = 1,
+	                          .values = &one,
+	                          .value_count = 1,
+	                          .labels = labels,
+	                          .label_count = 2};
 	sink->emit(sink, &sample.header);
 }
 

@@ -1,0 +1,1 @@
+profcore_plugin(report-heap LINK calltree m)

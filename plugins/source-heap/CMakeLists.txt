@@ -1,0 +1,6 @@
+if(NOT TARGET channel)
+  profcore_plugin(source-heap SOURCES plugin.c unsupported.c)
+  return()
+endif()
+profcore_plugin(source-heap SOURCES plugin.c source.c ledger.c absentees.c LINK channel m)
+profcore_preloaded(source-heap heap)

@@ -2,7 +2,8 @@
 
 enum {
 	NAME_SIZE = 16,
-	MOST_STRANGERS = 64
+	MOST_STRANGERS = 64,
+	MOST_BORROWED_PERCENT = 3,
 };
 
 // A thread in a long system call sends its tick only afterwards.
@@ -17,6 +18,7 @@ static const char *const gap_names[GAP_COUNT] = {"[not sampled]", "[not followed
 struct timed_thread {
 	uint64_t cpu_ns; // its clock, as far as that is in the profile
 	char name[NAME_SIZE];
+	bool has_ticked;
 };
 
 static void emit(struct family *family, const pc_event *event)
@@ -68,11 +70,14 @@ void family_announce(struct family *family, struct member *member, uint32_t chan
 
 void family_emit_gap(struct family *family, struct member *member, uint64_t tid, enum gap gap, uint64_t cpu_ns)
 {
+	*(gap == GAP_IN_CHILDREN ? &member->children_emitted_ns : &member->own_emitted_ns) += cpu_ns;
+	uint64_t repaid_ns = gap == GAP_BETWEEN_TICKS ? MIN(cpu_ns, family->borrowed_ns) : 0;
+	family->borrowed_ns -= repaid_ns;
+	cpu_ns -= repaid_ns;
 	if (!cpu_ns)
 		return;
 	if (!member->is_announced)
 		family_announce(family, member, PC_CHANGE_EXEC);
-	*(gap == GAP_IN_CHILDREN ? &member->children_emitted_ns : &member->own_emitted_ns) += cpu_ns;
 	family->gap_ns[gap] += cpu_ns;
 	if (gap == GAP_NOT_FOLLOWED) {
 		uint32_t row = text_table_add(&family->strangers, family->stranger_ns.count < MOST_STRANGERS ? member->name : "others");
@@ -181,16 +186,27 @@ static void name_thread(struct family *family, const struct member *member, uint
 	emit_thread(family, member, tid, PC_CHANGE_NAME, text_equal(name, member->checked_name) ? member->name : name);
 }
 
-static void take_tick(struct family *family, struct member *member, struct sender *sender,
-                      const struct message *message, struct span body, uint64_t cpu_ns)
+// A tick hits few of many brief threads, and so must stand for those that it missed too. What it borrows is
+// taken from their gaps as they end, and is never enough to upset the total.
+static uint64_t borrow(struct family *family, uint64_t cpu_ns)
 {
+	uint64_t limit_ns = (family->sampled_ns + family->gap_ns[GAP_BETWEEN_TICKS]) / 100 * MOST_BORROWED_PERCENT;
+	uint64_t loan_ns = MIN(excess(family->tick_ns, cpu_ns), excess(limit_ns, family->borrowed_ns));
+	family->borrowed_ns += loan_ns;
+	return loan_ns;
+}
+
+static void take_tick(struct family *family, struct member *member, struct timed_thread *thread, pc_sample_event sample, uint64_t cpu_ns)
+{
+	thread->cpu_ns += cpu_ns;
 	// Part of a very late tick's time may be in the profile already.
 	uint64_t repaid_ns = MIN(member->advance_ns, excess(cpu_ns, longest_call_ns));
 	member->advance_ns -= repaid_ns;
 	cpu_ns -= repaid_ns;
 	member->own_emitted_ns += cpu_ns;
+	cpu_ns += thread->has_ticked ? 0 : borrow(family, cpu_ns);
+	thread->has_ticked = true;
 	family->sampled_ns += cpu_ns;
-	pc_sample_event sample = receiver_sample(&family->receiver, sender, message, body);
 	sample.count = 1;
 	sample.cpu_ns = (int64_t)cpu_ns;
 	emit(family, &sample.header);
@@ -212,9 +228,8 @@ static void take(void *context, struct sender *sender, const struct message *mes
 		map_insert(&member->threads, message->tid)->pointer = mem_copy(&(struct timed_thread){message->cpu_ns}, sizeof *thread);
 		emit_thread(family, member, message->tid, PC_CHANGE_START, NULL);
 	} else if (thread && message->type == MESSAGE_TICK) {
-		thread->cpu_ns += used_ns;
 		name_thread(family, member, message->tid, thread, span_slice(body, offsetof(struct stack_head, thread_name), NAME_SIZE));
-		take_tick(family, member, sender, message, body, used_ns);
+		take_tick(family, member, thread, receiver_sample(&family->receiver, sender, message, body), used_ns);
 	} else if (thread && message->type == MESSAGE_THREAD_END) {
 		name_thread(family, member, message->tid, thread, body);
 		family_emit_gap(family, member, message->tid, GAP_BETWEEN_TICKS, used_ns);

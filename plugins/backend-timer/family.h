@@ -33,18 +33,19 @@ struct member {
 
 struct family {
 	struct receiver receiver;
-	uint64_t interval_ns;
+	uint64_t interval_ns, tick_ns; // between samples, and between the kernel's looks at a timer
 	VEC(struct member *) members; // parents first
 	struct map by_pid;
 	struct member *launched;
 	uint64_t reaped_ns; // the CPU time of profcore's own children before `launched`
 
 	uint64_t sampled_ns, gap_ns[GAP_COUNT];
+	uint64_t borrowed_ns; // by samples, from gaps to come
 	struct text_table strangers; // the names of the programs that were not followed
 	VEC(uint64_t) stranger_ns;
 };
 
-// The caller has set up the channel and `interval_ns`.
+// The caller has set up the channel and the two intervals.
 void family_init(struct family *family, const pc_host *host, pc_sink *sink);
 void family_deinit(struct family *family);
 struct member *family_add(struct family *family, uint64_t pid, struct member *parent);

@@ -79,6 +79,7 @@ static bool start(void *self, const pc_recording *recording, pc_error *error)
 	channel->memory->interval = wanted_ns > tick_ns ? wanted_ns : MIN(wanted_ns, tick_ns / 4);
 	channel->memory->stack_limit = (uint64_t)backend->host->option_number(backend->host, "stack_limit");
 	family->interval_ns = MAX(wanted_ns, tick_ns);
+	family->tick_ns = tick_ns;
 	family_init(family, backend->host, recording->sink);
 
 	pc_sink *sink = recording->sink;

@@ -36,7 +36,8 @@ bool channel_init(struct channel *channel, pc_error *error)
 static char *find_library(struct channel *channel, const char *name, pc_error *error)
 {
 	Dl_info plugin;
-	AUTO_FREE char *folder = path_folder(dladdr((const void *)find_library, &plugin) ? plugin.dli_fname : ".");
+	AUTO_FREE char *folder =
+		path_folder(dladdr((const void *)find_library, &plugin) ? plugin.dli_fname : ".");
 	AUTO_FREE char *wanted = text_format("%s/preload/libprofcore-%s.so", folder, name);
 	AUTO_FREE char *path = path_resolve(wanted);
 	if (!path || access(path, R_OK) != 0) {
@@ -57,7 +58,8 @@ bool channel_preload(struct channel *channel, const pc_recording *recording, con
 	if (!library)
 		return false;
 	const char *others = recording->get_variable(recording, "LD_PRELOAD");
-	AUTO_FREE char *libraries = others && *others ? text_format("%s:%s", library, others) : text_copy(library);
+	AUTO_FREE char *libraries =
+		others && *others ? text_format("%s:%s", library, others) : text_copy(library);
 	AUTO_FREE char *address = text_format("%d:%" PRIu64, channel->id, channel->memory->token);
 	recording->set_variable(recording, "LD_PRELOAD", libraries);
 	recording->set_variable(recording, variable, address);

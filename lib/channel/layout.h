@@ -34,7 +34,7 @@ enum message_type {
 
 enum hello_flags {
 	HELLO_FORKED = 1 << 0,
-	HELLO_OWN_PIDS = 1 << 1,      // it lives in another PID namespace
+	HELLO_OWN_PIDS = 1 << 1, // it lives in another PID namespace
 };
 
 struct message {
@@ -51,7 +51,7 @@ struct message {
 		uint64_t cpu_ns;
 		struct {
 			uint64_t address, size;
-			uint64_t serial; // counts the process's samples; in a free, the last one before it
+			uint64_t serial;   // counts the process's samples; in a free, the last one before it
 			uint32_t thinning; // it stands for 2^thinning samples
 		} block;
 	};

@@ -63,7 +63,8 @@ static void look_for_allocator(void *context, const struct objfile_symbol *symbo
 static void examine_binary(struct program_traits *traits, struct objfile *file, bool looks_for_allocators)
 {
 	static const char liburing[] = "liburing.so";
-	traits->is_foreign = !text_equal(objfile_identity(file)->arch, OWN_ARCH) || objfile_pointer_size(file) != 8;
+	traits->is_foreign =
+		!text_equal(objfile_identity(file)->arch, OWN_ARCH) || objfile_pointer_size(file) != 8;
 	traits->is_static = !has_loader(objfile_bytes(file)) && !text_starts_with(traits->name, "ld-");
 	traits->is_go = objfile_has_section(file, ".gopclntab") || objfile_has_section(file, ".go.buildinfo");
 	struct objfile_section names;
@@ -76,7 +77,8 @@ static void examine_binary(struct program_traits *traits, struct objfile *file, 
 // NULL unless the file starts with "#!".
 static char *interpreter_of(struct span bytes)
 {
-	AUTO_FREE char *head = text_copy_n(bytes.size ? (const char *)bytes.data : "", MIN(bytes.size, LONGEST_FIRST_LINE));
+	AUTO_FREE char *head =
+		text_copy_n(bytes.size ? (const char *)bytes.data : "", MIN(bytes.size, LONGEST_FIRST_LINE));
 	const char *rest = text_after(head, "#!");
 	if (!rest)
 		return NULL;

@@ -4,10 +4,10 @@
 #include "base/error.h"
 
 struct program_traits {
-	char name[256];      // of the file that runs: for a script, its interpreter
-	bool is_static;      // has no loader, which would be the one to preload
-	bool is_foreign;     // is for another CPU or word size
-	bool is_privileged;  // gains rights as it starts, so the loader ignores LD_PRELOAD
+	char name[256];     // of the file that runs: for a script, its interpreter
+	bool is_static;     // has no loader, which would be the one to preload
+	bool is_foreign;    // is for another CPU or word size
+	bool is_privileged; // gains rights as it starts, so the loader ignores LD_PRELOAD
 	bool is_go;
 	bool uses_liburing;
 	bool defines_malloc;

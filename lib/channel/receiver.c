@@ -37,9 +37,9 @@ static void take_hello(struct receiver *receiver, const struct message *message,
 		return;
 	AUTO_FREE char *path = text_copy_n((const char *)body.data, MIN(body.size, CHANNEL_BLOCK_SIZE));
 	struct sender *sender = NEW(struct sender);
-	*sender = (struct sender){message->sender, is_apart ? APART_PIDS + message->sender : message->hello.pid,
-	                          is_apart ? 0 : message->hello.parent_pid, text_copy(text_file_name(path)),
-	                          is_forked};
+	*sender =
+		(struct sender){message->sender, is_apart ? APART_PIDS + message->sender : message->hello.pid,
+	                    is_apart ? 0 : message->hello.parent_pid, text_copy(text_file_name(path)), is_forked};
 	struct sender *earlier = map_pointer(&receiver->senders_by_pid, sender->pid);
 	if (earlier)
 		remove_sender(receiver, earlier, !is_forked);

@@ -67,10 +67,16 @@ static void hide_library(pc_sink *sink, pc_sample_event *sample, uint64_t librar
 pc_sample_event receiver_sample(struct receiver *receiver, struct sender *sender,
                                 const struct message *message, struct span body)
 {
-	pc_sample_event sample = {PC_EVENT(pc_sample_event, PC_EVENT_SAMPLE, message->time_ns), .pid = sender->pid,
-	                          .tid = sender_tid(sender, message), .frames = receiver->frames};
-	pc_walk walk = {sizeof walk, OWN_ARCH, sender->pid, .frames = receiver->frames,
-	                .frame_capacity = PC_MAX_FRAMES, .tid = sample.tid, .time_ns = message->time_ns};
+	pc_sample_event sample = {PC_EVENT(pc_sample_event, PC_EVENT_SAMPLE, message->time_ns),
+	                          .pid = sender->pid, .tid = sender_tid(sender, message),
+	                          .frames = receiver->frames};
+	pc_walk walk = {sizeof walk,
+	                OWN_ARCH,
+	                sender->pid,
+	                .frames = receiver->frames,
+	                .frame_capacity = PC_MAX_FRAMES,
+	                .tid = sample.tid,
+	                .time_ns = message->time_ns};
 	if (!read_stack(receiver, body, &walk))
 		return sample;
 	uint64_t first_pc = walk.pc;

@@ -42,7 +42,9 @@ static inline void heap_describe_values(pc_sink *sink, size_t first, int64_t int
 	pc_value values[HEAP_VALUE_COUNT];
 	heap_fill_values(values, (struct heap_amount){0}, (struct heap_amount){0});
 	for (size_t i = first; i < HEAP_VALUE_COUNT; i++) {
-		pc_value_event event = {PC_EVENT(pc_value_event, PC_EVENT_VALUE, 0), values[i].name, values[i].unit,
+		pc_value_event event = {PC_EVENT(pc_value_event, PC_EVENT_VALUE, 0),
+		                        values[i].name,
+		                        values[i].unit,
 		                        {i >= 2 ? PC_VALUE_LEVEL : 0, interval, "space", "bytes"}};
 		sink->emit(sink, &event.header);
 	}

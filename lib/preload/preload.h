@@ -34,7 +34,10 @@ uint32_t preload_tid(void);
 // Zeroed memory that a forked child finds zeroed again. NULL on failure.
 void *preload_unshared_memory(size_t size);
 void preload_on_fork(void (*in_child)(void));
+
 uint64_t preload_clock_ns(int clock);
+// For preload_attach.
+void preload_find_clock(void);
 
 // The definition that a hook stands in front of, or NULL.
 void *preload_find_next(const char *name);

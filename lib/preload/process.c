@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
-#include <time.h>
 
 extern char **environ;
 // glibc exports only the first, and musl only the second.
@@ -88,6 +87,7 @@ bool preload_attach(void)
 	if (SYSTEM_CALL(SYS_gettid, 0) == SYSTEM_CALL(SYS_getpid, 0))
 		preload_set_stack_top(pointer_to(getauxval(AT_RANDOM)), true);
 	preload_note_libraries();
+	preload_find_clock();
 	preload_channel = open_channel(text);
 	return preload_channel;
 }
@@ -124,8 +124,7 @@ static void say_hello(void)
 	if (!has_joined_before)
 		is_apart = has_own_pids();
 	is_apart |= has_joined_before && !letter.message.hello.parent_pid;
-	letter.message.hello.flags =
-		(has_joined_before ? HELLO_FORKED : 0) | (is_apart ? HELLO_OWN_PIDS : 0);
+	letter.message.hello.flags = (has_joined_before ? HELLO_FORKED : 0) | (is_apart ? HELLO_OWN_PIDS : 0);
 	has_joined_before = true;
 	add_program_name(&letter);
 	if (letter_send(&letter))
@@ -170,25 +169,6 @@ void preload_on_fork(void (*in_child)(void))
 		__register_atfork(NULL, NULL, in_child, NULL);
 	else if (pthread_atfork)
 		pthread_atfork(NULL, NULL, in_child);
-}
-
-// The vDSO's, through the C library itself: faketime and its like stand in front of it.
-static int (*quick_clock)(clockid_t, struct timespec *);
-
-__attribute__((constructor(101))) static void find_clock(void)
-{
-	void *library = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
-	quick_clock = library ? dlsym(library, "clock_gettime") : NULL;
-}
-
-uint64_t preload_clock_ns(int clock)
-{
-	struct timespec time = {0};
-	if (clock == CLOCK_MONOTONIC && quick_clock)
-		quick_clock(clock, &time);
-	else if (!preload_is_confined)
-		SYSTEM_CALL(SYS_clock_gettime, clock, (long)&time);
-	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
 // AddressSanitizer refuses to start unless its library is the first. It works behind ours.

@@ -151,9 +151,10 @@ static __attribute__((noinline)) void add_captured(struct letter *letter, const 
 	uint64_t output[3 * SLOT / 8];
 	uint32_t version = mailbox->plan_version;
 	pc_capture_run run = {{thread_pointer()}};
-	for (uint64_t i = 0, slot = 0; i < PC_CAPTURE_MAX_RUN && mailbox->plan_sender == preload_sender() &&
-	                               mailbox->plan_version == version && !letter->lacks_room &&
-	                               pc_capture_advance(&mailbox->plan, &run, (uint8_t *)output, sizeof output, read_whole);
+	for (uint64_t i = 0, slot = 0;
+	     i < PC_CAPTURE_MAX_RUN && mailbox->plan_sender == preload_sender() &&
+	     mailbox->plan_version == version && !letter->lacks_room &&
+	     pc_capture_advance(&mailbox->plan, &run, (uint8_t *)output, sizeof output, read_whole);
 	     i++) {
 		if (run.used == slot)
 			continue;

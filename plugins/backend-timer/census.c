@@ -27,7 +27,8 @@ static void read_clocks(struct member *member)
 	if (clock_getcpuclockid((pid_t)member->pid, &clock) == 0 && clock_gettime(clock, &time) == 0)
 		member->own_ns = (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 	SCOPED(buffer) stat = {0};
-	const char *start = proc_read(&stat, "/proc/%" PRIu64 "/stat", member->pid) ? strchr(buffer_text(&stat), '(') : NULL;
+	const char *start =
+		proc_read(&stat, "/proc/%" PRIu64 "/stat", member->pid) ? strchr(buffer_text(&stat), '(') : NULL;
 	const char *at = start ? strrchr(start, ')') : NULL;
 	if (!at)
 		return;

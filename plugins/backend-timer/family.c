@@ -13,7 +13,8 @@ static const uint64_t longest_start_ns = 30 * NS_PER_MS;
 // More than any thread can have used. It keeps sums of outside numbers from overflowing.
 static const uint64_t longest_life_ns = UINT64_C(1) << 58;
 
-static const char *const gap_names[GAP_COUNT] = {"[not sampled]", "[not followed]", "[children, not sampled]"};
+static const char *const gap_names[GAP_COUNT] = {"[not sampled]", "[not followed]",
+                                                 "[children, not sampled]"};
 
 struct timed_thread {
 	uint64_t cpu_ns; // its clock, as far as that is in the profile
@@ -63,12 +64,14 @@ void family_announce(struct family *family, struct member *member, uint32_t chan
 {
 	forget_threads(member);
 	member->is_announced = true;
-	emit(family, &(pc_process_event){PC_EVENT(pc_process_event, PC_EVENT_PROCESS, family->receiver.time_ns), change,
-	                                 member->pid, member->parent ? member->parent->pid : 0, member->name}
-	                  .header);
+	emit(family,
+	     &(pc_process_event){PC_EVENT(pc_process_event, PC_EVENT_PROCESS, family->receiver.time_ns), change,
+	                         member->pid, member->parent ? member->parent->pid : 0, member->name}
+	          .header);
 }
 
-void family_emit_gap(struct family *family, struct member *member, uint64_t tid, enum gap gap, uint64_t cpu_ns)
+void family_emit_gap(struct family *family, struct member *member, uint64_t tid, enum gap gap,
+                     uint64_t cpu_ns)
 {
 	*(gap == GAP_IN_CHILDREN ? &member->children_emitted_ns : &member->own_emitted_ns) += cpu_ns;
 	uint64_t repaid_ns = gap == GAP_BETWEEN_TICKS ? MIN(cpu_ns, family->borrowed_ns) : 0;
@@ -80,31 +83,36 @@ void family_emit_gap(struct family *family, struct member *member, uint64_t tid,
 		family_announce(family, member, PC_CHANGE_EXEC);
 	family->gap_ns[gap] += cpu_ns;
 	if (gap == GAP_NOT_FOLLOWED) {
-		uint32_t row = text_table_add(&family->strangers, family->stranger_ns.count < MOST_STRANGERS ? member->name : "others");
+		uint32_t row = text_table_add(&family->strangers,
+		                              family->stranger_ns.count < MOST_STRANGERS ? member->name : "others");
 		vec_resize(&family->stranger_ns, family->strangers.texts.count);
 		family->stranger_ns.items[row] += cpu_ns;
 	}
 	pc_frame frame = pc_named_frame(family->receiver.sink, gap_names[gap], PC_CATEGORY_OTHER);
-	emit(family, &(pc_sample_event){PC_EVENT(pc_sample_event, PC_EVENT_SAMPLE, latest_time(family, member)),
-	                                .pid = member->pid, .tid = tid, .cpu_ns = (int64_t)MIN(cpu_ns, longest_life_ns),
-	                                .frames = &frame, .frame_count = 1}
-	                  .header);
+	emit(family,
+	     &(pc_sample_event){PC_EVENT(pc_sample_event, PC_EVENT_SAMPLE, latest_time(family, member)),
+	                        .pid = member->pid, .tid = tid, .cpu_ns = (int64_t)MIN(cpu_ns, longest_life_ns),
+	                        .frames = &frame, .frame_count = 1}
+	          .header);
 }
 
 void family_settle(struct family *family, struct member *member, bool is_final)
 {
-	uint64_t pending_ns = is_final              ? 0
-	                      : member->is_followed ? longest_call_ns + 2 * family->interval_ns * member->threads.count
+	uint64_t pending_ns = is_final ? 0
+	                      : member->is_followed
+	                          ? longest_call_ns + 2 * family->interval_ns * member->threads.count
 	                      : member->is_announced && member != family->launched ? 0
-	                                                                            : longest_start_ns;
+	                                                                           : longest_start_ns;
 	uint64_t missed_ns = excess(member->own_ns, member->own_emitted_ns);
 	if (missed_ns > pending_ns) {
 		missed_ns -= member->is_followed ? pending_ns : 0;
 		member->advance_ns += member->is_followed ? missed_ns : 0;
-		family_emit_gap(family, member, member->pid, member->is_followed ? GAP_BETWEEN_TICKS : GAP_NOT_FOLLOWED, missed_ns);
+		family_emit_gap(family, member, member->pid,
+		                member->is_followed ? GAP_BETWEEN_TICKS : GAP_NOT_FOLLOWED, missed_ns);
 	}
 	if (is_final || member->is_announced)
-		family_emit_gap(family, member, member->pid, GAP_IN_CHILDREN, excess(member->children_ns, member->children_emitted_ns));
+		family_emit_gap(family, member, member->pid, GAP_IN_CHILDREN,
+		                excess(member->children_ns, member->children_emitted_ns));
 }
 
 static void destroy_member(struct member *member)
@@ -121,9 +129,10 @@ static void bury(struct family *family, struct member *member)
 	if (member->parent)
 		member->parent->children_emitted_ns += member->own_emitted_ns + member->children_emitted_ns;
 	if (member->is_announced)
-		emit(family, &(pc_process_event){PC_EVENT(pc_process_event, PC_EVENT_PROCESS, latest_time(family, member)),
-		                                 PC_CHANGE_END, member->pid}
-		                  .header);
+		emit(family,
+		     &(pc_process_event){PC_EVENT(pc_process_event, PC_EVENT_PROCESS, latest_time(family, member)),
+		                         PC_CHANGE_END, member->pid}
+		          .header);
 	map_remove(&family->by_pid, member->pid);
 	if (member == family->launched)
 		family->launched = NULL;
@@ -165,38 +174,46 @@ static void begin(void *context, struct sender *sender, uint64_t time_ns)
 	family_rename(member, sender->name);
 	member->is_followed = member->has_changed = true;
 	member->is_described = false;
-	family_announce(family, member, !sender->is_forked ? PC_CHANGE_EXEC : parent ? PC_CHANGE_FORK : PC_CHANGE_START);
+	family_announce(family, member,
+	                !sender->is_forked ? PC_CHANGE_EXEC
+	                : parent           ? PC_CHANGE_FORK
+	                                   : PC_CHANGE_START);
 }
 
-static void emit_thread(struct family *family, const struct member *member, uint64_t tid, uint32_t change, const char *name)
+static void emit_thread(struct family *family, const struct member *member, uint64_t tid, uint32_t change,
+                        const char *name)
 {
-	emit(family, &(pc_thread_event){PC_EVENT(pc_thread_event, PC_EVENT_THREAD, family->receiver.time_ns), change,
-	                                member->pid, tid, name}
+	emit(family, &(pc_thread_event){PC_EVENT(pc_thread_event, PC_EVENT_THREAD, family->receiver.time_ns),
+	                                change, member->pid, tid, name}
 	                  .header);
 }
 
 // The main thread takes the process's name, which is not cut short.
-static void name_thread(struct family *family, const struct member *member, uint64_t tid, struct timed_thread *thread, struct span bytes)
+static void name_thread(struct family *family, const struct member *member, uint64_t tid,
+                        struct timed_thread *thread, struct span bytes)
 {
 	char name[NAME_SIZE] = "";
 	copy_bytes(name, bytes.data, MIN(bytes.size, sizeof name - 1));
 	if (!*name || text_equal(name, thread->name))
 		return;
 	memcpy(thread->name, name, sizeof name);
-	emit_thread(family, member, tid, PC_CHANGE_NAME, text_equal(name, member->checked_name) ? member->name : name);
+	emit_thread(family, member, tid, PC_CHANGE_NAME,
+	            text_equal(name, member->checked_name) ? member->name : name);
 }
 
 // A tick hits few of many brief threads, and so must stand for those that it missed too. What it borrows is
 // taken from their gaps as they end, and is never enough to upset the total.
 static uint64_t borrow(struct family *family, uint64_t cpu_ns)
 {
-	uint64_t limit_ns = (family->sampled_ns + family->gap_ns[GAP_BETWEEN_TICKS]) / 100 * MOST_BORROWED_PERCENT;
+	uint64_t limit_ns =
+		(family->sampled_ns + family->gap_ns[GAP_BETWEEN_TICKS]) / 100 * MOST_BORROWED_PERCENT;
 	uint64_t loan_ns = MIN(excess(family->tick_ns, cpu_ns), excess(limit_ns, family->borrowed_ns));
 	family->borrowed_ns += loan_ns;
 	return loan_ns;
 }
 
-static void take_tick(struct family *family, struct member *member, struct timed_thread *thread, pc_sample_event sample, uint64_t cpu_ns)
+static void take_tick(struct family *family, struct member *member, struct timed_thread *thread,
+                      pc_sample_event sample, uint64_t cpu_ns)
 {
 	thread->cpu_ns += cpu_ns;
 	// Part of a very late tick's time may be in the profile already.
@@ -225,10 +242,12 @@ static void take(void *context, struct sender *sender, const struct message *mes
 		member->own_ns = MAX(member->own_ns, message->cpu_ns);
 	} else if (message->type == MESSAGE_THREAD_START) {
 		free(thread);
-		map_insert(&member->threads, message->tid)->pointer = mem_copy(&(struct timed_thread){message->cpu_ns}, sizeof *thread);
+		map_insert(&member->threads, message->tid)->pointer =
+			mem_copy(&(struct timed_thread){message->cpu_ns}, sizeof *thread);
 		emit_thread(family, member, message->tid, PC_CHANGE_START, NULL);
 	} else if (thread && message->type == MESSAGE_TICK) {
-		name_thread(family, member, message->tid, thread, span_slice(body, offsetof(struct stack_head, thread_name), NAME_SIZE));
+		name_thread(family, member, message->tid, thread,
+		            span_slice(body, offsetof(struct stack_head, thread_name), NAME_SIZE));
 		take_tick(family, member, thread, receiver_sample(&family->receiver, sender, message, body), used_ns);
 	} else if (thread && message->type == MESSAGE_THREAD_END) {
 		name_thread(family, member, message->tid, thread, body);

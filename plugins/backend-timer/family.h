@@ -34,13 +34,13 @@ struct member {
 struct family {
 	struct receiver receiver;
 	uint64_t interval_ns, tick_ns; // between samples, and between the kernel's looks at a timer
-	VEC(struct member *) members; // parents first
+	VEC(struct member *) members;  // parents first
 	struct map by_pid;
 	struct member *launched;
 	uint64_t reaped_ns; // the CPU time of profcore's own children before `launched`
 
 	uint64_t sampled_ns, gap_ns[GAP_COUNT];
-	uint64_t borrowed_ns; // by samples, from gaps to come
+	uint64_t borrowed_ns;        // by samples, from gaps to come
 	struct text_table strangers; // the names of the programs that were not followed
 	VEC(uint64_t) stranger_ns;
 };
@@ -52,7 +52,8 @@ struct member *family_add(struct family *family, uint64_t pid, struct member *pa
 void family_rename(struct member *member, const char *name);
 // `change` is a pc_change.
 void family_announce(struct family *family, struct member *member, uint32_t change);
-void family_emit_gap(struct family *family, struct member *member, uint64_t tid, enum gap gap, uint64_t cpu_ns);
+void family_emit_gap(struct family *family, struct member *member, uint64_t tid, enum gap gap,
+                     uint64_t cpu_ns);
 // Emits the time that has no ticks. Unless `is_final`, it leaves what ticks may yet account for.
 void family_settle(struct family *family, struct member *member, bool is_final);
 // Settles and forgets those that are gone.

@@ -58,7 +58,8 @@ static bool check_target(const pc_host *host, const pc_recording *recording, pc_
 	if (host->option_text(host, "record.backend", 0))
 		return true;
 	if (kernel_version() < GENTLE_KERNEL)
-		return fail(error, "on this kernel its signal can cut a system call short; --backend timer accepts that");
+		return fail(error,
+		            "on this kernel its signal can cut a system call short; --backend timer accepts that");
 	if (traits.uses_liburing)
 		return fail(error, "its signal can end a wait of liburing's early; --backend timer accepts that");
 	return true;
@@ -75,7 +76,8 @@ static bool start(void *self, const pc_recording *recording, pc_error *error)
 		return false;
 	}
 	// The kernel looks at CPU timers only on its tick. A timer of that very period would miss some.
-	uint64_t tick_ns = clock_ns(clock_getres, CLOCK_MONOTONIC_COARSE), wanted_ns = NS_PER_SECOND / recording->rate_hz;
+	uint64_t tick_ns = clock_ns(clock_getres, CLOCK_MONOTONIC_COARSE),
+			 wanted_ns = NS_PER_SECOND / recording->rate_hz;
 	channel->memory->interval = wanted_ns > tick_ns ? wanted_ns : MIN(wanted_ns, tick_ns / 4);
 	channel->memory->stack_limit = (uint64_t)backend->host->option_number(backend->host, "stack_limit");
 	family->interval_ns = MAX(wanted_ns, tick_ns);
@@ -83,10 +85,15 @@ static bool start(void *self, const pc_recording *recording, pc_error *error)
 	family_init(family, backend->host, recording->sink);
 
 	pc_sink *sink = recording->sink;
-	AUTO_FREE char *method = text_format("CPU timers in the program, at %" PRIu64 " Hz%s", NS_PER_SECOND / family->interval_ns,
-	                                     wanted_ns < tick_ns ? ", the kernel's tick" : "");
-	sink->emit(sink, &(pc_run_event){PC_EVENT(pc_run_event, PC_EVENT_RUN, 0), .interval_ns = family->interval_ns}.header);
-	sink->emit(sink, &(pc_metadata_event){PC_EVENT(pc_metadata_event, PC_EVENT_METADATA, 0), PC_META_METHOD, method}.header);
+	AUTO_FREE char *method =
+		text_format("CPU timers in the program, at %" PRIu64 " Hz%s", NS_PER_SECOND / family->interval_ns,
+	                wanted_ns < tick_ns ? ", the kernel's tick" : "");
+	sink->emit(
+		sink,
+		&(pc_run_event){PC_EVENT(pc_run_event, PC_EVENT_RUN, 0), .interval_ns = family->interval_ns}.header);
+	sink->emit(sink,
+	           &(pc_metadata_event){PC_EVENT(pc_metadata_event, PC_EVENT_METADATA, 0), PC_META_METHOD, method}
+	                .header);
 	return true;
 }
 
@@ -102,7 +109,8 @@ static bool attach(void *self, uint64_t pid, pc_error *error)
 static bool has_ended(const struct member *launched)
 {
 	siginfo_t info = {0};
-	return !launched || waitid(P_PID, (id_t)launched->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
+	return !launched || waitid(P_PID, (id_t)launched->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+	       info.si_pid;
 }
 
 static uint32_t poll_channel(void *self, uint64_t timeout_ns, pc_error *error)
@@ -127,21 +135,25 @@ static uint32_t poll_channel(void *self, uint64_t timeout_ns, pc_error *error)
 
 static void emit_note(pc_sink *sink, const struct buffer *text)
 {
-	sink->emit(sink, &(pc_note_event){PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), buffer_text(text), "unsampled"}.header);
+	sink->emit(
+		sink,
+		&(pc_note_event){PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), buffer_text(text), "unsampled"}.header);
 }
 
 static void note_strangers(const struct family *family)
 {
 	SCOPED(buffer) text = {0};
 	for (size_t i = 0; i < family->stranger_ns.count; i++) {
-		buffer_format(&text, "%s%s (", i ? ", " : "the timer could not follow ", family->strangers.texts.items[i]);
+		buffer_format(&text, "%s%s (", i ? ", " : "the timer could not follow ",
+		              family->strangers.texts.items[i]);
 		text_add_duration(&text, (double)family->stranger_ns.items[i]);
 		buffer_add_text(&text, " on CPU)");
 	}
 	if (!text.size)
 		return;
-	buffer_add_text(&text, ", as happens to a program that is static or setuid, or starts as another user, in a "
-	                       "sandbox or with a cleared environment; try " USE_PTRACE);
+	buffer_add_text(&text,
+	                ", as happens to a program that is static or setuid, or starts as another user, in a "
+	                "sandbox or with a cleared environment; try " USE_PTRACE);
 	emit_note(family->receiver.sink, &text);
 }
 
@@ -164,12 +176,14 @@ static void stop(void *self)
 	family->receiver.channel.memory->is_closed = true;
 	census_take(family, true);
 	note_strangers(family);
-	note_gap(family, GAP_BETWEEN_TICKS,
-	         "is under [not sampled]: the timer misses the start and end of programs and threads, the threads "
-	         "that the kernel starts, and programs that install a seccomp filter");
-	note_gap(family, GAP_IN_CHILDREN,
-	         "is under [children, not sampled]: it went into the ends of processes, or into brief ones that do "
-	         "not load the timer's library");
+	note_gap(
+		family, GAP_BETWEEN_TICKS,
+		"is under [not sampled]: the timer misses the start and end of programs and threads, the threads "
+		"that the kernel starts, and programs that install a seccomp filter");
+	note_gap(
+		family, GAP_IN_CHILDREN,
+		"is under [children, not sampled]: it went into the ends of processes, or into brief ones that do "
+		"not load the timer's library");
 	family_deinit(family);
 }
 

@@ -37,7 +37,8 @@ static struct amount_text format_error(const struct sites *sites, struct estimat
 {
 	struct amount_text error = {""};
 	if (sites->interval > 1 && estimate.bytes > 0)
-		snprintf(error.text, sizeof error.text, " +-%.1f%%", MIN(percent_of(sqrt(estimate.variance), estimate.bytes), 999));
+		snprintf(error.text, sizeof error.text, " +-%.1f%%",
+		         MIN(percent_of(sqrt(estimate.variance), estimate.bytes), 999));
 	return error;
 }
 
@@ -47,7 +48,8 @@ static void add_headline(struct buffer *out, const struct sites *sites, const pc
 	for (size_t moment = 0; moment < MOMENT_COUNT; moment++) {
 		struct estimate total = sites->totals[moment];
 		// A later window of a recording lacks the blocks from before it that it freed.
-		if (!sites->has[moment] && !(moment == LIVE_AT_PEAK && find_bytes(profile, HEAP_META_PEAK, &total.bytes)))
+		if (!sites->has[moment] &&
+		    !(moment == LIVE_AT_PEAK && find_bytes(profile, HEAP_META_PEAK, &total.bytes)))
 			continue;
 		buffer_format(out, "%s%s%s %s", separator, amount_format("bytes", total.bytes).text,
 		              sites->has[moment] ? format_error(sites, total).text : "", titles[moment]);
@@ -56,7 +58,8 @@ static void add_headline(struct buffer *out, const struct sites *sites, const pc
 		separator = ", ";
 	}
 	if (sites->interval > 1)
-		buffer_format(out, " (one sample in %s; +- is one standard error)", amount_format("bytes", (double)sites->interval).text);
+		buffer_format(out, " (one sample in %s; +- is one standard error)",
+		              amount_format("bytes", (double)sites->interval).text);
 	buffer_add_text(out, sites->interval == 1 ? " (exact)\n" : "\n");
 }
 
@@ -66,7 +69,8 @@ static void add_names(struct buffer *out, const struct site *site, size_t width)
 	size_t start = out->size;
 	for (size_t i = 0; i < SITE_DEPTH && site->names[i]; i++) {
 		const char *parameters = text_parameters(site->names[i]);
-		AUTO_FREE char *name = text_copy_n(site->names[i], parameters ? (size_t)(parameters - site->names[i]) : strlen(site->names[i]));
+		AUTO_FREE char *name = text_copy_n(site->names[i], parameters ? (size_t)(parameters - site->names[i])
+		                                                              : strlen(site->names[i]));
 		buffer_add_text(out, i ? " < " : "");
 		text_add_printable(out, name);
 	}
@@ -100,7 +104,8 @@ static void add_table(struct buffer *out, const struct sites *sites, enum moment
 		vec_push(&ranking, (struct ranked_site){site, site->estimates[moment].bytes});
 	vec_sort(&ranking, compare_ranked);
 	buffer_format(out, "\n  %-19s %12s  function < callers\n", titles[moment], "blocks");
-	for (size_t i = 0; i < MIN(ranking.count, MOST_ROWS) && (!i || ranking.items[i].bytes >= total / 200); i++) {
+	for (size_t i = 0; i < MIN(ranking.count, MOST_ROWS) && (!i || ranking.items[i].bytes >= total / 200);
+	     i++) {
 		struct estimate estimate = ranking.items[i].site->estimates[moment];
 		buffer_format(out, "  %10s%-9s %12s  ", amount_format("bytes", estimate.bytes).text,
 		              format_error(sites, estimate).text, amount_format("count", estimate.objects).text);
@@ -120,9 +125,11 @@ static void add_resident(struct buffer *out, const pc_profile *profile)
 	buffer_add_text(out, "\n  ");
 	text_add_printable(out, process);
 	buffer_format(out, " had up to %s of private resident memory, of which the heap leaves %s unexplained\n",
-	              amount_format("bytes", resident).text, unexplained ? amount_format("bytes", unexplained).text : "none");
+	              amount_format("bytes", resident).text,
+	              unexplained ? amount_format("bytes", unexplained).text : "none");
 	if (unexplained > MAX(USUAL_UNEXPLAINED, resident / 4))
-		buffer_add_text(out, "  That is mmap, a runtime's own heap, stacks or fragmentation; -e page-faults shows who touches it\n");
+		buffer_add_text(out, "  That is mmap, a runtime's own heap, stacks or fragmentation; -e page-faults "
+		                     "shows who touches it\n");
 }
 
 static void write_summary(void *host, const pc_profile *profile, pc_writer *writer, uint32_t terminal_width)

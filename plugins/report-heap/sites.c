@@ -8,9 +8,28 @@
 static bool is_allocator(const char *name)
 {
 	static const char *const patterns[] = {
-		"malloc", "calloc", "realloc", "operator new*", "*allocator<*>::allocate*", "*allocator_traits<*>::allocate*",
-		"std::*__libcpp_*", "*__rust_alloc*", "*__rust_realloc", "*__rdl_*", "alloc::alloc::*", "<alloc::alloc::*",
-		"alloc::raw_vec::*", "std::sys::*alloc*", "_PyMem_*", "PyMem_*alloc", "_PyObject_*alloc", "PyObject_*alloc", "prof_*", "je_*", "imalloc*", "tc_*",
+		"malloc",
+		"calloc",
+		"realloc",
+		"operator new*",
+		"*allocator<*>::allocate*",
+		"*allocator_traits<*>::allocate*",
+		"std::*__libcpp_*",
+		"*__rust_alloc*",
+		"*__rust_realloc",
+		"*__rdl_*",
+		"alloc::alloc::*",
+		"<alloc::alloc::*",
+		"alloc::raw_vec::*",
+		"std::sys::*alloc*",
+		"_PyMem_*",
+		"PyMem_*alloc",
+		"_PyObject_*alloc",
+		"PyObject_*alloc",
+		"prof_*",
+		"je_*",
+		"imalloc*",
+		"tc_*",
 	};
 	for (size_t i = 0; i < COUNT_OF(patterns); i++)
 		if (text_matches(name, patterns[i]))
@@ -68,7 +87,8 @@ static double block_size(const pc_profile *profile, uint32_t row, struct estimat
 	return estimate.objects > 0 ? estimate.bytes / estimate.objects : 1;
 }
 
-static struct estimate estimate_of(const pc_profile *profile, uint32_t row, struct columns columns, int64_t interval)
+static struct estimate estimate_of(const pc_profile *profile, uint32_t row, struct columns columns,
+                                   int64_t interval)
 {
 	struct estimate estimate = {columns.bytes ? (double)columns.bytes->amounts[row] : 0,
 	                            columns.objects ? (double)columns.objects->amounts[row] : 0};
@@ -81,7 +101,8 @@ static struct estimate estimate_of(const pc_profile *profile, uint32_t row, stru
 
 static void estimate_add(struct estimate *sum, struct estimate more)
 {
-	*sum = (struct estimate){sum->bytes + more.bytes, sum->objects + more.objects, sum->variance + more.variance};
+	*sum = (struct estimate){sum->bytes + more.bytes, sum->objects + more.objects,
+	                         sum->variance + more.variance};
 }
 
 // A block also goes with its process.
@@ -110,7 +131,8 @@ static struct columns held_columns(uint32_t row, struct columns allocated, struc
 	return allocated.bytes && allocated.bytes->amounts[row] ? allocated : live;
 }
 
-static bool find_peak(const pc_profile *profile, struct columns allocated, struct columns live, uint64_t *peak_ns)
+static bool find_peak(const pc_profile *profile, struct columns allocated, struct columns live,
+                      uint64_t *peak_ns)
 {
 	VEC(struct step) steps = {0};
 	for (uint32_t row = 0; row < profile->sample_count; row++) {
@@ -141,8 +163,10 @@ static void add_row(struct sites *sites, struct site *site, const struct estimat
 
 bool sites_init(struct sites *sites, const pc_profile *profile)
 {
-	struct columns live = {measure_find(profile, HEAP_INUSE_SPACE), measure_find(profile, HEAP_INUSE_OBJECTS)};
-	struct columns allocated = {measure_find(profile, HEAP_ALLOC_SPACE), measure_find(profile, HEAP_ALLOC_OBJECTS)};
+	struct columns live = {measure_find(profile, HEAP_INUSE_SPACE),
+	                       measure_find(profile, HEAP_INUSE_OBJECTS)};
+	struct columns allocated = {measure_find(profile, HEAP_ALLOC_SPACE),
+	                            measure_find(profile, HEAP_ALLOC_OBJECTS)};
 	if (!live.bytes || !text_equal(live.bytes->unit, "bytes"))
 		return false;
 	sites->interval = pc_value_info_of(profile, (uint32_t)(live.bytes - profile->values)).period;
@@ -158,10 +182,13 @@ bool sites_init(struct sites *sites, const pc_profile *profile)
 		if (!estimates[ALLOCATED].objects && !estimates[ALLOCATED].bytes && !estimates[LIVE_AT_END].bytes)
 			continue;
 		const pc_sample_row *sample = &profile->samples[row];
-		if (pc_held_address(profile, row) && sample->time_ns <= sites->peak_ns && sites->peak_ns < release_ns(profile, row))
-			estimates[LIVE_AT_PEAK] = estimate_of(profile, row, held_columns(row, allocated, live), sites->interval);
+		if (pc_held_address(profile, row) && sample->time_ns <= sites->peak_ns &&
+		    sites->peak_ns < release_ns(profile, row))
+			estimates[LIVE_AT_PEAK] =
+				estimate_of(profile, row, held_columns(row, allocated, live), sites->interval);
 		if (!site_plus_one[sample->stack])
-			site_plus_one[sample->stack] = find_site(sites, &index, site_of_stack(profile, sample->stack)) + 1;
+			site_plus_one[sample->stack] =
+				find_site(sites, &index, site_of_stack(profile, sample->stack)) + 1;
 		add_row(sites, &sites->list.items[site_plus_one[sample->stack] - 1], estimates);
 	}
 	row_index_deinit(&index);

@@ -52,8 +52,8 @@ void absentees_collect(struct absentees *absentees, uint64_t time_ns, struct buf
 			absentees->sightings.items[kept++] = *sighting;
 			continue;
 		}
-		bool said_hello =
-			sighting != vec_last(&absentees->sightings) && sighting[1].pid == sighting->pid && !sighting[1].name;
+		bool said_hello = sighting != vec_last(&absentees->sightings) && sighting[1].pid == sighting->pid &&
+		                  !sighting[1].name;
 		size_t count = absentees->named.texts.count;
 		if (sighting->name && !said_hello && count < MOST_NAMED &&
 		    text_table_add(&absentees->named, sighting->name) == count)

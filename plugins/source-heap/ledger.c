@@ -43,7 +43,8 @@ void ledger_note(struct ledger *ledger, const char *format, ...)
 	va_start(arguments, format);
 	buffer_vformat(&text, format, arguments);
 	va_end(arguments);
-	emit(ledger, &(pc_note_event){PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), buffer_text(&text), "heap"}.header);
+	emit(ledger,
+	     &(pc_note_event){PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), buffer_text(&text), "heap"}.header);
 }
 
 static void emit_metadata(struct ledger *ledger, const char *key, const char *value)
@@ -104,8 +105,9 @@ static void forget_blocks(struct ledger *ledger, struct account *account)
 // Up or down by chance, so that sums stay right: 1.3 blocks would otherwise always be 1.
 static int64_t round_fairly(struct ledger *ledger, double amount)
 {
-	double fraction = (double)(hash_mix(1, ++ledger->rounding_state) >> 40) * 0x1p-24;
-	return amount < largest_weight ? (int64_t)amount + (fraction < amount - floor(amount)) : (int64_t)largest_weight;
+	double fraction = (double)(hash_mix(0, ++ledger->rounding_state) >> 40) * 0x1p-24;
+	return amount < largest_weight ? (int64_t)amount + (fraction < amount - floor(amount))
+	                               : (int64_t)largest_weight;
 }
 
 static void take_allocation(struct ledger *ledger, struct sender *sender, const struct message *message,
@@ -116,7 +118,8 @@ static void take_allocation(struct ledger *ledger, struct sender *sender, const 
 	if (!address || size > INT64_MAX || message->block.thinning > MOST_THINNING)
 		return;
 	release(ledger, sender, address, UINT64_MAX);
-	double objects = ldexp(1 / heap_chance((double)size, (double)ledger->interval), (int)message->block.thinning);
+	double objects =
+		ldexp(1 / heap_chance((double)size, (double)ledger->interval), (int)message->block.thinning);
 	struct heap_amount amount = {round_fairly(ledger, objects), round_fairly(ledger, objects * (double)size)};
 	map_insert(&account->blocks, address)->pointer =
 		mem_copy(&(struct block){message->block.serial, amount.bytes}, sizeof(struct block));
@@ -170,7 +173,9 @@ void ledger_examine_program(struct ledger *ledger, const char *path, const char 
 	if (count == MOST_EXAMINED || text_table_add(&ledger->examined_programs, name) < count)
 		return;
 	struct program_traits traits = program_examine(path, true);
-	const char *allocator = traits.is_go ? "Go's allocator" : traits.defines_malloc ? "a malloc" : traits.other_allocator;
+	const char *allocator = traits.is_go            ? "Go's allocator"
+	                        : traits.defines_malloc ? "a malloc"
+	                                                : traits.other_allocator;
 	if (allocator)
 		ledger_note(ledger,
 		            "%s has %s linked into it, whose blocks are missing here; use that allocator's own heap "
@@ -210,7 +215,8 @@ static void choose_measured(struct ledger *ledger, struct measurement *chosen)
 	ledger->measure_turn++;
 	map_each (slot, &ledger->receiver.senders) {
 		const struct sender *sender = slot->pointer;
-		if ((index++ + ledger->measure_turn) % stride == 0 && count < MOST_MEASURED && !sender_is_apart(sender))
+		if ((index++ + ledger->measure_turn) % stride == 0 && count < MOST_MEASURED &&
+		    !sender_is_apart(sender))
 			chosen[count++] = (struct measurement){sender->number, private_resident_bytes(sender->pid)};
 	}
 }
@@ -229,7 +235,8 @@ static void compare_with_heap(struct ledger *ledger, struct measurement measurem
 		return;
 	ledger->most_resident = measurement.resident;
 	emit_bytes(ledger, HEAP_META_RESIDENT, measurement.resident);
-	emit_bytes(ledger, HEAP_META_UNEXPLAINED, MAX(measurement.resident - ((struct account *)sender->account)->peak, 0));
+	emit_bytes(ledger, HEAP_META_UNEXPLAINED,
+	           MAX(measurement.resident - ((struct account *)sender->account)->peak, 0));
 	emit_metadata(ledger, HEAP_META_RESIDENT_PROCESS, sender->name);
 }
 
@@ -241,8 +248,9 @@ static void forget_all_blocks(struct ledger *ledger)
 		forget_blocks(ledger, sender->account);
 		emit_release(ledger, sender, 0);
 	}
-	ledger_note(ledger, "some frees were lost while profcore stood still, so the live heap leaves out all that "
-	                    "was allocated before then; a higher --heap-interval leaves more room");
+	ledger_note(ledger,
+	            "some frees were lost while profcore stood still, so the live heap leaves out all that "
+	            "was allocated before then; a higher --heap-interval leaves more room");
 }
 
 static void report_losses(struct ledger *ledger)
@@ -255,10 +263,13 @@ static void report_losses(struct ledger *ledger)
 		                  .header);
 	ledger->seen_lost_samples = lost_count;
 	if (ledger->stackless_count)
-		ledger_note(ledger, "profcore fell behind, so some allocations count under [no stack]; raise --heap-interval");
+		ledger_note(
+			ledger,
+			"profcore fell behind, so some allocations count under [no stack]; raise --heap-interval");
 	if (ledger->thinned_count)
-		ledger_note(ledger, "profcore fell behind, and took fewer samples of the heap for a time. The sums are "
-		                    "still unbiased, but less precise than they say; raise --heap-interval");
+		ledger_note(ledger,
+		            "profcore fell behind, and took fewer samples of the heap for a time. The sums are "
+		            "still unbiased, but less precise than they say; raise --heap-interval");
 	ledger->stackless_count = ledger->thinned_count = 0;
 }
 

@@ -27,8 +27,9 @@ struct heap {
 static bool check_target(const pc_recording *recording, pc_error *error)
 {
 	if (recording->target != PC_TARGET_LAUNCH)
-		return fail(error, "--heap has to load a library as the program starts, so it cannot attach. Start the "
-		                   "program with `profcore --heap COMMAND`; for one that is running, " PAGE_FAULTS);
+		return fail(error,
+		            "--heap has to load a library as the program starts, so it cannot attach. Start the "
+		            "program with `profcore --heap COMMAND`; for one that is running, " PAGE_FAULTS);
 	struct program_traits traits = program_examine(recording->program, true);
 	const char *obstacle = program_obstacle(&traits);
 	if (traits.is_go)
@@ -37,13 +38,17 @@ static bool check_target(const pc_recording *recording, pc_error *error)
 		            "runtime/pprof, and open it with `profcore load`",
 		            traits.name);
 	if (obstacle)
-		return fail(error, "%s is %s, so --heap cannot load its library into it. %s; or " PAGE_FAULTS, traits.name,
-		            obstacle, traits.is_foreign ? "Use a 64-bit build for this CPU" : traits.is_static ? "Link it dynamically" : "Run a plain copy of it");
+		return fail(error, "%s is %s, so --heap cannot load its library into it. %s; or " PAGE_FAULTS,
+		            traits.name, obstacle,
+		            traits.is_foreign  ? "Use a 64-bit build for this CPU"
+		            : traits.is_static ? "Link it dynamically"
+		                               : "Run a plain copy of it");
 	if (traits.defines_malloc)
-		return fail(error,
-		            "%s has an allocator linked into it, whose calls --heap cannot see. Link that as a shared "
-		            "library, or open its own heap profile with `profcore load`; or " PAGE_FAULTS,
-		            traits.name);
+		return fail(
+			error,
+			"%s has an allocator linked into it, whose calls --heap cannot see. Link that as a shared "
+			"library, or open its own heap profile with `profcore load`; or " PAGE_FAULTS,
+			traits.name);
 	return true;
 }
 
@@ -52,10 +57,11 @@ static void note_absentees(struct heap *heap, uint64_t before_ns)
 	SCOPED(buffer) names = {0};
 	absentees_collect(&heap->absentees, before_ns, &names);
 	if (names.size)
-		ledger_note(&heap->ledger,
-		            "the heap profile lacks %s: a program does not load the library if it is static or setuid, "
-		            "or starts as another user, in a sandbox or with a cleared environment",
-		            buffer_text(&names));
+		ledger_note(
+			&heap->ledger,
+			"the heap profile lacks %s: a program does not load the library if it is static or setuid, "
+			"or starts as another user, in a sandbox or with a cleared environment",
+			buffer_text(&names));
 }
 
 static void read_channel(void *context)
@@ -87,14 +93,16 @@ static bool set_up(struct heap *heap, const pc_recording *recording, pc_error *e
 	if (!check_target(recording, error) || !channel_init(channel, error) ||
 	    !channel_preload(channel, recording, "heap", "PROFCORE_HEAP", error))
 		return false;
-	channel->memory->interval = ledger->interval = (uint64_t)heap->host->option_number(heap->host, "interval");
+	channel->memory->interval = ledger->interval =
+		(uint64_t)heap->host->option_number(heap->host, "interval");
 	channel->memory->stack_limit = (uint64_t)heap->host->option_number(heap->host, "stack_limit");
 	channel->memory->waits_for_room = ledger->interval < PRECISE_INTERVAL;
 	beat(heap);
 	// The timeline shows who held the peak, but has a row for each sample.
 	if (ledger->interval >= PRECISE_INTERVAL)
-		recording->sink->emit(recording->sink,
-		                      &(pc_run_event){PC_EVENT(pc_run_event, PC_EVENT_RUN, 0), PC_RUN_KEEP_TIMELINE}.header);
+		recording->sink->emit(
+			recording->sink,
+			&(pc_run_event){PC_EVENT(pc_run_event, PC_EVENT_RUN, 0), PC_RUN_KEEP_TIMELINE}.header);
 	ledger->greet = absentees_see_hello;
 	ledger->greet_context = &heap->absentees;
 	ledger_init(ledger, heap->host, recording->sink);

@@ -5,8 +5,9 @@ static uint32_t start(void *host, const pc_recording *recording, pc_error *error
 {
 	if (!heap_is_wanted(host))
 		return PC_START_DECLINED;
-	error_set(error, "--heap works only on Linux, on x86-64 and arm64. Here, let jemalloc or gperftools write "
-	                 "a heap profile, and open it with `profcore load`");
+	error_set(error,
+	          "--heap works only on Linux, on x86-64 and arm64. Here, let jemalloc or gperftools write "
+	          "a heap profile, and open it with `profcore load`");
 	return PC_START_FAILED;
 }
 

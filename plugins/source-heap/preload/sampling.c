@@ -99,7 +99,8 @@ static uint32_t choose_thinning(void)
 	const struct channel_memory *channel = preload_channel;
 	const uint32_t free_share = CHANNEL_BLOCKS / 3, step = CHANNEL_BLOCKS / 32;
 	uint32_t in_use = channel->block_pool.in_use;
-	return in_use < free_share || channel->waits_for_room ? 0 : MIN((in_use - free_share) / step, MOST_THINNING);
+	return in_use < free_share || channel->waits_for_room ? 0
+	                                                      : MIN((in_use - free_share) / step, MOST_THINNING);
 }
 
 static void report(void *block, size_t size, struct stack_head *head)
@@ -115,9 +116,8 @@ static void report(void *block, size_t size, struct stack_head *head)
 		return;
 	}
 	preload_update_maps();
-	struct letter letter = {
-		.message = {.type = MESSAGE_ALLOCATION,
-	                .block = {(uint64_t)block, size, ++sampled->last_serial, thinning}}};
+	struct letter letter = {.message = {.type = MESSAGE_ALLOCATION,
+	                                    .block = {(uint64_t)block, size, ++sampled->last_serial, thinning}}};
 	letter_add_stack(&letter, head);
 	if (letter_send(&letter))
 		remember(block);

@@ -51,7 +51,8 @@ static inline uint32_t address_hash(const void *block)
 
 static inline bool may_be_sampled(const void *block)
 {
-	return __builtin_expect(atomic_load_explicit(&sampled_filter[address_hash(block)], memory_order_relaxed), 0);
+	return __builtin_expect(atomic_load_explicit(&sampled_filter[address_hash(block)], memory_order_relaxed),
+	                        0);
 }
 
 // Before the allocator gets the block back, as another thread may then be given the same address.

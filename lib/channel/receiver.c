@@ -63,6 +63,14 @@ static bool has_region(const struct sender *sender, const struct code_region *re
 	       same->inode == region->inode && text_equal(same->path, region->path);
 }
 
+static bool may_replace_file(const struct sender *sender, const struct code_region *region)
+{
+	vec_each (old, &sender->regions)
+		if (old->inode && old->start < region->end && region->start < old->end)
+			return true;
+	return !sender->regions.count;
+}
+
 static void take_maps(struct receiver *receiver, struct sender *sender, uint64_t time_ns, struct span body)
 {
 	AUTO_FREE char *text = text_copy_n((const char *)body.data, body.size);
@@ -86,9 +94,11 @@ static void take_maps(struct receiver *receiver, struct sender *sender, uint64_t
 	vec_each (region, &fresh.regions) {
 		if (has_region(sender, region))
 			continue;
+		region->replaces_file = code_region_is_anonymous(region) && may_replace_file(sender, region);
 		pc_mapping_event added = code_files_describe(receiver->files, region, time_ns);
 		added.pid = sender->pid;
 		emit(receiver, &added.header);
+		code_files_release(receiver->files);
 		sender->maps_patience_ns = 0;
 	}
 	forget_regions(sender);

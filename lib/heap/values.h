@@ -20,7 +20,8 @@
 #define HEAP_META_RESIDENT_PROCESS "heap_resident_process"
 
 enum {
-	HEAP_VALUE_COUNT = 4
+	HEAP_FIRST_LIVE_VALUE = 2,
+	HEAP_VALUE_COUNT = 4,
 };
 
 struct heap_amount {
@@ -36,16 +37,17 @@ static inline void heap_fill_values(pc_value values[HEAP_VALUE_COUNT], struct he
 	values[3] = (pc_value){HEAP_INUSE_SPACE, "bytes", live.bytes};
 }
 
-// From the value at `first` on: 2 leaves out the allocated ones.
+// From the value at `first` on.
 static inline void heap_describe_values(pc_sink *sink, size_t first, int64_t interval)
 {
 	pc_value values[HEAP_VALUE_COUNT];
 	heap_fill_values(values, (struct heap_amount){0}, (struct heap_amount){0});
 	for (size_t i = first; i < HEAP_VALUE_COUNT; i++) {
-		pc_value_event event = {PC_EVENT(pc_value_event, PC_EVENT_VALUE, 0),
-		                        values[i].name,
-		                        values[i].unit,
-		                        {i >= 2 ? PC_VALUE_LEVEL : 0, interval, "space", "bytes"}};
+		pc_value_event event = {
+			PC_EVENT(pc_value_event, PC_EVENT_VALUE, 0),
+			values[i].name,
+			values[i].unit,
+			{i >= HEAP_FIRST_LIVE_VALUE ? PC_VALUE_LEVEL : 0, interval, "space", "bytes"}};
 		sink->emit(sink, &event.header);
 	}
 }

@@ -5,7 +5,7 @@
 #include "heap/values.h"
 
 // They allocate only on behalf of their callers.
-static bool is_allocator(const char *name)
+static bool is_allocator(const char *name, const char *module)
 {
 	static const char *const patterns[] = {
 		"malloc",
@@ -26,15 +26,11 @@ static bool is_allocator(const char *name)
 		"PyMem_*alloc",
 		"_PyObject_*alloc",
 		"PyObject_*alloc",
-		"prof_*",
-		"je_*",
-		"imalloc*",
-		"tc_*",
 	};
 	for (size_t i = 0; i < COUNT_OF(patterns); i++)
 		if (text_matches(name, patterns[i]))
 			return true;
-	return false;
+	return text_starts_with(module, "libjemalloc") || text_starts_with(module, "libtcmalloc");
 }
 
 static struct site site_of_stack(const pc_profile *profile, uint32_t stack)
@@ -43,9 +39,10 @@ static struct site site_of_stack(const pc_profile *profile, uint32_t stack)
 	size_t depth = 0;
 	for (; stack != PC_NO_ROW; stack = profile->stacks[stack].parent) {
 		const pc_frame_row *frame = &profile->frames[profile->stacks[stack].frame];
+		const char *module = frame->module == PC_NO_ROW ? "" : profile->modules[frame->module]->name;
 		for (uint32_t line = frame->line_count; line--;) {
 			const char *name = profile->functions[profile->lines[frame->first_line + line].function].name;
-			if (depth || !is_allocator(name) || (!line && profile->stacks[stack].parent == PC_NO_ROW))
+			if (depth || !is_allocator(name, module) || (!line && profile->stacks[stack].parent == PC_NO_ROW))
 				site.names[depth++] = name;
 			if (depth == SITE_DEPTH)
 				return site;

@@ -62,6 +62,15 @@ static void *new_without_next(const char *name, const void *caller, size_t size,
 	return own ? own(size, second, third) : NULL;
 }
 
+// Some of these call the malloc family after all, which then counts the block. Suspending that will not do
+// here, as an exception would skip the resuming.
+static void *counted_new(new_fn *next, size_t size, size_t second, size_t third)
+{
+	uint64_t left = bytes_to_sample, takes = take_count;
+	void *block = next(size, second, third);
+	return left == bytes_to_sample && takes == take_count ? sampling_count(block, size) : block;
+}
+
 #define DEFINE_NEW(symbol, alignment) \
 	static struct operator_entry entry##symbol = {#symbol}; \
 	EXPORTED new_fn symbol; \
@@ -70,8 +79,8 @@ static void *new_without_next(const char *name, const void *caller, size_t size,
 		if (__builtin_expect(!entry##symbol.next, 0) && (!allocator_find() || !entry##symbol.next)) \
 			return new_without_next(#symbol, __builtin_return_address(0), size, alignment, second, third); \
 		new_fn *next = entry##symbol.next; \
-		if (entry##symbol.is_allocators_own && !sampling_passes(size)) \
-			return sampling_take(next(size, second, third), size); \
+		if (entry##symbol.is_allocators_own) \
+			return counted_new(next, size, second, third); \
 		return next(size, second, third); \
 	}
 

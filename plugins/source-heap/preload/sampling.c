@@ -16,7 +16,7 @@ const int preload_signal = 0;
 // With --backend timer, that library has to tell of a new process before we do.
 void profcore_timer_join(void) __attribute__((weak, visibility("default")));
 
-THREAD_LOCAL uint64_t bytes_to_sample;
+THREAD_LOCAL uint64_t bytes_to_sample, take_count;
 _Atomic uint8_t sampled_filter[1 << FILTER_BITS];
 
 // A forked child starts with none: what it inherits stays in its parent's account.
@@ -135,6 +135,7 @@ static bool join(void)
 void *sampling_take(void *block, size_t size)
 {
 	uint64_t left = sampling_suspend();
+	take_count++;
 	if (!join()) {
 		bool is_over = has_started && (!sampled || preload_channel->is_closed);
 		sampling_resume(is_over ? UINT64_MAX : 0);

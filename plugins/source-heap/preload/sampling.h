@@ -10,6 +10,8 @@ enum {
 
 // How many more bytes this thread may allocate before its next sample.
 extern THREAD_LOCAL uint64_t bytes_to_sample;
+// How often it has called sampling_take.
+extern THREAD_LOCAL uint64_t take_count;
 // By hash: not zero if a sampled block may have such an address.
 extern _Atomic uint8_t sampled_filter[1 << FILTER_BITS];
 

@@ -87,7 +87,7 @@ static NOINLINE void with_own_sigprof(void)
 }
 static NOINLINE void after_cancel_and_setuid(void)
 {
-	work(100);
+	work(101); /* or the compiler would merge the two */
 	KEEP_FRAME();
 }
 static void *sleeper(void *unused)
@@ -192,8 +192,8 @@ int main(int argc, char **argv)
 	if (argc == 2 && !strcmp(argv[1], #name)) \
 		name();
 	MODE(brief)
-	MODE(forks) MODE(spawns) MODE(threads) MODE(execs) MODE(signals) MODE(calls) MODE(signal_stack)
-		MODE(confined) MODE(steady) MODE(waiting)
-			printf("%.0f\n", ms_of(RUSAGE_SELF) + ms_of(RUSAGE_CHILDREN));
+	MODE(forks)
+	MODE(spawns) MODE(threads) MODE(execs) MODE(signals) MODE(calls) MODE(signal_stack) MODE(confined)
+		MODE(steady) MODE(waiting) printf("%.0f\n", ms_of(RUSAGE_SELF) + ms_of(RUSAGE_CHILDREN));
 	return 0;
 }

@@ -1,7 +1,7 @@
 // The CPU profile of gperftools, described in its docs/cpuprofile-fileformat.html. It is made of words
 // of the recording machine: a header, records of "count, depth, addresses", a trailer, and then text.
 #include "base/cursor.h"
-#include "maps.h"
+#include "importing/maps.h"
 #include "os/file.h"
 
 enum {
@@ -92,25 +92,6 @@ static bool is_signal_trampoline(pc_sink *sink, uint64_t abs_addr)
 	       text_starts_with(name, "libc.so") || text_equal(name, "[vdso]");
 }
 
-static void emit_mappings(const struct maps *maps, struct binaries *binaries, pc_sink *sink)
-{
-	if (maps->program)
-		emit_process_name(sink, PID, text_file_name(maps->program));
-	// The best come last, and are the ones to judge a file by.
-	for (size_t i = maps->mappings.count; i-- > 0;)
-		if (!path_is_anonymous(maps->mappings.items[i].path))
-			binaries_describe(binaries, &maps->mappings.items[i], &(pc_mapping_event){0});
-	vec_each (mapping, &maps->mappings) {
-		pc_mapping_event event;
-		if (path_is_anonymous(mapping->path))
-			continue;
-		binaries_describe(binaries, mapping, &event);
-		event.pid = PID;
-		sink->emit(sink, &event.header);
-	}
-	binaries_finish(binaries);
-}
-
 static void emit_samples(struct words words, uint64_t period_ns, uint64_t trampoline, pc_sink *sink)
 {
 	SCOPED(frame_list) frames = {0};
@@ -157,7 +138,7 @@ static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)
 	SCOPED(binaries) binaries = binaries_of(self, sink, input);
 	if (!maps_read(&maps, cursor_span(&rest.cursor, cursor_left(&rest.cursor)), sink, error))
 		return false;
-	emit_mappings(&maps, &binaries, sink);
+	maps_emit(&maps, &binaries, sink, PID);
 	emit_samples(records, period_ns, is_signal_trampoline(sink, common_caller) ? common_caller : 0, sink);
 	return true;
 }

@@ -11,4 +11,6 @@ struct maps {
 };
 
 bool maps_read(struct maps *maps, struct span text, pc_sink *sink, pc_error *error);
+// Names the process too.
+void maps_emit(const struct maps *maps, struct binaries *binaries, pc_sink *sink, uint64_t pid);
 void maps_deinit(struct maps *maps);

@@ -1,4 +1,4 @@
-#include "maps.h"
+#include "importing/maps.h"
 
 #include "lines/lines.h"
 #include "lines/scan.h"
@@ -96,4 +96,23 @@ bool maps_read(struct maps *maps, struct span text, pc_sink *sink, pc_error *err
 	vec_sort(&maps->mappings, compare_worth);
 	lines.is_appendix = true;
 	return lines_finish(&lines, sink, error);
+}
+
+void maps_emit(const struct maps *maps, struct binaries *binaries, pc_sink *sink, uint64_t pid)
+{
+	if (maps->program)
+		emit_process_name(sink, pid, text_file_name(maps->program));
+	// The best come last, and are the ones to judge a file by.
+	for (size_t i = maps->mappings.count; i-- > 0;)
+		if (!path_is_anonymous(maps->mappings.items[i].path))
+			binaries_describe(binaries, &maps->mappings.items[i], &(pc_mapping_event){0});
+	vec_each (mapping, &maps->mappings) {
+		pc_mapping_event event;
+		if (path_is_anonymous(mapping->path))
+			continue;
+		binaries_describe(binaries, mapping, &event);
+		event.pid = pid;
+		sink->emit(sink, &event.header);
+	}
+	binaries_finish(binaries);
 }

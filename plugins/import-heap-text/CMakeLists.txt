@@ -1,0 +1,1 @@
+profcore_plugin(import-heap-text LINK importing m)

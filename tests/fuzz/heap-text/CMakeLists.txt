@@ -1,0 +1,1 @@
+profcore_importer_fuzzer(import-heap-text)

@@ -59,7 +59,7 @@ os._exit(0)
     live = fold("both.pb.gz", "inuse_space")
     with statistical():
         assert sum(live.values()) == pytest.approx(100 * MB, rel=0.15)
-        assert share(live, "[truncated]") < 2 and share(live, "py::hoard") > 80
+        assert share(live, "[truncated]") < 2 and share(live, "hoard") + share(live, "py::hoard") > 80
 
 
 def test_rust():

@@ -108,7 +108,8 @@ NAMED_LEAK(in_parent, 10 * MB)
 NAMED_LEAK(in_child, 20 * MB)
 NAMED_LEAK(after_exec, 30 * MB)
 NAMED_LEAK(in_raw_child, 40 * MB)
-NAMED_LEAK(after_closing, 50 * MB) NAMED_LEAK(on_coroutine, 60 * MB)
+NAMED_LEAK(after_closing, 50 * MB)
+NAMED_LEAK(on_coroutine, 60 * MB)
 
 	static void children(void)
 {
@@ -265,6 +266,7 @@ int main(int argc, char **argv)
 	MODE(children)
 	MODE(after_exec)
 	MODE(unchanged)
-	MODE(threads) MODE(coroutine) MODE(confined) MODE(peak) MODE(unexplained) MODE(many_frees) MODE(flood)
-		MODE(steps) MODE(scribble) return 2;
+	MODE(threads)
+	MODE(coroutine) MODE(confined) MODE(peak) MODE(unexplained) MODE(many_frees) MODE(flood) MODE(steps)
+		MODE(scribble) return 2;
 }

@@ -124,7 +124,8 @@ static uint32_t start(void *self, const pc_recording *recording, pc_error *error
 static void stop(void *self)
 {
 	struct heap *heap = self;
-	heap->ledger.receiver.channel.memory->is_closed = heap->is_stopping = true;
+	heap->ledger.receiver.channel.memory->is_closed = true;
+	heap->is_stopping = true;
 	thread_join(&heap->reader);
 	ledger_read(&heap->ledger);
 	note_absentees(heap, UINT64_MAX);

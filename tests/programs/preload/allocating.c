@@ -111,7 +111,7 @@ NAMED_LEAK(in_raw_child, 40 * MB)
 NAMED_LEAK(after_closing, 50 * MB)
 NAMED_LEAK(on_coroutine, 60 * MB)
 
-	static void children(void)
+static void children(void)
 {
 	in_parent();
 	void *inherited = kept;
@@ -267,6 +267,7 @@ int main(int argc, char **argv)
 	MODE(after_exec)
 	MODE(unchanged)
 	MODE(threads)
-	MODE(coroutine) MODE(confined) MODE(peak) MODE(unexplained) MODE(many_frees) MODE(flood) MODE(steps)
+	MODE(coroutine)
+	MODE(confined) MODE(peak) MODE(unexplained) MODE(many_frees) MODE(flood) MODE(steps)
 		MODE(scribble) return 2;
 }

@@ -1,5 +1,5 @@
-// Reads an INI as people save it. inih splits keys from values. It is fed one line at a time, because
-// it cuts long lines, joins indented ones and says nothing of empty sections.
+// Reads an INI as people save it. inih parses it, from lines that give_line has tidied, since inih would join
+// indented lines, cut long ones, and say nothing of a section without keys.
 #include "settings.h"
 
 #include "base/text.h"
@@ -7,14 +7,20 @@
 #include <ini.h>
 
 enum {
-	LARGEST_INI = 16 << 20,
-	KEY_ROOM = 120
+	LARGEST_INI = 16 << 20
 };
 
 struct ini_reader {
+	const char *path, *rest;
 	struct arena *arena;
+	assignments *list;
+	size_t line_number;
+	char *line;         // the whole of the one that inih has
+	bool after_heading; // inih is to get an empty key next, which makes it name the section
+	bool is_pending;    // inih has yet to make sense of the line
 	const char *section;
-	struct assignment *assignment;
+	pc_error *error;
+	bool has_failed;
 };
 
 // Takes off white space, and the no-break spaces that come with text pasted from a web page.
@@ -62,44 +68,71 @@ static bool clean_value(char **value, pc_error *error)
 	return true;
 }
 
-static int take_key(void *context, const char *section, const char *key, const char *value)
+static const char *tidy_section(struct arena *arena, const char *name, size_t length)
 {
-	struct ini_reader *reader = context;
-	reader->assignment->key = trim(arena_text(reader->arena, key));
-	return value != NULL;
-}
-
-static bool parse_heading(struct ini_reader *reader, char *line, pc_error *error)
-{
-	char *end = strchr(line, ']');
-	if (!end || !is_comment(end + 1))
-		return fail(error, "expected [SECTION] alone on its line");
-	*end = '\0';
-	char *colon = strchr(line, ':');
+	char *copy = arena_text_n(arena, name, length), *colon = strchr(copy, ':');
 	if (colon)
 		*colon = '\0';
+	return arena_format(arena, "%s%s%s", trim(copy), colon ? ":" : "", colon ? trim(colon + 1) : "");
+}
+
+static bool take_heading(struct ini_reader *reader, const char *section)
+{
+	const char *end = strchr(reader->line, ']');
+	if (!end || !is_comment(end + 1))
+		return fail(reader->error, "expected [SECTION] alone on its line");
+	// inih keeps only the start of a long name.
+	size_t length = (size_t)(end - reader->line - 1);
 	reader->section =
-		arena_format(reader->arena, "%s%s%s", trim(line + 1), colon ? ":" : "", colon ? trim(colon + 1) : "");
+		tidy_section(reader->arena, strlen(section) == length ? section : reader->line + 1, length);
 	return true;
 }
 
-static bool parse_line(struct ini_reader *reader, char *line, pc_error *error)
+static bool take_key(struct ini_reader *reader, struct assignment *assignment, const char *key)
 {
-	if (line[0] == '[')
-		return parse_heading(reader, line, error);
-	// inih sees the line up to its separator, so the value may be any length and hold any sign.
-	size_t key_length = strcspn(line, "=:");
-	AUTO_FREE char *head = text_copy_n(line, MIN(key_length + (line[key_length] != '\0'), KEY_ROOM));
-	if (ini_parse_string(head, take_key, reader) != 0 || !reader->assignment->key || !line[key_length])
-		return fail(error, "expected KEY = VALUE, [SECTION] or a comment");
+	assignment->key = trim(arena_text(reader->arena, key));
 	if (!reader->section)
-		return fail(error, "%s stands before any section; put a heading such as [record] above it",
-		            reader->assignment->key);
-	char *value = line + key_length + 1;
-	if (!clean_value(&value, error))
+		return fail(reader->error, "%s stands before any section; put a heading such as [record] above it",
+		            assignment->key);
+	// From the whole line, as a value may be of any length, and may hold a semicolon between quotes.
+	char *whole = reader->line + strcspn(reader->line, "=:") + 1;
+	if (!clean_value(&whole, reader->error))
 		return false;
-	reader->assignment->value = arena_text(reader->arena, value);
+	assignment->value = whole;
 	return true;
+}
+
+static int take_entry(void *context, const char *section, const char *key, const char *value)
+{
+	struct ini_reader *reader = context;
+	struct assignment assignment = {
+		.place = arena_format(reader->arena, "%s:%zu", reader->path, reader->line_number),
+		.origin = ORIGIN_INI};
+	reader->is_pending = !value;
+	reader->has_failed = value && !(reader->line[0] == '[' ? take_heading(reader, section)
+	                                                       : take_key(reader, &assignment, key));
+	assignment.section = reader->section;
+	vec_push(reader->list, assignment);
+	return true;
+}
+
+static char *give_line(char *room, int size, void *context)
+{
+	struct ini_reader *reader = context;
+	const char *text = "=";
+	if (!reader->after_heading) {
+		if (!*reader->rest || reader->is_pending || reader->has_failed)
+			return NULL;
+		char *line = arena_text_n(reader->arena, reader->rest, strcspn(reader->rest, "\r\n"));
+		reader->rest += strlen(line);
+		reader->rest += text_starts_with(reader->rest, "\r\n") ? 2 : *reader->rest != '\0';
+		reader->line_number++;
+		text = reader->line = trim(line);
+		reader->is_pending = !is_comment(text);
+	}
+	reader->after_heading = text[0] == '[';
+	snprintf(room, (size_t)size, "%.*s\n", size - 2, text);
+	return room;
 }
 
 bool ini_read(const char *path, struct arena *arena, assignments *list, pc_error *error)
@@ -109,22 +142,10 @@ bool ini_read(const char *path, struct arena *arena, assignments *list, pc_error
 		return false;
 	if (strlen(buffer_text(&text)) != text.size)
 		return fail(error, "%s is not a text file; -c takes an INI such as `profcore config` prints", path);
-	struct ini_reader reader = {arena};
-	size_t number = 1;
-	for (const char *at = buffer_text(&text); *at; number++) {
-		AUTO_FREE char *raw_line = text_copy_n(at, strcspn(at, "\r\n"));
-		at += strlen(raw_line);
-		at += text_starts_with(at, "\r\n") ? 2 : *at != '\0';
-		char *line = trim(raw_line);
-		if (is_comment(line))
-			continue;
-		struct assignment assignment = {.place = arena_format(arena, "%s:%zu", path, number),
-		                                .origin = ORIGIN_INI};
-		reader.assignment = &assignment;
-		if (!parse_line(&reader, line, error))
-			return fail_within(error, "%s", assignment.place);
-		assignment.section = reader.section;
-		vec_push(list, assignment);
-	}
-	return true;
+	struct ini_reader reader = {path, buffer_text(&text), arena, list, .error = error};
+	ini_parse_stream(give_line, &reader, take_entry, &reader);
+	if (reader.is_pending)
+		error_set(error, "expected KEY = VALUE, [SECTION] or a comment");
+	return (!reader.is_pending && !reader.has_failed) ||
+	       fail_within(error, "%s:%zu", path, reader.line_number);
 }

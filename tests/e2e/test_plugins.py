@@ -1,12 +1,14 @@
 """Other people's plugins: faulty ones, old ones, and the examples built on an installation."""
 import csv
+import os
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, SANITIZED, compile_c, fold, profcore, run, share, tool
+from harness import BUILD, ROOT, SANITIZED, compile_c, fold, profcore, run, share, statistical, tool
+from readers import read_pprof
 
 
 def build_faulty(fault):
@@ -49,7 +51,50 @@ def test_check_says_what_is_broken(fault, words):
 
 def test_bundled_plugins_pass_the_check():
     for path in (BUILD / "lib/profcore").glob("*.so"):
-        profcore("plugins", "--check", path, "--set", "output-pyroscope.url=http://127.0.0.1:9")
+        profcore("plugins", "--check", path, "--set", "output-pyroscope.url=http://127.0.0.1:9",
+                 "--set", "output-otlp-push.url=http://127.0.0.1:9")
+
+
+def build_authored(*flags, name="command-try"):
+    Path("plugins").mkdir(exist_ok=True)
+    return compile_c("plugins/authored.c", f"plugins/{name}.so", "-shared", "-fPIC", *flags)
+
+
+def test_a_commands_failure_and_its_folder_after_its_name():
+    build_authored()
+    assert "no key in the lock" in profcore("try", "--plugin-dir", "plugins", status=125).stderr
+    assert profcore("try", "missing.pb", "--plugin-dir=plugins").stdout == "hello\n"
+    assert profcore("-q", "echo", "--plugin-dir", "plugins").stdout == "--plugin-dir plugins\n"
+
+
+def test_a_manifest_gives_way_to_a_rebuilt_plugin_of_the_same_size():
+    path = build_authored()
+    profcore("plugins", "--manifest", path)
+    before = path.stat()
+    assert build_authored('-DGREETING="howdy"').stat().st_size == before.st_size
+    os.utime(path, ns=(0, before.st_mtime_ns - 10**9))
+    assert profcore("--plugin-dir", "plugins", "try", "x").stdout == "howdy\n"
+
+
+def test_an_unresolved_symbol_is_named_and_cancels_no_other_output():
+    build_authored("-DUNRESOLVED", "-Wl,-z,lazy", name="output-faulty")
+    assert "no_such_function" in convert_with_faulty(125)
+
+
+def test_a_backend_with_only_a_value_of_its_own():
+    build_authored("-DKIND=PC_BACKEND,&backend", '-DNAME="backend-own"', name="backend-own")
+    said = profcore("--plugin-dir", "plugins", "--backend", "own", "-a", "-o", "p.folded", "-o", "p.json").stderr
+    assert Path("p.folded").read_text() == "send 7\n" and fold("p.json") == {("send",): 7} and "send" in said
+
+
+def test_from_and_to_count_from_the_start_of_a_continuous_recording():
+    profcore("--every", "200ms", "--from", "300ms", "--to", "700ms", "-d", "1", "--kill", "-o", "w.pb",
+             "sh", "-c", "while :; do :; done", status=None)
+    windows = {path.name: read_pprof(path) for path in Path().glob("w-*.pb")}
+    with statistical():
+        assert {name: window.duration_ns // 10**6 for name, window in windows.items()} == {
+            "w-2.pb": 100, "w-3.pb": 200, "w-4.pb": 100}
+        assert all(window.total("cpu") for window in windows.values())
 
 
 def test_secrets_stay_out_of_config():
@@ -87,10 +132,12 @@ def installed(session_folder):
 def test_the_examples_on_an_installation(installed, workloads):
     run(ROOT / "scripts/try-examples", installed, workloads / "split")
     rows = {row["function"]: row for row in csv.DictReader(Path("output-csv/functions.csv").open())}
-    assert float(rows["burn"]["percent"]) > 80 and rows["burn"]["module"] == "split"
+    assert rows["burn"]["module"] == "split"
     assert "sleeping" in Path("backend-wchan/states.folded").read_text()
     profcore("import", "symbol-nm/named.folded", "-o", "p.pb")
-    assert share(fold("p.pb"), "main", "thirty") == pytest.approx(30, abs=3)
+    with statistical():
+        assert float(rows["burn"]["percent"]) > 80
+        assert share(fold("p.pb"), "main", "thirty") == pytest.approx(30, abs=3)
 
 
 def test_pkg_config_man_page_and_completion(installed):

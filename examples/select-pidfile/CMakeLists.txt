@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(select-pidfile C)
+set(CMAKE_C_STANDARD 11)
+
+find_package(profcore REQUIRED)
+profcore_add_plugin(select-pidfile select-pidfile.c)

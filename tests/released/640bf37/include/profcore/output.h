@@ -1,0 +1,64 @@
+/* Outputs write or send finished profiles, listeners follow a run as it happens, and viewers show
+ * the result. One that fails cancels no other. */
+#ifndef PROFCORE_OUTPUT_H
+#define PROFCORE_OUTPUT_H
+
+#include "profile.h"
+
+#define PC_OUTPUT "profcore.output/1"
+#define PC_LISTENER "profcore.listener/1"
+#define PC_VIEWER "profcore.viewer/1"
+
+typedef struct pc_writer pc_writer;
+
+/* A buffered file. The core remembers and reports a failure, so there is nothing to check. It
+ * compresses a file whose name ends in ".gz". */
+struct pc_writer {
+	uint32_t size;
+	uint32_t reserved;
+	const char *path; /* its ending tells which of the plugin's extensions was asked for */
+	void (*write)(pc_writer *writer, const void *bytes, size_t length);
+	void (*print)(pc_writer *writer, const char *format, ...);
+	/* Asks for gzip whatever the name. Call it before the first byte. */
+	void (*compress)(pc_writer *writer);
+	/* Puts what a listener has written on the disk. */
+	void (*sync)(pc_writer *writer);
+};
+
+enum pc_output_flags {
+	PC_OUTPUT_TIMELINE = 1 << 0, /* wants each sample's time, markers and counters */
+};
+
+typedef struct pc_output {
+	uint32_t size;
+	uint32_t flags; /* pc_output_flags */
+	/* Once for each window, on any thread, one call at a time. The file appears whole, and only if
+	 * this succeeds. `writer` is NULL for a plugin without extensions. */
+	bool (*write)(void *self, const pc_profile *profile, pc_writer *writer, pc_error *error);
+} pc_output;
+
+/* All but start are optional. */
+typedef struct pc_listener {
+	uint32_t size;
+	uint32_t reserved;
+	/* Before the recording starts, on the main thread. `writer` appends to the file in place and
+	 * lasts until stop returns; it is NULL for a plugin without extensions. */
+	bool (*start)(void *self, pc_writer *writer, pc_error *error);
+	/* Each event before symbols and filters, on the thread that drains the rings: be quick. Skip
+	 * types that you do not know. Locations last for the whole run. */
+	void (*event)(void *self, const pc_event *event);
+	/* At least four times a second, on that same thread. */
+	void (*tick)(void *self);
+	/* After the last event, on the main thread. */
+	bool (*stop)(void *self, pc_error *error);
+} pc_listener;
+
+typedef struct pc_viewer {
+	uint32_t size;
+	uint32_t reserved;
+	/* Runs on the main thread until pc_host.interrupted. `path` is a file just written with one of
+	 * the plugin's extensions, or NULL, and then pc_host.render makes the bytes. */
+	bool (*serve)(void *self, const pc_profile *profile, const char *path, pc_error *error);
+} pc_viewer;
+
+#endif

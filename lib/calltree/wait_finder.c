@@ -80,12 +80,13 @@ static void mark_python_lock(struct path *path)
 static void read_path(struct path *path, struct wait_finder *finder, uint32_t stack)
 {
 	path->count = 0;
-	for (struct stack_walk walk = {finder->functions, stack};
-	     path->count < MOST_FRAMES_READ && stack_walk_next(&walk);) {
+	struct stack_walk walk = {finder->functions, stack};
+	stack_walk_next(&walk); // no stack is empty
+	do {
 		struct step *step = &path->steps[path->count++];
 		*step = (struct step){walk.function, &finder->functions->items[walk.function],
 		                      *traits_of(finder, walk.function)};
-	}
+	} while (path->count < MOST_FRAMES_READ && stack_walk_next(&walk));
 	mark_python_lock(path);
 	// To a script, all native code is the system's.
 	for (size_t i = 0; finder->has_script[stack] && i < path->count; i++)

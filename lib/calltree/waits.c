@@ -44,6 +44,7 @@ static void collect_stays(stays *all, const struct functions *functions, const i
 	SCOPED(wait_finder) finder;
 	wait_finder_init(&finder, functions);
 	SCOPED(map) rows = {0}; // plus one
+	vec_reserve(all, profile->thread_count);
 	for (uint32_t i = 0; i < profile->sample_count; i++) {
 		const pc_sample_row *sample = &profile->samples[i];
 		if (amounts[i] <= 0)

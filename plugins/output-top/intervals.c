@@ -41,8 +41,8 @@ void intervals_init(struct intervals *intervals, const pc_host *host, uint64_t l
 bool intervals_start(struct intervals *intervals, pc_error *error)
 {
 	intervals->start_ns = clock_now_ns();
-	// The last first: it only sleeps, and so can be ended if the other fails to start.
-	for (size_t i = COUNT_OF(intervals->takers); i--;) {
+
+	for (size_t i = 0; i < COUNT_OF(intervals->takers); i++) {
 		struct taker *taker = &intervals->takers[i];
 		*taker = (struct taker){intervals, i};
 		if (!(taker->is_running = thread_start(&taker->thread, "capture", take_turns, taker, error)))

@@ -1,5 +1,5 @@
-// One profile after another from a live recording. A capture returns some time after its end, so two threads
-// take turns, and no sample falls between them.
+// One profile after another from a live recording. A capture returns some time after its end, as it looks up
+// symbols, so several threads take turns and no sample falls between them.
 #pragma once
 
 #include "base/vec.h"
@@ -14,7 +14,7 @@ struct intervals {
 		uint64_t next_number;
 		struct thread thread;
 		bool is_running;
-	} takers[2];
+	} takers[4];
 	struct mutex mutex;
 	struct condition changed;
 	VEC(const pc_profile *) finished;

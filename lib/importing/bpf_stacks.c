@@ -14,9 +14,10 @@ static const char *skip_address(const char *text)
 bool bpf_is_kernel_root(const char *text)
 {
 	static const char *const patterns[] = {
-		"entry_SYS*",     "asm_sysvec_*",       "asm_exc_*",        "asm_common_interrupt*",
-		"ret_from_fork*", "*_startup_64*",      "el0t_*",           "el0_sync*",
-		"__*_switched*",  "0xffff????????????", "ffff????????????*"};
+		"entry_SYS*",           "page_fault+*",       "page_fault",       "start_secondary*",
+		"x86_64_start_kernel*", "asm_sysvec_*",       "asm_exc_*",        "asm_common_interrupt*",
+		"ret_from_fork*",       "*_startup_64*",      "el0t_*",           "el0_sync*",
+		"__*_switched*",        "0xffff????????????", "ffff????????????*"};
 	for (size_t i = 0; i < COUNT_OF(patterns); i++)
 		if (text_matches(text, patterns[i]) || text_matches(skip_address(text), patterns[i]))
 			return true;
@@ -32,7 +33,8 @@ pc_frame bpf_frame(struct namer *namer, const char *text, bool is_kernel)
 	char *name = (char *)skip_address(key + 1), *file = (char *)scan_last(name, " (");
 	struct printed_frame printed = {name, .category = is_kernel ? PC_CATEGORY_KERNEL : PC_CATEGORY_USER};
 	if (file && (text_matches(file, " (/*)") || text_matches(file, " ([*])"))) {
-		file[strlen(file) - 1] = *file = 0;
+		file[strlen(file) - 1] = 0;
+		*file = 0;
 		printed.module = text_equal(file + 2, "[unknown]") ? NULL : file + 2;
 	}
 	// Some versions of bcc print Python's bytes as they are.

@@ -10,6 +10,10 @@
 //             json_skip(&json);
 //     return json_finish(&json, error);
 // Reading a value of another type than is there is a fault.
+//
+// cJSON is not used for profiles because it builds the whole tree first: for a .cpuprofile of 10 MB with
+// a million samples it took 170 MB and 0.3 s of CPU time, against 1 MB and 0.05 s here. It also keeps numbers
+// as doubles, which lose the last digits of large counts, and gives nothing of a file that is cut short.
 #pragma once
 
 #include "base/buffer.h"

@@ -121,6 +121,7 @@ static void read_line(struct reader *reader, const char *line)
 	size_t length;
 	int64_t value;
 	if (is_heading(line)) {
+		forget_entry(reader); // the compiler's warnings may be indented too
 		read_heading(reader, line);
 	} else if (text_matches(line, "WARNING: * stack traces *")) {
 		emit_note(reader->namer.sink, "bcc said: %s", line);

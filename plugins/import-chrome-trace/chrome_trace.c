@@ -126,6 +126,8 @@ static void read_event(struct trace *trace)
 	json_enter_object(&trace->json);
 	for (const char *key; (key = json_next_key(&trace->json));)
 		read_field(trace, &event, key);
+	// Samples are never passed over, whatever their event is called.
+	event.kind = event.kind == EVENT_OTHER && event.part.ticks.count ? EVENT_CHUNK : event.kind;
 	if (event.kind >= EVENT_WHOLE && !trace->json.failed) {
 		event.id = text_table_add(&trace->texts, buffer_text(&trace->id));
 		vec_push(&trace->events, event);

@@ -113,7 +113,9 @@ static void read_fact(struct reader *reader, struct jfr_value event)
 	} else if (text_equal(name, "jdk.JVMInformation")) {
 		const char *command = jfr_text(chunk, event, "javaArguments");
 		AUTO_FREE char *program = text_copy_n(command, strcspn(command, " "));
-		recording->pid = (uint32_t)jfr_number(chunk, event, "pid");
+		// It may come only in a later chunk, which is still of the same process.
+		if (recording->pid || !recording->sample_count)
+			recording->pid = (uint32_t)jfr_number(chunk, event, "pid");
 		emit_process_name(recording->sink, recording->pid, *program ? text_file_name(program) : "java");
 	} else if (text_equal(name, "jdk.CPUTimeSamplesLost")) {
 		emit_lost(recording->sink, (uint32_t)jfr_number(chunk, event, "lostSamples"),
@@ -298,7 +300,7 @@ void recording_finish(const struct recording *recording)
 {
 	static const enum value preferred[] = {WALL_SAMPLES, INUSE_SPACE, ALLOC_SPACE, MALLOC_SPACE, DELAY};
 	const char *name = NULL;
-	if (has_seen(recording, CPU_TIME))
+	if (has_seen(recording, CPU_TIME) || (recording->samples_cpu_time && recording->samples_wall_time))
 		name = PC_VALUE_CPU;
 	else if (has_seen(recording, EXECUTION))
 		name = PC_VALUE_SAMPLES;

@@ -68,7 +68,7 @@ static void decode_text(struct jfr_chunk *chunk, struct cursor *cursor, struct b
 		return;
 	}
 	struct span bytes = cursor_span(cursor, length);
-	bytes.size = out ? MIN(bytes.size, MAX_TEXT_SIZE) : 0;
+	bytes.size = out && bytes.data ? MIN(bytes.size, MAX_TEXT_SIZE) : 0;
 	for (size_t i = 0; encoding == TEXT_LATIN1 && i < bytes.size; i++)
 		utf8_add(out, bytes.data[i]);
 	if (encoding == TEXT_UTF8 && out)

@@ -17,7 +17,8 @@ def test_each_kind_of_the_jdk_s_events_has_its_own_value():
     assert imported.stacks == {WORK: 2, "[truncated];com.shop.Cart.work": 2}
     expected = {"native_samples": 2, "alloc_samples": 2, "alloc_space": 8192, "contentions": 4, "delay": 22000,
                 "parked": 1800000}
-    assert {name: imported.value(name) for name in expected} == {name: {WORK: total} for name, total in expected.items()}
+    for name, total in expected.items():
+        assert imported.value(name) == {WORK: total}
     assert [thread["name"] for thread in imported.threads()] == ["w\u00f6rker"]
 
 

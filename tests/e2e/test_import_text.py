@@ -43,7 +43,8 @@ def test_pasted_through_a_web_page(name):
 @pytest.mark.parametrize("name, before", [
     ("folded/plain", "main 1"), ("perf-script/default", "\t            1050"), ("pmcstat/graph", " 28.57%"),
     ("dtrace/kernel-and-user", " " * 16 + "3"), ("macos-sample/current", "    +   3"),
-    ("bcc/profile", "    encode"), ("bpftrace/ustack", "    load_table"), ("spindump/heavy", "    4   ???"), ("instruments/time", "250.00")])
+    ("bcc/profile", "    encode"), ("bpftrace/ustack", "    load_table"),
+    ("spindump/heavy", "    4   ???"), ("instruments/time", "250.00")])
 def test_lines_not_understood_are_counted_and_the_first_is_quoted(name, before):
     text = CASES[name].text
     number = text[:text.index("\n" + before)].count("\n") + 2

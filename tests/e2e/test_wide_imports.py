@@ -25,7 +25,8 @@ def nanoseconds(duration):
 
 def java_stack(event):
     trace = event["stackTrace"] or {"frames": [], "truncated": False}
-    names = [f"{frame['method']['type']['name'].replace('/', '.')}.{frame['method']['name']}" for frame in trace["frames"]]
+    names = [f"{frame['method']['type']['name'].replace('/', '.')}.{frame['method']['name']}"
+             for frame in trace["frames"]]
     return ";".join(["[truncated]"] * trace["truncated"] + (names[::-1] or ["[no stack]"]))
 
 
@@ -102,7 +103,8 @@ def test_bpftrace(keys):
     if run(tool("bpftrace"), "-e", "profile:hz:99 { exit(); } interval:ms:50 { exit(); }", status=None).returncode:
         pytest.skip("bpftrace cannot load a program here")
     script = f"profile:hz:499 /pid == cpid/ {{ @[{keys}] = count(); @total = count(); }}"
-    text = run(tool("bpftrace"), "-e", script, "-c", f"{tool('dd')} if=/dev/urandom of=/dev/null bs=1M count=100").stdout
+    work = f"{tool('dd')} if=/dev/urandom of=/dev/null bs=1M count=100"
+    text = run(tool("bpftrace"), "-e", script, "-c", work).stdout
     imported = Imported(text)
     assert imported.total() == int(re.search(r"@total: (\d+)", text)[1])
     assert "not understood" not in imported.messages

@@ -56,8 +56,8 @@ def metadata():
         marks = {"*": {"constantPool": "true"}, "[": {"dimension": 1}}.get(kind[0], {})
         return element("field", {"name": name, "class": IDS[kind.lstrip("*[")], **marks})
 
-    classes = [element("class", {"name": name, "id": IDS[name], **{"superType": "jdk.jfr.Event" for _ in {name} & {*EVENTS}}},
-                       [field(*pair) for pair in fields]) for name, fields in FIELDS.items()]
+    classes = [element("class", {"name": name, "id": IDS[name]}, [field(*pair) for pair in fields])
+               for name, fields in FIELDS.items()]
     root = element("root", {}, [element("metadata", {}, classes), element("region", {"gmtOffset": 0})])
     return event(0, bytes(3) + listed([text(value) for value in texts]) + root)
 
@@ -80,7 +80,8 @@ def chunk(*events):
 
     body = b"".join(event(IDS[name], encode(name, tuple(values))) for name, *values in events)
     constants = event(1, bytes(4) + listed([
-        number(IDS[kind]) + listed([number(key) + data for data, key in pool.items()]) for kind, pool in pools.items()]))
+        number(IDS[kind]) + listed([number(key) + data for data, key in pool.items()])
+        for kind, pool in pools.items()]))
     ends = [68 + len(body), 68 + len(body + constants)]
     header = struct.pack(">4sHH7QI", b"FLR", 2, 0, ends[1] + len(metadata()), *ends, 17 * 10**17, 10**9, 0, 10**6, 1)
     return header + body + constants + metadata()
@@ -106,6 +107,7 @@ def async_profiler_chunk():
     native = [(("", "vfs_read", "(Lk;)L;"), 0, "Kernel"), (("libc.so.6", "read", "()L;"), 0, "Native")]
     return chunk(
         ("jdk.ActiveSetting", 0, "event", "cpu"), ("jdk.ActiveSetting", 0, "interval", "0"),
-        ("jdk.ExecutionSample", 10, THREAD, (False, [*native, MAIN])), ("profiler.WallClockSample", 20, THREAD, STACK, 5),
+        ("jdk.ExecutionSample", 10, THREAD, (False, [*native, MAIN])),
+        ("profiler.WallClockSample", 20, THREAD, STACK, 5),
         ("jdk.ObjectAllocationInNewTLAB", 50, THREAD, STACK, "[B", 16, 4096),
         ("profiler.LiveObject", 60, THREAD, STACK, "[B", 16))

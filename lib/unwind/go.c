@@ -71,8 +71,7 @@ bool go_rule(const struct go_table *table, const struct objfile *file, const str
 	bool is_clone = is_named(&function, "clone");
 	if ((function.flags & FLAG_WRITES_SP) && !is_clone) {
 		// Once the stack is switched, the frame pointer is the only link to the goroutine's.
-		uint64_t size = site.rel_addr - function.start + 1;
-		if (site.is_return || !trace_from_start(file, cpu, function.start, size, site, rule)) {
+		if (site.is_return || !trace_from_start(&(struct trace){file, cpu}, function.start, 0, site, rule)) {
 			*rule = rule_of_record(cpu);
 			rule->flags |= depth ? 0 : RULE_CALLERS_RECORD;
 		}

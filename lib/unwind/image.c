@@ -13,10 +13,6 @@ enum {
 	COST_OF_A_TAIL_CALL = 64, // which bounds the recursion
 };
 
-struct function_bounds {
-	uint64_t start, size;
-};
-
 static struct span section_bytes(struct objfile *file, const char *name)
 {
 	struct objfile_section section;
@@ -43,7 +39,7 @@ bool image_init(struct image *image, const pc_host *host, const pc_module *modul
 		objfile_close(file);
 		return false;
 	}
-	*image = (struct image){host, module, file, cpu, starts_threads(module)};
+	*image = (struct image){host, module, file, cpu, starts_threads(module), .code = {file, cpu}};
 	cfi_init_eh_frame(&image->eh_frame, file);
 	if (cpu->word_size == 8)
 		image->go = go_table_find(file);
@@ -58,7 +54,7 @@ void image_deinit(struct image *image)
 {
 	cfi_deinit(&image->eh_frame);
 	cfi_deinit(&image->debug_frame);
-	vec_deinit(&image->functions);
+	code_reader_deinit(&image->code);
 	objfile_close(image->debug_file);
 	objfile_close(image->file);
 }
@@ -90,67 +86,6 @@ static struct cfi *debug_frame_of(struct image *image)
 	return &image->debug_frame;
 }
 
-static void add_function(void *context, const struct objfile_symbol *symbol)
-{
-	struct image *image = context;
-	// A label may be in the middle of a function, and so is the start of a part that GCC has moved out.
-	if (!symbol->is_label && !strstr(symbol->name, ".cold"))
-		vec_push(&image->functions,
-		         (struct function_bounds){symbol->rel_addr, symbol->size ? symbol->size : symbol->reach});
-}
-
-static int compare_functions(const void *a, const void *b)
-{
-	return COMPARE(((const struct function_bounds *)a)->start, ((const struct function_bounds *)b)->start);
-}
-
-static bool find_function(struct image *image, uint64_t rel_addr, struct function_bounds *bounds)
-{
-	struct objfile_function function;
-	if (objfile_format(image->file) != OBJFILE_ELF) {
-		if (!objfile_function_at(image->file, rel_addr, &function) || function.entry != function.rel_addr)
-			return false;
-		*bounds = (struct function_bounds){function.rel_addr, function.size};
-		return true;
-	}
-	if (!image->has_functions) {
-		image->has_functions = true;
-		objfile_symbols(image->file, add_function, image);
-		vec_sort(&image->functions, compare_functions);
-	}
-	size_t low = 0, high = image->functions.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (image->functions.items[middle].start <= rel_addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	*bounds = low ? image->functions.items[low - 1] : (struct function_bounds){0};
-	return rel_addr - bounds->start < bounds->size;
-}
-
-static bool trace_function(const struct image *image, struct function_bounds function, struct site site,
-                           struct rule *rule)
-{
-	// A function that ends with a call has a return address just beyond it.
-	uint64_t size = MAX(function.size, site.rel_addr - function.start + 1);
-	return trace_from_start(image->file, image->cpu, function.start, size, site, rule);
-}
-
-static bool rule_from_code(struct image *image, struct site site, struct rule *rule)
-{
-	enum trace_result forward = trace_to_return(image->file, image->cpu, site.rel_addr, site.is_return, rule);
-	if (forward == TRACE_CERTAIN && !(site.lacks_fp && rule->cfa.base == image->cpu->fp))
-		return true;
-	struct function_bounds function;
-	struct rule since_start;
-	if (!find_function(image, site.inside, &function) || !trace_function(image, function, site, &since_start))
-		return forward != TRACE_FAILED;
-	*rule = since_start;
-	return true;
-}
-
 static bool rule_from_fde(const struct image *image, const struct cfi *cfi, const struct fde *fde,
                           struct site site, struct rule *rule)
 {
@@ -160,7 +95,7 @@ static bool rule_from_fde(const struct image *image, const struct cfi *cfi, cons
 	if (site.lacks_fp && place_is(rule->cfa, PLACE_VALUE, cpu->fp)) {
 		// The trace must find the prologue that the table describes: a function's cold part has none.
 		struct place saved_fp = rule->registers[cpu->fp];
-		return trace_function(image, (struct function_bounds){fde->start, fde->size}, site, rule) &&
+		return trace_from_start(&(struct trace){image->file, cpu}, fde->start, fde->size, site, rule) &&
 		       place_is(rule->registers[cpu->fp], PLACE_AT, BASE_CFA) &&
 		       rule->registers[cpu->fp].offset == saved_fp.offset;
 	}
@@ -178,7 +113,7 @@ static bool rule_from_cfi(const struct image *image, struct cfi *cfi, struct sit
 static bool rule_from_compact(struct image *image, struct site site, struct rule *rule)
 {
 	// Apple's compilers describe no epilogues, even in DWARF, so a running function is better read.
-	if (!site.is_return && rule_from_code(image, site, rule))
+	if (!site.is_return && code_reader_rule(&image->code, site, rule))
 		return true;
 	struct compact_entry entry;
 	struct fde fde;
@@ -199,12 +134,41 @@ static bool rule_from_tables(struct image *image, struct site site, struct rule 
 	       rule_from_cfi(image, &image->eh_frame, site, rule);
 }
 
+// Coroutine libraries give a new stack a return address that no call has pushed: that of a function, or of a
+// few instructions that end the program.
+static bool is_planted(struct image *image, struct site site, bool has_table)
+{
+	struct fde fde;
+	struct call_site call;
+	bool is_function =
+		site.is_return && cfi_find(&image->eh_frame, site.rel_addr, &fde) && fde.start == site.rel_addr;
+	if (!site.is_return || (has_table && !is_function) ||
+	    landmark_call(image->file, image->cpu, site.rel_addr, &call))
+		return false;
+	struct trace trace = {image->file, image->cpu};
+	struct rule rule;
+	return is_function || (trace_can_decode(image->cpu) &&
+	                       trace_to_return(&trace, site.rel_addr, false, &rule) == TRACE_FAILED);
+}
+
+// musl's clone, and the trampolines of coroutine libraries: they have no frame, call a function that they
+// were given, and then can only stop.
+static bool calls_entry_function(const struct image *image, struct site site)
+{
+	struct call_site call;
+	return site.is_return && landmark_call(image->file, image->cpu, site.rel_addr, &call) &&
+	       !call.is_direct && trace_ends_in_trap(&(struct trace){image->file, image->cpu}, site.rel_addr);
+}
+
 static struct rule rule_without_table(struct image *image, struct site site)
 {
 	struct rule rule = {.flags = RULE_ROOT};
 	if (trace_is_startup(image->file, image->cpu, site.inside) ||
-	    rule_from_cfi(image, debug_frame_of(image), site, &rule) || rule_from_code(image, site, &rule))
+	    rule_from_cfi(image, debug_frame_of(image), site, &rule) ||
+	    code_reader_rule(&image->code, site, &rule))
 		return rule;
+	if (calls_entry_function(image, site))
+		return (struct rule){.flags = RULE_ROOT};
 	// Windows requires an entry of every function that has a frame.
 	bool is_leaf = image->pdata.size && !site.is_return;
 	rule = is_leaf ? rule_at_entry(image->cpu) : rule_of_record(image->cpu);
@@ -226,7 +190,7 @@ static void forget_popped(const struct cpu *cpu, struct rule *rule)
 void image_rule(struct image *image, struct site site, struct rule *rule)
 {
 	const struct cpu *cpu = image->cpu;
-	if (site.doubts_table && rule_from_code(image, site, rule)) {
+	if (site.doubts_table && code_reader_rule(&image->code, site, rule)) {
 		rule_finish(rule, cpu);
 		return;
 	}
@@ -235,7 +199,10 @@ void image_rule(struct image *image, struct site site, struct rule *rule)
 	// for signal frames, and Go's table does not know that its own trampoline is one.
 	bool may_be_trampoline = !has_table || (rule->flags & RULE_INTERRUPTS) || image->go.function_count;
 	if (!may_be_trampoline || !landmark_trampoline(image->file, cpu, site.rel_addr, !site.is_return, rule)) {
-		if (!has_table)
+		if (!(has_table && (rule->flags & (RULE_INTERRUPTS | RULE_NOT_CALLED))) &&
+		    !image->go.function_count && is_planted(image, site, has_table))
+			*rule = (struct rule){.flags = RULE_ROOT | RULE_PLANTED};
+		else if (!has_table)
 			*rule = rule_without_table(image, site);
 		if (!site.is_return)
 			forget_popped(cpu, rule);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "unwind/cfi.h"
+#include "unwind/code_reader.h"
 #include "unwind/go.h"
 
 struct image {
@@ -16,10 +17,10 @@ struct image {
 	struct go_table go;
 	struct span pdata, unwind_info;
 	// These are read only when those lack an address.
-	bool has_debug_frame, has_functions;
+	bool has_debug_frame;
 	struct objfile *debug_file;
 	struct cfi debug_frame;
-	VEC(struct function_bounds) functions;
+	struct code_reader code;
 };
 
 // The module must outlive the image.

@@ -1,4 +1,5 @@
 // Machine instructions, reduced to what they do to control and to the general registers.
+// docs/unwinding.md says why capstone does not decode them.
 #pragma once
 
 #include "objfile/objfile.h"
@@ -31,7 +32,7 @@ struct instruction {
 	unsigned size;
 	uint64_t target;       // rel_addr
 	unsigned popped_bytes; // of arguments, by a return
-	bool is_padding, is_slot_jump;
+	bool is_padding, is_slot_jump, is_direct_call;
 	uint32_t clobbered; // registers written in any other way, after the effects
 	unsigned effect_count;
 	struct effect effects[3];

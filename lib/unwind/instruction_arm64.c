@@ -24,6 +24,7 @@ static void describe_branch(uint32_t word, uint64_t rel_addr, struct instruction
 	unsigned subject = field(word, 5, 5);
 	if (field(word, 26, 5) == 0x05) { // b, bl
 		instruction->flow = word >> 31 ? FLOW_CALL : FLOW_JUMP;
+		instruction->is_direct_call = word >> 31;
 		instruction->target = rel_addr + (uint64_t)(sign_extend(word, 26) * 4);
 	} else if (word >> 24 == 0x54 || field(word, 26, 5) == 0x0d) { // b.cond, cbz, tbz
 		instruction->flow = FLOW_BRANCH;

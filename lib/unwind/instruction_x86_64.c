@@ -380,6 +380,7 @@ static void describe(const struct fields *fields, struct instruction *instructio
 		instruction->flow = FLOW_JUMP;
 		break;
 	case 0xe8:
+		instruction->is_direct_call = true;
 		instruction->flow = FLOW_CALL;
 		break;
 	case 0xc2 ... 0xc3:

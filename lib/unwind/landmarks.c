@@ -123,12 +123,21 @@ bool landmark_trampoline(const struct objfile *file, const struct cpu *cpu, uint
 	return false;
 }
 
+bool landmark_exits_thread(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr)
+{
+	if (cpu->arch == PC_ARCH_ARM64)
+		return CODE_IS(file, rel_addr, "\xa8\x0b\x80\xd2\x01\0\0\xd4");
+	return CODE_IS(file, rel_addr, "\xb8\x3c\0\0\0\x0f\x05") || CODE_IS(file, rel_addr, "\xb0\x3c\x0f\x05");
+}
+
 bool landmark_follows_clone(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr)
 {
-	// The number of clone or clone3 is loaded, then comes the call, a test and two branches.
+	// The number of clone or clone3 is loaded, then comes the call, a test and two branches. musl on x86-64
+	// loads the number early, and is known by the store to the new stack just before the call.
 	for (uint64_t start = rel_addr - 20; start != rel_addr; start++) {
 		if (cpu->arch == PC_ARCH_X86_64 && (CODE_IS(file, start, "\xb8\x38\0\0\0\x0f\x05") ||
-		                                    CODE_IS(file, start, "\xb8\xb3\x01\0\0\x0f\x05")))
+		                                    CODE_IS(file, start, "\xb8\xb3\x01\0\0\x0f\x05") ||
+		                                    CODE_IS(file, start, "\x48\x89\x0e\x0f\x05\x85\xc0")))
 			return true;
 		if (cpu->arch == PC_ARCH_ARM64 && (CODE_IS(file, start, "\x88\x1b\x80\xd2\x01\0\0\xd4") ||
 		                                   CODE_IS(file, start, "\x68\x36\x80\xd2\x01\0\0\xd4")))

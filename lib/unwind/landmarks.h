@@ -22,5 +22,8 @@ bool landmark_call(const struct objfile *file, const struct cpu *cpu, uint64_t r
 bool landmark_trampoline(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr,
                          bool is_running, struct rule *rule);
 
+// Whether the code at `rel_addr` makes Linux's exit system call.
+bool landmark_exits_thread(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr);
+
 // Whether `rel_addr` is just after a clone system call, where the new thread has no caller yet.
 bool landmark_follows_clone(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr);

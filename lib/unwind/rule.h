@@ -85,6 +85,8 @@ enum rule_flags {
 	RULE_ASSUMES_RECORD = 1 << 7, // nothing is known of this code but that convention
 	RULE_CALLERS_RECORD = 1 << 8, // it has no frame, and the frame pointer is at its caller's record
 	RULE_MAY_SKIP = 1 << 9,       // the record may be an outer frame's, so a gap is marked
+	RULE_PLANTED = 1 << 10,       // no call leads here: it is a coroutine's bottom, or else a stray pointer
+	RULE_MAY_END_COROUTINE = 1 << 11, // checked well enough to believe a planted or null return address
 };
 
 // The caller's stack pointer is the CFA, unless `registers` says otherwise.

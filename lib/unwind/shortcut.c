@@ -10,7 +10,8 @@ enum shortcut_kind {
 
 static enum shortcut_kind kind_of_rule(const struct cpu *cpu, const struct rule *rule, bool is_return)
 {
-	if (!rule || (rule->flags & (RULE_INTERRUPTS | RULE_NOT_CALLED | RULE_NEEDS_PROOF | RULE_ASSUMES_RECORD)))
+	if (!rule || (rule->flags & (RULE_INTERRUPTS | RULE_NOT_CALLED | RULE_PLANTED | RULE_NEEDS_PROOF |
+	                             RULE_ASSUMES_RECORD)))
 		return SHORTCUT_NONE;
 	if ((rule->flags & RULE_CALLERS_RECORD) && (rule->flags & RULE_KEEPS_RECORD))
 		return SHORTCUT_NONE;

@@ -1,46 +1,21 @@
 #include "unwind/trace.h"
 
 #include "base/hash.h"
-#include "unwind/instruction.h"
+#include "unwind/landmarks.h"
+#include "unwind/path.h"
 
 enum {
-	MOST_SLOTS = 24,
-	MOST_STEPS_TO_RETURN = 4096,
-	MOST_STEPS_FROM_START = 32768,
-	MOST_WAITING = 1024,
-	LONGEST_STARTUP = 64,             // instructions
-	BASE_LOST_SP = PC_REGISTER_COUNT, // no place can have it as a base
-};
-
-// A `struct place` without an expression, as paths are copied at every branch.
-struct value {
-	uint8_t kind, base;
-	int32_t offset;
-};
-
-// The machine at some point along a path, in terms of the registers where the path began.
-struct path {
-	uint64_t rel_addr;
-	struct value registers[PC_REGISTER_COUNT];
-	struct slot {
-		struct value address, contents;
-	} slots[MOST_SLOTS];
-	unsigned slot_count;
-	// Code that aligns its stack keeps the old pointer in memory. Once sp is loaded from there, that
-	// word is the anchor, and is called BASE_CFA.
-	struct value anchor;
-	bool has_lost_sp, has_called, is_after_call;
-	struct value sp_at_call; // the highest
+	MOST_STEPS = 1 << 20, // several megabytes of code, which bounds the cost of reading bytes that are none
+	MOST_WAITING = 8192,
+	MOST_CALLEE_DEPTH = 3,
+	LONGEST_STRAIGHT_RUN = 64, // instructions
 };
 
 struct tracer {
-	const struct objfile *file;
-	const struct cpu *cpu;
+	struct trace *trace;
 	VEC(struct path) waiting, after_calls;
 	struct map visited; // from a rel_addr to the stack pointer there
 };
-
-static const struct value unknown = {.kind = PLACE_UNKNOWN};
 
 static void tracer_deinit(struct tracer *tracer)
 {
@@ -49,132 +24,15 @@ static void tracer_deinit(struct tracer *tracer)
 	map_deinit(&tracer->visited);
 }
 
-static bool can_decode(const struct cpu *cpu)
+bool trace_can_decode(const struct cpu *cpu)
 {
 	return cpu->arch == PC_ARCH_X86_64 || cpu->arch == PC_ARCH_ARM64;
-}
-
-static uint64_t value_bits(struct value value)
-{
-	return (uint64_t)value.kind << 40 | (uint64_t)value.base << 32 | (uint32_t)value.offset;
-}
-
-static bool value_equal(struct value a, struct value b)
-{
-	return value_bits(a) == value_bits(b);
-}
-
-static struct value original(unsigned number)
-{
-	return (struct value){PLACE_VALUE, (uint8_t)number, 0};
-}
-
-static struct value value_plus(struct value value, int64_t offset)
-{
-	if (value.kind != PLACE_VALUE)
-		return offset ? unknown : value;
-	offset += value.offset;
-	return offset == (int32_t)offset ? (struct value){PLACE_VALUE, value.base, (int32_t)offset} : unknown;
-}
-
-static struct place place_of_value(struct value value)
-{
-	return place_of(value.kind, value.base, value.offset);
-}
-
-static struct path path_at(uint64_t rel_addr)
-{
-	struct path path = {.rel_addr = rel_addr, .anchor = unknown};
-	for (unsigned number = 0; number < PC_REGISTER_COUNT; number++)
-		path.registers[number] = original(number);
-	return path;
-}
-
-static struct value path_load(const struct path *path, struct value address)
-{
-	if (address.kind != PLACE_VALUE)
-		return unknown;
-	for (unsigned i = 0; i < path->slot_count; i++)
-		if (value_equal(path->slots[i].address, address))
-			return path->slots[i].contents;
-	return path->slot_count == MOST_SLOTS ? unknown : (struct value){PLACE_AT, address.base, address.offset};
-}
-
-// Only stores that could bear on the caller's frame are kept. Others go to the function's own variables.
-static void path_store(struct path *path, const struct cpu *cpu, const struct effect *effect)
-{
-	struct value address = value_plus(path->registers[effect->base], effect->offset);
-	struct value contents = effect->subject == NO_REGISTER ? unknown : path->registers[effect->subject];
-	if (address.kind != PLACE_VALUE)
-		return;
-	for (unsigned i = 0; i < path->slot_count; i++) {
-		if (value_equal(path->slots[i].address, address)) {
-			path->slots[i].contents = contents;
-			return;
-		}
-	}
-	bool is_stack = effect->base == cpu->sp || address.base == path->registers[cpu->sp].base;
-	bool is_push = effect->base == cpu->sp && effect->offset < 0;
-	bool is_callers =
-		effect->subject == cpu->link || (cpu->preserved >> effect->subject % PC_REGISTER_COUNT & 1);
-	bool matters = is_push || (is_callers ? contents.kind != PLACE_UNKNOWN : contents.kind == PLACE_VALUE);
-	if (is_stack && matters && path->slot_count < MOST_SLOTS)
-		path->slots[path->slot_count++] = (struct slot){address, contents};
-}
-
-static void path_clobber(struct path *path, uint32_t registers)
-{
-	for (; registers; registers &= registers - 1)
-		path->registers[__builtin_ctz(registers)] = unknown;
-}
-
-static void path_note_call(struct path *path, const struct cpu *cpu)
-{
-	struct value sp = path->registers[cpu->sp];
-	if (!path->has_called || (sp.base == path->sp_at_call.base && sp.offset > path->sp_at_call.offset))
-		path->sp_at_call = sp;
-	path->has_called = true;
-	path_clobber(path, ~(cpu->preserved | REGISTER_BIT(cpu->sp)));
-}
-
-// Aligning the stack makes its address unknown, but what is stored there afterwards can still be followed.
-// Only the first such stack gets a name.
-static void path_lose_sp(struct path *path, const struct cpu *cpu)
-{
-	if (!path->has_lost_sp)
-		path->registers[cpu->sp] = original(BASE_LOST_SP);
-	path->has_lost_sp = true;
-}
-
-static void path_execute(struct path *path, const struct cpu *cpu, const struct instruction *instruction)
-{
-	struct value *sp = &path->registers[cpu->sp];
-	for (unsigned i = 0; i < instruction->effect_count; i++) {
-		const struct effect *effect = &instruction->effects[i];
-		struct value sum = value_plus(path->registers[effect->base], effect->offset);
-		if (effect->kind == EFFECT_STORE)
-			path_store(path, cpu, effect);
-		else
-			path->registers[effect->subject] = effect->kind == EFFECT_ADD ? sum : path_load(path, sum);
-		if (sp->kind == PLACE_AT && path->anchor.kind == PLACE_UNKNOWN) {
-			path->anchor = *sp;
-			*sp = original(BASE_CFA);
-		}
-	}
-	path_clobber(path, instruction->clobbered);
-	if (sp->kind == PLACE_UNKNOWN)
-		path_lose_sp(path, cpu);
-	path->is_after_call = instruction->flow == FLOW_CALL;
-	if (path->is_after_call)
-		path_note_call(path, cpu);
-	path->rel_addr =
-		instruction->flow == FLOW_JUMP ? instruction->target : path->rel_addr + instruction->size;
 }
 
 // Executes one instruction, and queues its other ways on. Returns whether this path goes on.
 static bool advance(struct tracer *tracer, struct path *path, const struct instruction *instruction)
 {
-	path_execute(path, tracer->cpu, instruction);
+	path_execute(path, tracer->trace->cpu, instruction);
 	if (instruction->flow == FLOW_BRANCH && tracer->waiting.count < MOST_WAITING) {
 		vec_push(&tracer->waiting, *path);
 		vec_last(&tracer->waiting)->rel_addr = instruction->target;
@@ -202,7 +60,8 @@ static bool visit(struct tracer *tracer, const struct path *path)
 	struct map_slot *slot = map_insert(&tracer->visited, path->rel_addr);
 	if (slot->number)
 		return false;
-	slot->number = value_bits(path->registers[tracer->cpu->sp]);
+	tracer->trace->step_count++;
+	slot->number = value_bits(path->registers[tracer->trace->cpu->sp]);
 	return true;
 }
 
@@ -215,9 +74,6 @@ static bool rule_at_exit(const struct cpu *cpu, const struct path *path, unsigne
 	struct value return_address = is_pushed ? path_load(path, sp) : path->registers[cpu->link];
 	if (sp.kind != PLACE_VALUE || return_address.kind == PLACE_UNKNOWN ||
 	    (sp.base == cpu->sp && sp.offset < 0))
-		return false;
-	// A function that calls has a frame to take down. With none, the path has run into the next function.
-	if (path->has_called && sp.base == path->sp_at_call.base && sp.offset <= path->sp_at_call.offset)
 		return false;
 	sp = value_plus(sp, (is_pushed ? cpu->word_size : 0) + popped_bytes);
 
@@ -240,29 +96,38 @@ static bool rule_at_exit(const struct cpu *cpu, const struct path *path, unsigne
 	return rule->cfa.kind != PLACE_UNKNOWN;
 }
 
+// A function that calls has a frame to take down. With none, the path may have run into the next function.
+static bool has_left_without_frame(const struct cpu *cpu, const struct path *path)
+{
+	struct value sp = path->registers[cpu->sp];
+	return path->has_called && sp.base == path->sp_at_call.base && sp.offset <= path->sp_at_call.offset;
+}
+
 static bool rules_agree(const struct rule *a, const struct rule *b)
 {
 	// One exit may go by the frame pointer and another by the stack pointer.
 	return a->cfa.base != b->cfa.base || a->cfa.offset == b->cfa.offset;
 }
 
-enum trace_result trace_to_return(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr,
-                                  bool is_after_call, struct rule *rule)
+enum trace_result trace_to_return(struct trace *trace, uint64_t rel_addr, bool is_after_call,
+                                  struct rule *rule)
 {
-	if (!can_decode(cpu))
+	const struct cpu *cpu = trace->cpu;
+	if (!trace_can_decode(cpu))
 		return TRACE_FAILED;
-	SCOPED(tracer) tracer = {file, cpu};
+	SCOPED(tracer) tracer = {trace};
 	struct path path = path_at(rel_addr);
 	if (is_after_call)
 		path_note_call(&path, cpu);
 	enum trace_result result = TRACE_FAILED;
 	do {
-		while (tracer.visited.count < MOST_STEPS_TO_RETURN && visit(&tracer, &path)) {
-			struct instruction instruction = instruction_of(file, cpu, path.rel_addr);
+		while (tracer.visited.count < MOST_STEPS && visit(&tracer, &path)) {
+			struct instruction instruction = instruction_of(trace->file, cpu, path.rel_addr);
 			if (advance(&tracer, &path, &instruction))
 				continue;
 			struct rule found;
-			if (instruction.flow != FLOW_LEAVE || !rule_at_exit(cpu, &path, instruction.popped_bytes, &found))
+			if (instruction.flow != FLOW_LEAVE || has_left_without_frame(cpu, &path) ||
+			    !rule_at_exit(cpu, &path, instruction.popped_bytes, &found))
 				break;
 			if (result == TRACE_FAILED)
 				*rule = found;
@@ -275,6 +140,64 @@ enum trace_result trace_to_return(const struct objfile *file, const struct cpu *
 		}
 	} while (take_path(&tracer, &path));
 	return result;
+}
+
+// Finds a return that is reached without a call, or only by way of calls that are seen to return likewise.
+static bool find_proven_return(struct trace *trace, uint64_t rel_addr, unsigned depth, struct rule *rule)
+{
+	SCOPED(tracer) tracer = {trace};
+	struct path path = path_at(rel_addr);
+	do {
+		while (trace->step_count < 2 * MOST_STEPS && visit(&tracer, &path)) {
+			struct instruction instruction = instruction_of(trace->file, trace->cpu, path.rel_addr);
+			if (instruction.flow == FLOW_CALL &&
+			    !(instruction.is_direct_call && depth &&
+			      find_proven_return(trace, instruction.target, depth - 1, rule)))
+				break;
+			// Such helpers follow no ABI. A register that their caller goes on to use is one that they leave
+			// alone.
+			if (instruction.flow == FLOW_CALL)
+				instruction.flow = FLOW_NEXT;
+			if (advance(&tracer, &path, &instruction))
+				continue;
+			// A callee that jumps through a slot may be a stub for exit.
+			if (instruction.flow == FLOW_LEAVE && !instruction.is_slot_jump &&
+			    rule_at_exit(trace->cpu, &path, instruction.popped_bytes, rule))
+				return true;
+			break;
+		}
+	} while (take_path(&tracer, &path));
+	return false;
+}
+
+bool trace_to_return_without_frame(struct trace *trace, uint64_t rel_addr, bool is_after_call,
+                                   struct rule *rule)
+{
+	// With a link register, a function that calls must have a frame.
+	if (trace->cpu->arch != PC_ARCH_X86_64)
+		return false;
+	struct call_site call;
+	if (is_after_call && !(landmark_call(trace->file, trace->cpu, rel_addr, &call) && call.is_direct &&
+	                       find_proven_return(trace, call.target, MOST_CALLEE_DEPTH, rule)))
+		return false;
+	return find_proven_return(trace, rel_addr, MOST_CALLEE_DEPTH, rule);
+}
+
+bool trace_to_call(struct trace *trace, uint64_t rel_addr, uint64_t *return_address)
+{
+	SCOPED(tracer) tracer = {trace};
+	struct path path = path_at(rel_addr);
+	do {
+		while (tracer.visited.count < MOST_STEPS && visit(&tracer, &path)) {
+			struct instruction instruction = instruction_of(trace->file, trace->cpu, path.rel_addr);
+			*return_address = path.rel_addr + instruction.size;
+			if (instruction.flow == FLOW_CALL)
+				return true;
+			if (!advance(&tracer, &path, &instruction))
+				break;
+		}
+	} while (take_path(&tracer, &path));
+	return false;
 }
 
 // Where the value that a register had at the function's start is now.
@@ -326,7 +249,7 @@ static void search_deinit(struct search *search)
 // Goes on after the goal is found, as an alloca anywhere may lie on the way that the thread really took.
 static void search_along(struct tracer *tracer, struct search *search, struct path *path)
 {
-	const struct value *sp = &path->registers[tracer->cpu->sp];
+	const struct value *sp = &path->registers[tracer->trace->cpu->sp];
 	bool is_straight_from_call = path->is_after_call;
 	while (path->rel_addr - search->start < search->size && visit(tracer, path)) {
 		uint64_t here = path->rel_addr;
@@ -334,9 +257,9 @@ static void search_along(struct tracer *tracer, struct search *search, struct pa
 			search->found = *path;
 			search->is_found = true;
 		}
-		struct instruction instruction = instruction_of(tracer->file, tracer->cpu, here);
+		struct instruction instruction = instruction_of(tracer->trace->file, tracer->trace->cpu, here);
 		bool goes_on = advance(tracer, path, &instruction);
-		search->sp_varies |= sp->kind != PLACE_VALUE || sp->base != tracer->cpu->sp;
+		search->sp_varies |= sp->kind != PLACE_VALUE || sp->base != tracer->trace->cpu->sp;
 		is_straight_from_call &= instruction.is_padding;
 		if (instruction.flow == FLOW_COMPUTED_JUMP && !search->has_switch && sp->offset < 0) {
 			search->at_switch = *path;
@@ -358,7 +281,7 @@ static bool take_case(struct tracer *tracer, struct search *search, struct path 
 	while (search->has_switch && search->block_ends.count) {
 		uint64_t rel_addr = search->block_ends.items[--search->block_ends.count];
 		struct instruction first;
-		while ((first = instruction_of(tracer->file, tracer->cpu, rel_addr)).is_padding)
+		while ((first = instruction_of(tracer->trace->file, tracer->trace->cpu, rel_addr)).is_padding)
 			rel_addr += first.size;
 		if (!map_find(&tracer->visited, rel_addr)) {
 			*path = search->at_switch;
@@ -369,32 +292,46 @@ static bool take_case(struct tracer *tracer, struct search *search, struct path 
 	return false;
 }
 
-bool trace_from_start(const struct objfile *file, const struct cpu *cpu, uint64_t start, uint64_t size,
-                      struct site site, struct rule *rule)
+bool trace_from_start(struct trace *trace, uint64_t start, uint64_t size, struct site site, struct rule *rule)
 {
-	if (!can_decode(cpu))
+	const struct cpu *cpu = trace->cpu;
+	if (!trace_can_decode(cpu))
 		return false;
-	SCOPED(tracer) tracer = {file, cpu};
-	SCOPED(search) search = {start, size, site.rel_addr};
+	SCOPED(tracer) tracer = {trace};
+	// A function that ends with a call has a return address just beyond it.
+	SCOPED(search) search = {start, MAX(size, site.rel_addr - start + 1), site.rel_addr};
 	struct path path = path_at(start);
 	do {
 		search_along(&tracer, &search, &path);
-		if (tracer.visited.count > MOST_STEPS_FROM_START)
+		if (tracer.visited.count > MOST_STEPS)
 			return false;
 	} while (take_path(&tracer, &path) || take_case(&tracer, &search, &path));
 	return search.is_found && ((!site.lacks_fp && rule_since_start(cpu, &search.found, cpu->fp, rule)) ||
 	                           (!search.sp_varies && rule_since_start(cpu, &search.found, cpu->sp, rule)));
 }
 
+bool trace_ends_in_trap(const struct trace *trace, uint64_t rel_addr)
+{
+	for (unsigned count = 0; trace_can_decode(trace->cpu) && count < LONGEST_STRAIGHT_RUN; count++) {
+		struct instruction instruction = instruction_of(trace->file, trace->cpu, rel_addr);
+		if (instruction.flow == FLOW_STOP || landmark_exits_thread(trace->file, trace->cpu, rel_addr))
+			return true;
+		if (instruction.is_padding || (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL))
+			return false;
+		rel_addr += instruction.size;
+	}
+	return false;
+}
+
 bool trace_is_startup(const struct objfile *file, const struct cpu *cpu, uint64_t rel_addr)
 {
 	uint64_t at = objfile_entry(file);
-	if (!at || !can_decode(cpu) || rel_addr - at > LONGEST_STARTUP * 16)
+	if (!at || !trace_can_decode(cpu) || rel_addr - at > LONGEST_STRAIGHT_RUN * 16)
 		return false;
 	// Some linkers give a library the start of its code as an entry point, so what is there must be checked.
 	// No function destroys its caller's frame pointer, so after that even a return is never reached.
 	bool has_called = false, may_have_saved_fp = false, has_destroyed_fp = false;
-	for (unsigned count = 0; count < LONGEST_STARTUP; count++) {
+	for (unsigned count = 0; count < LONGEST_STRAIGHT_RUN; count++) {
 		struct instruction instruction = instruction_of(file, cpu, at);
 		at += instruction.size;
 		has_called |= instruction.flow == FLOW_CALL;

@@ -54,6 +54,27 @@ static uint32_t follow_scratch_register(struct walk *walk, const struct rule *ru
 	return result;
 }
 
+static bool rules_give_same_caller(const struct walk *walk, const struct rule *a, const struct rule *b)
+{
+	struct machine by_a, by_b;
+	unsigned sp = walk->cpu->sp;
+	return step_by_rule(walk->cpu, walk->request, a, &walk->frame, &by_a) == STEP_DONE &&
+	       step_by_rule(walk->cpu, walk->request, b, &walk->frame, &by_b) == STEP_DONE &&
+	       by_a.pc == by_b.pc && by_a.registers[sp] == by_b.registers[sp];
+}
+
+// A table has led to no caller. Either it is wrong here, and the instructions may tell, or it is right, and
+// this is the first function of a coroutine.
+static uint32_t doubt_table(struct walk *walk, const struct rule *table)
+{
+	const struct rule *by_code = walk_find_rule(walk, ASK_BY_CODE);
+	if ((by_code->flags & RULE_NEEDS_PROOF) && !rules_give_same_caller(walk, table, by_code))
+		return walk_follow_rule(walk, by_code);
+	struct rule confirmed = *table;
+	confirmed.flags |= RULE_MAY_END_COROUTINE;
+	return walk_follow_rule(walk, &confirmed);
+}
+
 static uint32_t leave_file_code(struct walk *walk)
 {
 	const struct machine *frame = &walk->frame;
@@ -72,12 +93,10 @@ static uint32_t leave_file_code(struct walk *walk)
 	if (rule->flags & RULE_ASSUMES_RECORD)
 		return walk_has_plausible_record(walk) ? walk_follow_rule(walk, rule) : PC_WALK_STUCK;
 
-	// A table that leads to no code is wrong here, and the instructions may still tell.
 	uint32_t result = walk_follow_rule(walk, rule);
 	if (result != PC_WALK_STUCK || (rule->flags & (RULE_NEEDS_PROOF | RULE_INTERRUPTS)))
 		return result;
-	rule = walk_find_rule(walk, ASK_BY_CODE);
-	return rule->flags & RULE_NEEDS_PROOF ? walk_follow_rule(walk, rule) : PC_WALK_STUCK;
+	return doubt_table(walk, rule);
 }
 
 static uint32_t take_step(struct walk *walk)

@@ -25,7 +25,7 @@ const struct rule *walk_find_rule(const struct walk *walk, unsigned question)
 	const struct rule *rule = tables_rule(walk->code.tables, walk->code.rel_addr, question);
 	// So that it is named for itself, and not for what lies before it.
 	pc_frame *last = &walk->request->frames[walk->request->frame_count - 1];
-	if (rule && (rule->flags & RULE_NOT_CALLED) && last->kind == PC_FRAME_RETURN)
+	if (rule && (rule->flags & (RULE_NOT_CALLED | RULE_PLANTED)) && last->kind == PC_FRAME_RETURN)
 		last->kind = PC_FRAME_INSTRUCTION;
 	return rule;
 }
@@ -55,6 +55,23 @@ static pc_frame frame_passed_over(const struct rule *rule, struct code code, uin
 	return (pc_frame){PC_FRAME_INSTRUCTION, {is_named ? return_address - code.rel_addr + callee : 0}};
 }
 
+// What coroutine libraries put where there is nothing to return to. The second is minicoro's.
+static bool is_null_return(uint64_t pc)
+{
+	return !pc || pc == UINT64_C(0xdeaddeaddeaddead);
+}
+
+static bool is_believable(const struct rule *rule, struct code code)
+{
+	bool by_record = rule->flags & RULE_ASSUMES_RECORD;
+	if (!code.tables || (rule->flags & RULE_INTERRUPTS))
+		return true;
+	if (by_record || (rule->flags & RULE_NEEDS_PROOF))
+		return tables_could_return_to(code.tables, code.rel_addr, by_record);
+	const struct rule *next = tables_rule(code.tables, code.rel_addr, ASK_RETURN);
+	return !next || !(next->flags & RULE_PLANTED) || (rule->flags & RULE_MAY_END_COROUTINE);
+}
+
 // Appends the caller, if its pc is something that the rule could have given.
 static uint32_t enter_caller(struct walk *walk, const struct rule *rule, struct machine *caller)
 {
@@ -62,12 +79,12 @@ static uint32_t enter_caller(struct walk *walk, const struct rule *rule, struct 
 	bool is_return = !(rule->flags & RULE_INTERRUPTS), by_record = rule->flags & RULE_ASSUMES_RECORD;
 	bool is_on_chain = !caller->known;
 	struct code code;
+	if ((rule->flags & RULE_MAY_END_COROUTINE) && is_null_return(caller->pc))
+		return PC_WALK_COMPLETE;
 	caller->pc &= walk->address_mask;
 	if (!caller->pc && (rule->flags & RULE_ROOT_IF_ZERO))
 		return PC_WALK_COMPLETE;
-	if (!walk_find_code(walk, caller->pc, is_return, &code) ||
-	    (code.tables && (by_record || (rule->flags & RULE_NEEDS_PROOF)) &&
-	     !tables_could_return_to(code.tables, code.rel_addr, by_record)))
+	if (!walk_find_code(walk, caller->pc, is_return, &code) || !is_believable(rule, code))
 		return rule->flags & RULE_ROOT_IF_LAST ? PC_WALK_COMPLETE : PC_WALK_STUCK;
 
 	unsigned sp = walk->cpu->sp;

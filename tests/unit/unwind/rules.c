@@ -41,11 +41,11 @@ static bool find_rule(struct objfile *file, struct cfi *cfi, const char *source,
 		return objfile_section(file, ".pdata", &pdata) &&
 		       pe_rule(file, pdata.bytes, (struct site){rel_addr, rel_addr}, rule);
 	if (text_equal(source, "forward"))
-		return trace_to_return(file, cpu, rel_addr, false, rule) != TRACE_FAILED;
+		return trace_to_return(&(struct trace){file, cpu}, rel_addr, false, rule) != TRACE_FAILED;
 	if (!cfi_find(cfi, rel_addr, &fde))
 		return false;
 	return text_equal(source, "cfi") ? cfi_rule(cfi, &fde, cpu, rel_addr, rule)
-	                                 : trace_from_start(file, cpu, fde.start, fde.size,
+	                                 : trace_from_start(&(struct trace){file, cpu}, fde.start, fde.size,
 	                                                    (struct site){rel_addr, .lacks_fp = true}, rule);
 }
 

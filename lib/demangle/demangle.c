@@ -1,5 +1,7 @@
 #include "demangle/demangle.h"
 #include "base/text.h"
+#include "demangle/itanium_plain.h"
+#include "demangle/languages.h"
 #include "demangle/msvc.h"
 #include <setjmp.h>
 
@@ -65,45 +67,37 @@ static bool demangle_d(const char *name, struct buffer *out)
 	return out->size;
 }
 
-// camlStdlib__List__map_123 and camlStdlib__List.map_123. The number tells closures apart, so it stays.
-static bool demangle_ocaml(const char *name, struct buffer *out)
+static bool demangle_by_libiberty(const char *name, struct buffer *out)
 {
-	name += strlen("caml");
-	if (*name < 'A' || *name > 'Z' || !(strstr(name, "__") || strpbrk(name, ".$")))
+	if (name[0] != '_' || !name[1] || !strchr("ZRD", name[1]))
 		return false;
-	while (*name) {
-		uint64_t code;
-		if (name[0] == '$' && name[1] >= '2' && name[1] <= '7' && name[2] &&
-		    text_to_number((char[]){name[1], name[2], 0}, 16, &code)) {
-			buffer_add_char(out, (char)code);
-			name += 3;
-		} else if (text_starts_with(name, "__")) {
-			buffer_add_char(out, '.');
-			name += 2;
-		} else {
-			buffer_add_char(out, *name == '$' ? '.' : *name);
-			name++;
-		}
-	}
-	return true;
+	if (name[1] == 'D')
+		return demangle_d(name, out);
+	// Rust's legacy names are valid C++ names too, so Rust goes first.
+	if (run_demangler(rust_demangle_callback, name, 0, out))
+		return true;
+	SCOPED(buffer) plain = {0};
+	return name[1] == 'Z' &&
+	       (demangle_itanium(name, out) || (itanium_make_plain(name, MAX_MANGLED_LENGTH, &plain) &&
+	                                        demangle_itanium(buffer_text(&plain), out)));
 }
 
 static bool demangle_unversioned(const char *name, struct buffer *out)
 {
-	if (text_starts_with(name, "caml"))
-		return demangle_ocaml(name, out);
-	if (name[1] == 'D')
-		return demangle_d(name, out);
-	// Rust's legacy names are valid C++ names too, so Rust goes first.
-	return run_demangler(rust_demangle_callback, name, 0, out) ||
-	       (name[1] == 'Z' && demangle_itanium(name, out));
+	static bool (*const demanglers[])(const char *, struct buffer *) = {
+		demangle_by_libiberty, demangle_ocaml, demangle_fortran, demangle_pascal, demangle_haskell};
+	for (size_t i = 0; i < COUNT_OF(demanglers); i++) {
+		buffer_cut(out, 0);
+		if (demanglers[i](name, out))
+			return true;
+	}
+	return false;
 }
 
 const char *demangle(const char *name, struct buffer *scratch)
 {
-	bool may_be_mangled = name[0] == '?' || (name[0] == '_' && name[1] && strchr("ZRD", name[1])) ||
-	                      text_starts_with(name, "caml");
-	if (!may_be_mangled || strlen(name) > MAX_MANGLED_LENGTH)
+	// A name with a space is readable already, as a JIT's or an imported one may be.
+	if (strlen(name) > MAX_MANGLED_LENGTH || (name[0] != '?' && strchr(name, ' ')))
 		return name;
 	buffer_cut(scratch, 0);
 	if (name[0] == '?')
@@ -115,5 +109,16 @@ const char *demangle(const char *name, struct buffer *scratch)
 		return name;
 	if (suffix)
 		buffer_add_text(scratch, suffix);
+	return buffer_text(scratch);
+}
+
+const char *demangle_ada(const char *name, struct buffer *scratch)
+{
+	AUTO_FREE char *readable = strlen(name) > MAX_MANGLED_LENGTH ? NULL : ada_demangle(name, DMGL_GNAT);
+	// libiberty gives back what it cannot read in angle brackets.
+	if (!readable || readable[0] == '<')
+		return name;
+	buffer_cut(scratch, 0);
+	buffer_add_text(scratch, readable);
 	return buffer_text(scratch);
 }

@@ -146,6 +146,7 @@ static void add_frames(struct dwarf *dwarf, struct unit *unit, uint64_t address,
 		const struct function_name *names = function_name_of(unit, call->entry);
 		frame.linkage_name = names->linkage_name;
 		frame.name = names->name;
+		frame.is_ada = names->is_ada;
 		frame.function_line = names->line;
 		vec_push(&dwarf->frames, frame);
 		if (!row)

@@ -16,6 +16,7 @@ struct dwarf_frame {
 	const char *name; // with its namespaces and classes, unless the linkage name is a mangled one
 	const char *file;
 	uint32_t line, function_line;
+	bool is_ada;
 };
 
 // Addresses are link-time ones.

@@ -71,7 +71,7 @@ struct unit {
 
 	uint64_t base_address, str_offsets_base, addr_base, rnglists_base, ranges_base, dwo_id;
 	struct value comp_dir, dwo_name, stmt_list;
-	bool is_c;
+	bool is_c, is_ada;
 
 	struct unit *skeleton; // holds the addresses and lines: the unit itself, unless it is a split one
 	struct unit *split;
@@ -97,6 +97,7 @@ struct code_ranges {
 struct function_name {
 	const char *linkage_name, *name;
 	uint32_t line;
+	bool is_ada;
 };
 
 // A function's inlined calls in preorder, after the function itself.

@@ -97,7 +97,8 @@ const struct function_name *function_name_of(struct unit *unit, uint32_t entry)
 	struct arena *arena = &unit->source->dwarf->arena;
 	struct declaration declaration = find_declaration(unit, offset);
 	names = arena_copy(arena, &declaration.names, sizeof *names);
-	if (names->name && !is_mangled(names->linkage_name) && !declaration.unit->is_c)
+	names->is_ada = declaration.unit->is_ada; // whose names hold their scopes already
+	if (names->name && !is_mangled(names->linkage_name) && !declaration.unit->is_c && !names->is_ada)
 		names->name = qualified_name(arena, declaration);
 	return map_insert(&unit->source->names, unit->offset + offset)->pointer = names;
 }

@@ -188,6 +188,8 @@ static bool read_root(struct unit *unit, const struct contribution *share)
 	uint64_t language = die_field(&root, FIELD_LANGUAGE).number;
 	unit->is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
 	             language == DW_LANG_C11 || language == DW_LANG_C17;
+	unit->is_ada = language == DW_LANG_Ada83 || language == DW_LANG_Ada95 || language == DW_LANG_Ada2005 ||
+	               language == DW_LANG_Ada2012;
 	return true;
 }
 

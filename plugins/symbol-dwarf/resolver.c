@@ -54,25 +54,45 @@ static size_t stem_length(const char *name)
 }
 
 // `name` must last as long as the resolver.
-static const char *readable_name(struct resolver *resolver, const char *name)
+static const char *readable_name(struct resolver *resolver, const char *name, bool is_ada)
 {
 	struct map_slot *slot = map_insert(&resolver->readable_names, (uintptr_t)name);
 	if (!slot->pointer) {
 		AUTO_FREE char *stem = text_copy_n(name, stem_length(name));
-		slot->pointer = arena_text(&resolver->texts, demangle(stem, &resolver->scratch));
+		const char *readable = demangle(stem, &resolver->scratch);
+		if (readable == stem && is_ada)
+			readable = demangle_ada(stem, &resolver->scratch);
+		slot->pointer = arena_text(&resolver->texts, readable);
 	}
 	return slot->pointer;
 }
 
-static pc_symbol symbol_named(struct resolver *resolver, const char *linkage_name)
+static pc_symbol symbol_named(struct resolver *resolver, const char *linkage_name, bool is_ada)
 {
-	const char *name = readable_name(resolver, linkage_name);
+	const char *name = readable_name(resolver, linkage_name, is_ada);
 	return (pc_symbol){name, text_equal(name, linkage_name) ? NULL : linkage_name};
+}
+
+// For a function without debug information, which would tell its language.
+static bool is_likely_ada(struct resolver *resolver, const char *name)
+{
+	static const char *const library_roots[] = {"ada__", "gnat__", "interfaces__", "system__", "_ada_"};
+	for (size_t i = 0; i < COUNT_OF(library_roots); i++)
+		if (text_starts_with(name, library_roots[i]))
+			return true;
+	return name[0] != '_' && strstr(name, "__") && symbol_table_is_ada_program(&resolver->symbols);
+}
+
+// Ada's and OCaml's compilers, and assemblers, give a function's linkage name as its only one.
+static bool has_mangled_source_name(const struct dwarf_frame *frame)
+{
+	return frame->name && !frame->linkage_name && (frame->is_ada || text_starts_with(frame->name, "caml"));
 }
 
 static pc_symbol symbol_of_frame(struct resolver *resolver, const struct dwarf_frame *frame)
 {
-	pc_symbol symbol = frame->linkage_name ? symbol_named(resolver, frame->linkage_name) : (pc_symbol){0};
+	const char *linked = has_mangled_source_name(frame) ? frame->name : frame->linkage_name;
+	pc_symbol symbol = linked ? symbol_named(resolver, linked, frame->is_ada) : (pc_symbol){0};
 	// A linkage name that is not mangled is an assembler's alias, such as glibc's __GI_read.
 	if (!symbol.linkage_name && frame->name)
 		symbol.name = frame->name;
@@ -88,10 +108,14 @@ static void set_bounds(pc_location *location, uint64_t start, uint64_t size)
 	location->function_size = size;
 }
 
-// Go adds a suffix to the names of its assembly code, and glibc a prefix to its internal aliases.
+// Go adds a suffix to the names of its assembly code, and glibc a prefix to its internal aliases. GNU Fortran
+// calls every main program MAIN__, and GCC numbers nested functions, as in inner.0.
 static bool is_better_than_source(const char *linked_name, const char *source_name)
 {
-	return !text_starts_with(linked_name, "__GI_") &&
+	const char *last_scope = strrchr(source_name, ':');
+	const char *suffix = text_after(linked_name, last_scope ? last_scope + 1 : source_name);
+	bool is_nested = suffix && suffix[0] == '.' && suffix[1] >= '0' && suffix[1] <= '9';
+	return !text_starts_with(linked_name, "__GI_") && !text_equal(linked_name, "MAIN__") && !is_nested &&
 	       !(strchr(source_name, '.') && text_starts_with(linked_name, source_name));
 }
 
@@ -112,7 +136,8 @@ static void name_outermost(struct resolver *resolver, const struct dwarf_place *
 	}
 	if (!function.name || (hint && !is_better_than_source(function.name, hint)))
 		return;
-	pc_symbol linked = symbol_named(resolver, function.name);
+	pc_symbol linked =
+		symbol_named(resolver, function.name, hint ? frame->is_ada : is_likely_ada(resolver, function.name));
 	outermost->name = linked.name;
 	outermost->linkage_name = linked.linkage_name;
 }
@@ -157,7 +182,7 @@ bool resolver_find(struct resolver *resolver, uint64_t rel_addr, pc_location *lo
 	set_bounds(location, function.rel_addr, function.size);
 	if (!function.name)
 		return true;
-	pc_symbol symbol = symbol_named(resolver, function.name);
+	pc_symbol symbol = symbol_named(resolver, function.name, is_likely_ada(resolver, function.name));
 	if (function.is_stub) {
 		bool is_elf = objfile_format(resolver->files.binary) == OBJFILE_ELF;
 		buffer_cut(&resolver->scratch, 0);

@@ -4,6 +4,7 @@
 
 enum {
 	MAX_FORWARDER_SIZE = 32,
+	MAX_SYMBOLS_SEARCHED = 30000,
 	X86_JUMP = 0xe9,
 	X86_SHORT_JUMP = 0xeb,
 };
@@ -192,6 +193,17 @@ bool symbol_table_find(struct symbol_table *table, uint64_t rel_addr, const char
 	if (function->name && !function->name[0])
 		function->name = NULL;
 	return true;
+}
+
+bool symbol_table_is_ada_program(struct symbol_table *table)
+{
+	// GNAT's binder writes this function. Looking for it in a huge program would page in all of its names.
+	for (size_t i = 0;
+	     !table->has_sought_ada && table->symbols.count < MAX_SYMBOLS_SEARCHED && i < table->symbols.count;
+	     i++)
+		table->is_ada_program |= text_equal(table->symbols.items[i].name, "adainit");
+	table->has_sought_ada = true;
+	return table->is_ada_program;
 }
 
 static void add_stub(void *context, const struct objfile_stub *stub)

@@ -10,6 +10,7 @@ struct symbol_table {
 	const struct module_files *files;
 	struct cfi eh_frame, debug_frame;
 	bool is_complete, has_read_stubs, has_read_debug_frame;
+	bool has_sought_ada, is_ada_program;
 	VEC(struct objfile_symbol) symbols;
 	VEC(struct objfile_stub) stubs;
 	struct range_index symbol_index, stub_index;
@@ -31,3 +32,4 @@ bool symbol_table_find_stub(struct symbol_table *table, uint64_t rel_addr, struc
 // and settles it for functions that the linker merged.
 bool symbol_table_find(struct symbol_table *table, uint64_t rel_addr, const char *hint,
                        struct linked_function *function);
+bool symbol_table_is_ada_program(struct symbol_table *table);

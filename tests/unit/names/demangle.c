@@ -16,6 +16,16 @@ static void readable_names(void **state)
 		{"_D3app4workFiZv", "app.work(int)"},
 		{"camlStdlib__List__map_123", "Stdlib.List.map_123"},
 		{"camlMain.$2b$2b_45", "Main.++_45"},
+		{"_Z11constrainedITkSt8integraliEvT_", "constrained<int>(int)"},
+		{"_Z7deducedITnDaLi53EEvv", "deduced<53>()"},
+		{"__solver_MOD_relax", "solver::relax"},
+		{"_QMsolverFrelaxPinner", "solver::relax::inner"},
+		{"P$DEMO_$$_SQ$DOUBLE$$DOUBLE", "DEMO.SQ"},
+		{"SYSTEM$_$TINTERFACEDOBJECT_$__$$__ADDREF$$LONGINT", "SYSTEM.TINTERFACEDOBJECT._ADDREF"},
+		{"P$P$_$TFOO_$_BAR$LONGINT$ANSISTRING_$$_INNER", "P.TFOO.BAR.INNER"},
+		{"base_GHCziBase_zpzp_info", "GHC.Base.++"},
+		{"containerszm0zi6zi7_DataziMapziInternal_zdwlookupzq_info", "Data.Map.Internal.$wlookup'"},
+		{"Main_sat_s1Ab_info", "Main.sat_s1Ab"},
 		{"?area@Shape@geo@@QEBANXZ", "geo::Shape::area"},
 		{"??1?$Box@PEBD@@QEAA@XZ", "Box<char const *>::~Box<char const *>"},
 		{"??BFlag@@QEBA_NXZ", "Flag::operator bool"},
@@ -31,9 +41,10 @@ static void readable_names(void **state)
 
 static void other_names_stay(void **state)
 {
-	static const char *const names[] = {"",       "_",        "main",       "_Z",       "_ZN3",
-	                                    "_Reset", "_DYNAMIC", "caml_alloc", "camlCase", "?",
-	                                    "??0@",   "?a@9@",    "?a"};
+	static const char *const names[] = {"",       "_",           "main",       "_Z",           "_ZN3",
+	                                    "_Reset", "_DYNAMIC",    "caml_alloc", "camlCase",     "?",
+	                                    "??0@",   "?a@9@",       "?a",         "SSL_get_info", "png_Get_info",
+	                                    "_info",  "uv__io_poll", "_Quit",      "__a_MOD_"};
 	SCOPED(buffer) scratch = {0};
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		assert_ptr_equal(demangle(names[i], &scratch), names[i]);

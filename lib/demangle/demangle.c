@@ -114,7 +114,8 @@ const char *demangle(const char *name, struct buffer *scratch)
 
 const char *demangle_ada(const char *name, struct buffer *scratch)
 {
-	AUTO_FREE char *readable = strlen(name) > MAX_MANGLED_LENGTH ? NULL : ada_demangle(name, DMGL_GNAT);
+	AUTO_FREE char *stem = text_copy_n(name, strcspn(name, ".")); // less a nested function's number
+	AUTO_FREE char *readable = strlen(stem) > MAX_MANGLED_LENGTH ? NULL : ada_demangle(stem, DMGL_GNAT);
 	// libiberty gives back what it cannot read in angle brackets.
 	if (!readable || readable[0] == '<')
 		return name;

@@ -29,7 +29,8 @@ void copy_nested(struct copier *copier, copy_fn *copy);
 
 void copy_source_name(struct copier *copier);
 void copy_name(struct copier *copier);
-void copy_encoding(struct copier *copier);
+// A function's name and type. Only one that is a template's argument shows its return type.
+void copy_encoding(struct copier *copier, bool shows_return_type);
 void copy_type(struct copier *copier);
 void copy_template_parameter(struct copier *copier);
 void copy_template_argument(struct copier *copier);

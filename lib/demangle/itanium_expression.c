@@ -86,7 +86,7 @@ static void copy_by_form(struct copier *copier)
 static void copy_literal(struct copier *copier)
 {
 	if (copy_code(copier, "_Z"))
-		copy_encoding(copier);
+		copy_encoding(copier, true);
 	else if (text_starts_with(copier->in, "Ul"))
 		copy_name(copier);
 	else

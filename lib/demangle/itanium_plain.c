@@ -292,7 +292,7 @@ static void copy_unscoped_name(struct copier *copier)
 
 static void copy_local_name(struct copier *copier)
 {
-	copy_encoding(copier);
+	copy_encoding(copier, false);
 	copy_required(copier, "E");
 	if (copy_code(copier, "d")) { // in a default argument
 		copy_any_of(copier, DIGITS);
@@ -327,7 +327,7 @@ static bool is_at_end_of_encoding(const struct copier *copier)
 	return !copier->in[0] || is_one_of(copier->in[0], "EQ.");
 }
 
-void copy_encoding(struct copier *copier)
+void copy_encoding(struct copier *copier, bool shows_return_type)
 {
 	if (copier->in[0] == 'T' && is_one_of(copier->in[1], "hvc")) // a thunk
 		copy_any_of(copier, "Tchvn_" DIGITS);
@@ -335,7 +335,7 @@ void copy_encoding(struct copier *copier)
 	bool has_return_type = copier->has_return_type;
 	if (skip_code(copier, "Ua9enable_if"))
 		omit(copier, copy_template_arguments);
-	if (has_return_type && !is_at_end_of_encoding(copier)) {
+	if (has_return_type && !shows_return_type && !is_at_end_of_encoding(copier)) {
 		omit(copier, copy_type);
 		buffer_add_char(&copier->out, 'v');
 	}
@@ -472,7 +472,7 @@ bool itanium_make_plain(const char *name, size_t max_length, struct buffer *out)
 {
 	struct copier copier = {name};
 	copy_required(&copier, "_Z");
-	copy_encoding(&copier);
+	copy_encoding(&copier, false);
 	if (copier.in[0] == '.') // the mark of a compiler's copy
 		copy_length(&copier, strlen(copier.in));
 	buffer_cut(out, 0);

@@ -14,6 +14,7 @@ struct unwinder {
 	const struct cpu *cpu; // of the last walk
 	struct rule record_rule;
 	struct pause pause;
+	uint64_t sites_with_record[SITES_WITH_RECORD];
 	struct shortcuts shortcuts;
 };
 
@@ -91,7 +92,7 @@ static uint32_t leave_file_code(struct walk *walk)
 	         (walk->history.unchanged & REGISTER_BIT(base)))
 		return follow_scratch_register(walk, rule);
 	if (rule->flags & RULE_ASSUMES_RECORD)
-		return walk_has_plausible_record(walk) ? walk_follow_rule(walk, rule) : PC_WALK_STUCK;
+		return walk_follow_assumed_record(walk, rule);
 
 	uint32_t result = walk_follow_rule(walk, rule);
 	if (result != PC_WALK_STUCK || (rule->flags & (RULE_NEEDS_PROOF | RULE_INTERRUPTS)))
@@ -167,6 +168,7 @@ uint32_t unwinder_walk(struct unwinder *unwinder, const pc_address_space *space,
 		.request = request,
 		.cpu = cpu,
 		.record_rule = &unwinder->record_rule,
+		.sites_with_record = unwinder->sites_with_record,
 		.address_mask = request->address_mask ? request->address_mask : cpu->address_mask,
 		.frame = {request->pc, (uint32_t)request->known},
 		.history = history,

@@ -30,15 +30,6 @@ const struct rule *walk_find_rule(const struct walk *walk, unsigned question)
 	return rule;
 }
 
-bool walk_has_plausible_record(const struct walk *walk)
-{
-	const struct machine *frame = &walk->frame;
-	const struct cpu *cpu = walk->cpu;
-	uint64_t fp = frame->registers[cpu->fp];
-	// Where a record has lost the stack pointer, the register still holds a bound that lies below.
-	return machine_knows(frame, cpu->fp) && fp % cpu->word_size == 0 && fp >= frame->registers[cpu->sp];
-}
-
 static bool append(struct walk *walk, pc_frame frame)
 {
 	walk->request->frames[walk->request->frame_count++] = frame;

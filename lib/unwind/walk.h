@@ -6,6 +6,7 @@
 
 enum {
 	WALK_GOES_ON = 0x100, // beside the values of pc_walk_result
+	SITES_WITH_RECORD = 2048,
 };
 
 // Where a frame's code is.
@@ -31,6 +32,7 @@ struct walk {
 	pc_walk *request;
 	const struct cpu *cpu;
 	const struct rule *record_rule; // for generated code
+	uint64_t *sites_with_record;    // a cache; see generated.c
 	uint64_t address_mask;
 	uint64_t chain_used; // how much of pc_walk.chain has become frames, or lies before those
 
@@ -43,12 +45,12 @@ struct walk {
 bool walk_find_code(const struct walk *walk, uint64_t abs_addr, bool is_return, struct code *code);
 // The last frame's rule, or NULL. `question` is added to what the frame itself asks; see tables.h.
 const struct rule *walk_find_rule(const struct walk *walk, unsigned question);
-// Whether the frame pointer could be the address of a record in the last frame.
-bool walk_has_plausible_record(const struct walk *walk);
 // The position in pc_walk.chain of the last frame's own return address, if it keeps a record.
 bool walk_find_chain_position(const struct walk *walk, uint64_t *position);
 
 // Each of these appends one caller and gives WALK_GOES_ON, or else gives a pc_walk_result.
 uint32_t walk_follow_rule(struct walk *walk, const struct rule *rule);
 uint32_t walk_follow_chain(struct walk *walk, const struct rule *rule);
+// Follows the frame pointer, and marks a gap if that may pass over callers.
+uint32_t walk_follow_assumed_record(struct walk *walk, const struct rule *rule);
 uint32_t walk_leave_generated_code(struct walk *walk);

@@ -11,6 +11,7 @@ enum {
 	CODE = FILE_ADDRESS + 0x100,
 	JIT = 0x800000,
 	STACK = 0x7000,
+	GAP = 1, // in a list of frames, which ends at 0
 	EM_X86_64 = 62,
 	EM_AARCH64 = 183,
 };
@@ -95,7 +96,7 @@ static void check_walk(struct world world_before, struct world *world, uint32_t 
 		                 result);
 		size_t count = 0;
 		for (; expected[count]; count++)
-			assert_int_equal(world->frames[count].abs_addr, expected[count]);
+			assert_int_equal(world->frames[count].abs_addr, expected[count] == GAP ? 0 : expected[count]);
 		assert_int_equal(world->walk.frame_count, count);
 		assert_int_equal(world->walk.pc, world->frames[world->walk.frame_count - 1].abs_addr);
 	}
@@ -132,6 +133,17 @@ static void a_record_must_return_to_after_a_call(void **state)
 		init_records(&world);
 		world.stack[11] = false_addresses[i];
 		CHECK_WALK(world, PC_WALK_STUCK, JIT + 1, JIT + 0x20);
+	}
+}
+
+static void a_caller_that_may_be_passed_over_leaves_a_mark(void **state)
+{
+	// Before the prologue's push, and after it.
+	for (size_t slot = 0; slot < 2; slot++) {
+		struct world world;
+		init_records(&world);
+		world.stack[slot] = JIT + 0x10;
+		CHECK_WALK(world, PC_WALK_COMPLETE, JIT + 1, GAP, JIT + 0x20, CODE + 2);
 	}
 }
 
@@ -270,6 +282,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(generated_code_follows_records),
 		cmocka_unit_test(a_record_must_return_to_after_a_call),
+		cmocka_unit_test(a_caller_that_may_be_passed_over_leaves_a_mark),
 		cmocka_unit_test(records_that_loop_stop),
 		cmocka_unit_test(a_full_walk_says_so),
 		cmocka_unit_test(the_chain_goes_on_only_where_it_joins),

@@ -1,5 +1,6 @@
 // Opening files by path, and only those that are the module asked for.
 #include "objfile/internal.h"
+#include "os/pinned_file.h"
 
 // Hands the mapping over to the file, if there is one.
 static struct objfile *adopt(struct objfile *file, struct mapped_file *mapping, const char *path)
@@ -8,6 +9,7 @@ static struct objfile *adopt(struct objfile *file, struct mapped_file *mapping, 
 		mapped_file_deinit(mapping);
 		return NULL;
 	}
+	mapped_file_spare_mount(mapping, path);
 	file->mapping = *mapping;
 	vec_each (section, &file->sections)
 		section->contents.is_mapped = true;

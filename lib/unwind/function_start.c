@@ -5,11 +5,8 @@
 #include "unwind/landmarks.h"
 
 enum {
-	FARTHEST_START = 32768, // bytes before the call
-	FARTHEST_END = 8192,    // and after it
+	FARTHEST_START = 65536, // bytes before the call
 	LONGEST_PROLOGUE = 48,  // instructions
-	MOST_STARTS_TRIED = 16,
-	STACK_ALIGNMENT = 16,
 };
 
 // Whether the straight run from `at` takes room on the stack before it calls or leaves.
@@ -28,18 +25,22 @@ static bool opens_frame(const struct trace *trace, uint64_t at)
 	return false;
 }
 
-// A place inside a frame would give a depth one word off the alignment, as the return address is not counted.
-static bool is_sound_call_frame(const struct cpu *cpu, const struct rule *rule)
+// From a place inside a frame, the depth at a call is a word off the alignment, as no return address is
+// counted.
+static bool has_sound_frame_at(struct trace *trace, uint64_t start, struct site call, struct rule *rule)
 {
-	return rule->cfa.base != cpu->sp || rule->cfa.offset % STACK_ALIGNMENT == 0;
+	return call.rel_addr > start && trace_from_start(trace, start, TRACE_UNKNOWN_SIZE, call, rule) &&
+	       (rule->cfa.base != trace->cpu->sp || rule->cfa.offset % STACK_ALIGNMENT == 0);
 }
 
-// The function's end is not known either. Reading on past it can spoil a trace, so that is the second try.
-static bool trace_from(struct trace *trace, uint64_t start, struct site site, struct rule *rule)
+// Whether `at` only pushes the arguments of a call, in a frame that began earlier.
+static bool is_inside_frame(struct trace *trace, uint64_t at)
 {
-	return site.rel_addr >= start &&
-	       (trace_from_start(trace, start, 0, site, rule) ||
-	        trace_from_start(trace, start, site.rel_addr - start + FARTHEST_END, site, rule));
+	struct site call = {.is_return = true};
+	struct rule rule;
+	return trace_to_call(trace, at, &call.rel_addr) &&
+	       (call.rel_addr < at || (trace_from_start(trace, at, 0, call, &rule) &&
+	                               rule.cfa.base == trace->cpu->sp && rule.cfa.offset % STACK_ALIGNMENT));
 }
 
 bool rule_from_unnamed_start(struct trace *trace, struct site site, struct rule *rule)
@@ -63,15 +64,13 @@ bool rule_from_unnamed_start(struct trace *trace, struct site site, struct rule 
 			may_start = instruction.flow != FLOW_NEXT && instruction.flow != FLOW_BRANCH;
 		at += instruction.size;
 	}
-	bool is_found = false;
-	for (unsigned tried = 0; starts.count && !is_found && tried < MOST_STARTS_TRIED;) {
-		uint64_t start = starts.items[--starts.count];
-		if (!opens_frame(trace, start))
-			continue;
-		tried++;
-		is_found = trace_from(trace, start, call, rule) && is_sound_call_frame(trace->cpu, rule) &&
-		           (site.is_return || trace_from(trace, start, site, rule));
-	}
+	// Only the nearest start is tried. An earlier function could take this one's blocks for its switch's
+	// cases.
+	while (starts.count &&
+	       (!opens_frame(trace, *vec_last(&starts)) || is_inside_frame(trace, *vec_last(&starts))))
+		starts.count--;
+	uint64_t start = starts.count ? *vec_last(&starts) : UINT64_MAX;
 	vec_deinit(&starts);
-	return is_found;
+	return start <= site.rel_addr && has_sound_frame_at(trace, start, call, rule) &&
+	       (site.is_return || trace_from_start(trace, start, TRACE_UNKNOWN_SIZE, site, rule));
 }

@@ -3,7 +3,8 @@
 #include "unwind/walk.h"
 
 enum {
-	MOST_BYTES_SEARCHED = 4096
+	WEIGHT_OF_A_DOUBT = 6, // in frames that are seen to have a record
+	MOST_TRUST = 4096,
 };
 
 // The code that a rule's return address is in, if that is a file's, without taking the step.
@@ -53,35 +54,58 @@ static bool has_plausible_record(const struct walk *walk)
 	return machine_knows(frame, cpu->fp) && fp % cpu->word_size == 0 && fp >= frame->registers[cpu->sp];
 }
 
-static bool could_be_return_address(const struct walk *walk, uint64_t word)
+static bool holds_return_address(const struct walk *walk, uint64_t slot)
 {
 	struct code code;
-	return walk_find_code(walk, word & walk->address_mask, true, &code) &&
+	uint64_t word;
+	return slot < walk->frame.registers[walk->cpu->fp] &&
+	       stack_read(walk->request, slot, walk->cpu->word_size, &word) &&
+	       walk_find_code(walk, word & walk->address_mask, true, &code) &&
 	       (!code.tables || tables_could_return_to(code.tables, code.rel_addr, true));
 }
 
+// A function that keeps no record has its return address at one distance from sp, every time. Stale addresses
+// come and go, so each call site remembers which slots have never held anything else.
+static bool has_steady_return_address(const struct walk *walk, uint64_t sp)
+{
+	uint64_t key = hash_mix(walk->request->pid, walk->frame.pc);
+	struct call_site_slots *site = &walk->evidence->sites[key % CALL_SITES_KEPT];
+	if (site->key != key)
+		*site = (struct call_site_slots){key, UINT64_MAX};
+	// Calls are made with an aligned stack, which leaves every second word.
+	for (uint64_t left = site->steady; left; left &= left - 1) {
+		unsigned index = (unsigned)__builtin_ctzll(left);
+		if (!holds_return_address(walk, (sp | STACK_ALIGNMENT / 2) + index * STACK_ALIGNMENT))
+			site->steady &= ~(UINT64_C(1) << index);
+	}
+	return site->steady;
+}
+
+// A frame that lives long keeps its stale addresses too: a few in a hundred of a JVM's do. So where nearly
+// all of a process's frames are seen to have records, its compiler is believed to give one to each.
+static bool weigh_doubt(const struct walk *walk, bool is_doubtful)
+{
+	uint64_t pid = walk->request->pid;
+	struct process_trust *process = &walk->evidence->processes[pid % PROCESSES_KEPT];
+	if (process->pid != pid)
+		*process = (struct process_trust){pid};
+	process->trust =
+		is_doubtful ? MAX(process->trust - WEIGHT_OF_A_DOUBT, 0) : MIN(process->trust + 1, MOST_TRUST);
+	return is_doubtful && !process->trust;
+}
+
 // Code that keeps no record, or is in its prologue or epilogue, leaves the frame pointer at an outer frame's.
-// Its own return address then lies on the way there. So may a stale one, so a find proves nothing, but
-// finding none proves that no frame is passed over. That is remembered for call sites, which are met again
-// and again.
+// Its own return address then lies on the way there. So may a stale one, so that is reason only for a mark.
 static bool may_lack_record(const struct walk *walk)
 {
 	const struct cpu *cpu = walk->cpu;
-	uint64_t site = hash_mix(walk->request->pid, walk->frame.pc);
-	uint64_t *proven = &walk->sites_with_record[site % SITES_WITH_RECORD];
-	if (!machine_knows(&walk->frame, cpu->sp) || (walk->history.is_return && *proven == site))
+	if (!machine_knows(&walk->frame, cpu->sp))
 		return false;
-	uint64_t sp = walk->frame.registers[cpu->sp], word;
-	uint64_t size = MIN(walk->frame.registers[cpu->fp] - sp, MOST_BYTES_SEARCHED);
-	for (uint64_t offset = 0; offset < size; offset += cpu->word_size) {
-		if (!stack_read(walk->request, sp + offset, cpu->word_size, &word))
-			return false;
-		if (could_be_return_address(walk, word))
-			return true;
-	}
-	if (walk->history.is_return)
-		*proven = site;
-	return false;
+	uint64_t sp = walk->frame.registers[cpu->sp];
+	if (!walk->history.is_return &&
+	    (holds_return_address(walk, sp) || holds_return_address(walk, sp + cpu->word_size)))
+		return true;
+	return weigh_doubt(walk, has_steady_return_address(walk, sp));
 }
 
 uint32_t walk_follow_assumed_record(struct walk *walk, const struct rule *rule)

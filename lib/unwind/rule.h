@@ -15,6 +15,7 @@ static inline int64_t sign_extend(uint64_t value, unsigned bits)
 }
 
 enum {
+	STACK_ALIGNMENT = 16, // at a call, on x86-64 and arm64
 	NO_REGISTER = 0xff,
 	BASE_CFA = 0xfe, // as a place's base: the rule's canonical frame address
 };

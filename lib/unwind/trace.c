@@ -7,6 +7,7 @@
 enum {
 	MOST_STEPS = 1 << 20, // several megabytes of code, which bounds the cost of reading bytes that are none
 	MOST_WAITING = 8192,
+	MOST_AFTER_CALLS = 1024,
 	MOST_CALLEE_DEPTH = 3,
 	LONGEST_STRAIGHT_RUN = 64, // instructions
 };
@@ -37,21 +38,29 @@ static bool advance(struct tracer *tracer, struct path *path, const struct instr
 		vec_push(&tracer->waiting, *path);
 		vec_last(&tracer->waiting)->rel_addr = instruction->target;
 	}
-	if (instruction->flow == FLOW_CALL && tracer->after_calls.count < MOST_WAITING)
+	if (instruction->flow == FLOW_CALL && tracer->after_calls.count < MOST_AFTER_CALLS)
 		vec_push(&tracer->after_calls, *path);
 	return instruction->flow == FLOW_NEXT || instruction->flow == FLOW_JUMP ||
 	       instruction->flow == FLOW_BRANCH;
 }
 
-// Paths go on past a call only once the others have run out.
+// Paths go on past a call only once the others have run out, and the shallowest first. A call that never
+// returns leaves its arguments on the stack, so the code after it is better reached in another way.
 static bool take_path(struct tracer *tracer, struct path *path)
 {
-	if (tracer->waiting.count)
+	if (tracer->waiting.count) {
 		*path = tracer->waiting.items[--tracer->waiting.count];
-	else if (tracer->after_calls.count)
-		*path = tracer->after_calls.items[--tracer->after_calls.count];
-	else
+		return true;
+	}
+	if (!tracer->after_calls.count)
 		return false;
+	unsigned sp = tracer->trace->cpu->sp;
+	struct path *best = tracer->after_calls.items;
+	vec_each (other, &tracer->after_calls)
+		if (other->registers[sp].offset >= best->registers[sp].offset)
+			best = other;
+	*path = *best;
+	*best = tracer->after_calls.items[--tracer->after_calls.count];
 	return true;
 }
 
@@ -103,6 +112,15 @@ static bool has_left_without_frame(const struct cpu *cpu, const struct path *pat
 	return path->has_called && sp.base == path->sp_at_call.base && sp.offset <= path->sp_at_call.offset;
 }
 
+// Calls are made at one alignment. A function that was entered without a call makes its own a word off that.
+static bool is_misaligned_call(const struct cpu *cpu, const struct path *path,
+                               const struct instruction *instruction)
+{
+	struct value sp = path->registers[cpu->sp];
+	return instruction->flow == FLOW_CALL && path->has_called && sp.base == path->sp_at_call.base &&
+	       ((uint32_t)sp.offset - (uint32_t)path->sp_at_call.offset) % STACK_ALIGNMENT;
+}
+
 static bool rules_agree(const struct rule *a, const struct rule *b)
 {
 	// One exit may go by the frame pointer and another by the stack pointer.
@@ -123,6 +141,8 @@ enum trace_result trace_to_return(struct trace *trace, uint64_t rel_addr, bool i
 	do {
 		while (tracer.visited.count < MOST_STEPS && visit(&tracer, &path)) {
 			struct instruction instruction = instruction_of(trace->file, cpu, path.rel_addr);
+			if (is_misaligned_call(cpu, &path, &instruction))
+				break;
 			if (advance(&tracer, &path, &instruction))
 				continue;
 			struct rule found;
@@ -236,6 +256,7 @@ static bool rule_since_start(const struct cpu *cpu, const struct path *path, uns
 // The search of one function for an address.
 struct search {
 	uint64_t start, size, goal;
+	bool is_return; // the goal is reached only by the call before it, which may never come back
 	bool is_found, sp_varies, has_switch;
 	struct path found, at_switch;
 	VEC(uint64_t) block_ends;
@@ -246,6 +267,12 @@ static void search_deinit(struct search *search)
 	vec_deinit(&search->block_ends);
 }
 
+static void note_found(struct search *search, const struct path *path)
+{
+	search->found = *path;
+	search->is_found = true;
+}
+
 // Goes on after the goal is found, as an alloca anywhere may lie on the way that the thread really took.
 static void search_along(struct tracer *tracer, struct search *search, struct path *path)
 {
@@ -253,12 +280,14 @@ static void search_along(struct tracer *tracer, struct search *search, struct pa
 	bool is_straight_from_call = path->is_after_call;
 	while (path->rel_addr - search->start < search->size && visit(tracer, path)) {
 		uint64_t here = path->rel_addr;
-		if (here == search->goal) {
-			search->found = *path;
-			search->is_found = true;
-		}
+		if (here == search->goal && !search->is_return)
+			note_found(search, path);
 		struct instruction instruction = instruction_of(tracer->trace->file, tracer->trace->cpu, here);
+		if (search->size == TRACE_UNKNOWN_SIZE && is_misaligned_call(tracer->trace->cpu, path, &instruction))
+			return;
 		bool goes_on = advance(tracer, path, &instruction);
+		if (path->rel_addr == search->goal && search->is_return && path->is_after_call)
+			note_found(search, path);
 		search->sp_varies |= sp->kind != PLACE_VALUE || sp->base != tracer->trace->cpu->sp;
 		is_straight_from_call &= instruction.is_padding;
 		if (instruction.flow == FLOW_COMPUTED_JUMP && !search->has_switch && sp->offset < 0) {
@@ -283,7 +312,8 @@ static bool take_case(struct tracer *tracer, struct search *search, struct path 
 		struct instruction first;
 		while ((first = instruction_of(tracer->trace->file, tracer->trace->cpu, rel_addr)).is_padding)
 			rel_addr += first.size;
-		if (!map_find(&tracer->visited, rel_addr)) {
+		bool may_be_next_function = search->size == TRACE_UNKNOWN_SIZE && rel_addr > search->goal;
+		if (!may_be_next_function && !map_find(&tracer->visited, rel_addr)) {
 			*path = search->at_switch;
 			path->rel_addr = rel_addr;
 			return true;
@@ -299,15 +329,20 @@ bool trace_from_start(struct trace *trace, uint64_t start, uint64_t size, struct
 		return false;
 	SCOPED(tracer) tracer = {trace};
 	// A function that ends with a call has a return address just beyond it.
-	SCOPED(search) search = {start, MAX(size, site.rel_addr - start + 1), site.rel_addr};
+	SCOPED(search) search = {start, MAX(size, site.rel_addr - start + 1), site.rel_addr, site.is_return};
 	struct path path = path_at(start);
 	do {
 		search_along(&tracer, &search, &path);
 		if (tracer.visited.count > MOST_STEPS)
 			return false;
 	} while (take_path(&tracer, &path) || take_case(&tracer, &search, &path));
-	return search.is_found && ((!site.lacks_fp && rule_since_start(cpu, &search.found, cpu->fp, rule)) ||
-	                           (!search.sp_varies && rule_since_start(cpu, &search.found, cpu->sp, rule)));
+	if (!search.is_found)
+		return false;
+	// The frame pointer's register may be running through a local array, unless it is at a record.
+	struct value record = path_load(&search.found, search.found.registers[cpu->fp]);
+	bool is_fp_steady = search.sp_varies || value_equal(record, original(cpu->fp));
+	return (!site.lacks_fp && is_fp_steady && rule_since_start(cpu, &search.found, cpu->fp, rule)) ||
+	       (!search.sp_varies && rule_since_start(cpu, &search.found, cpu->sp, rule));
 }
 
 bool trace_ends_in_trap(const struct trace *trace, uint64_t rel_addr)

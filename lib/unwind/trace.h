@@ -32,6 +32,8 @@ bool trace_to_return_without_frame(struct trace *trace, uint64_t rel_addr, bool 
 // Follows the code to any call.
 bool trace_to_call(struct trace *trace, uint64_t rel_addr, uint64_t *return_address);
 
+#define TRACE_UNKNOWN_SIZE UINT32_MAX
+
 // Follows a function from its first instruction to the site. The rule goes by the frame pointer if it can,
 // and otherwise by the stack pointer, provided that the frame has a fixed size.
 bool trace_from_start(struct trace *trace, uint64_t start, uint64_t size, struct site site,

@@ -14,7 +14,7 @@ struct unwinder {
 	const struct cpu *cpu; // of the last walk
 	struct rule record_rule;
 	struct pause pause;
-	uint64_t sites_with_record[SITES_WITH_RECORD];
+	struct record_evidence evidence;
 	struct shortcuts shortcuts;
 };
 
@@ -168,7 +168,7 @@ uint32_t unwinder_walk(struct unwinder *unwinder, const pc_address_space *space,
 		.request = request,
 		.cpu = cpu,
 		.record_rule = &unwinder->record_rule,
-		.sites_with_record = unwinder->sites_with_record,
+		.evidence = &unwinder->evidence,
 		.address_mask = request->address_mask ? request->address_mask : cpu->address_mask,
 		.frame = {request->pc, (uint32_t)request->known},
 		.history = history,

@@ -6,7 +6,8 @@
 
 enum {
 	WALK_GOES_ON = 0x100, // beside the values of pc_walk_result
-	SITES_WITH_RECORD = 2048,
+	CALL_SITES_KEPT = 8192,
+	PROCESSES_KEPT = 251,
 };
 
 // Where a frame's code is.
@@ -25,6 +26,17 @@ struct history {
 	unsigned hop_count;    // steps that did not go up the stack
 };
 
+// What walks have shown of whether generated code keeps frame records; see generated.c. Starts as {0}.
+struct record_evidence {
+	struct call_site_slots {
+		uint64_t key, steady;
+	} sites[CALL_SITES_KEPT];
+	struct process_trust {
+		uint64_t pid;
+		int32_t trust;
+	} processes[PROCESSES_KEPT];
+};
+
 // The walk at its last frame so far.
 struct walk {
 	struct table_cache *cache;
@@ -32,7 +44,7 @@ struct walk {
 	pc_walk *request;
 	const struct cpu *cpu;
 	const struct rule *record_rule; // for generated code
-	uint64_t *sites_with_record;    // a cache; see generated.c
+	struct record_evidence *evidence;
 	uint64_t address_mask;
 	uint64_t chain_used; // how much of pc_walk.chain has become frames, or lies before those
 

@@ -1,5 +1,6 @@
 // Names code from Breakpad's .sym files.
 #include "breakpad.h"
+#include "os/pinned_file.h"
 #include "symstore/symstore.h"
 #include <profcore/profcore.h>
 
@@ -25,6 +26,7 @@ static bool accept_file(void *context, const char *path, pc_error *refusal)
 		close_file(self);
 		return false;
 	}
+	mapped_file_spare_mount(&self->file, path);
 	if (self->breakpad.bad_count)
 		self->host->log(self->host, PC_LOG_WARNING,
 		                "%s is damaged or cut short: %" PRIu64 " of its lines could not be read", path,

@@ -6,30 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_USER, PROGRAMS, ROOT, compile_c, fold, profcore, run, share, statistical, tool, weight
+from harness import AS_USER, PROGRAMS, ROOT, compile_c, profcore, run, share, statistical, tool, weight
+from unwinding import TRUNCATED, assert_under, assert_whole, needs_x86_64, record
 
-TRUNCATED = "[truncated]"
 ONLY_LIBUNWIND = "[unwind-native]\nenabled = no\n"
 users = pytest.mark.parametrize("user", [[], AS_USER], ids=["caller", "ordinary"])
-
-
-def record(*command, user=(), options=()):
-    """The samples by stack, and whether the backend could copy stacks of any size."""
-    result = profcore("-o", "out.pb.gz", *options, "--", *command, prefix=user)
-    return fold("out.pb.gz", "samples"), "copied by BPF" in result.stderr
-
-
-def assert_whole(stacks, percent=99):
-    cut = {stack[:4]: count for stack, count in stacks.items() if TRUNCATED in stack}
-    # The one sample is for a short run's exec, in which the old stack goes.
-    with statistical():
-        assert sum(cut.values()) <= 1 + sum(stacks.values()) * (100 - percent) / 100, cut
-
-
-def assert_under(stacks, function, *callers):
-    with statistical():
-        assert weight(stacks, function) > 10
-        assert weight(stacks, function, *callers) >= 0.99 * weight(stacks, function) - 1
 
 
 @pytest.mark.parametrize("user, ini", [([], ""), (AS_USER, ""), ([], ONLY_LIBUNWIND)],
@@ -93,7 +74,7 @@ def test_other_stacks(user):
     assert_under(stacks, "on_signal_stack", "main" if has_any_size else TRUNCATED)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86 CPU")
+@needs_x86_64
 def test_32_bit_x86():
     program = compile_c("unwind/x86.c", "x86", "-m32", "-static", "-nostdlib", "-fno-pie")
     try:
@@ -105,7 +86,7 @@ def test_32_bit_x86():
     assert_whole(stacks)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86 CPU")
+@needs_x86_64
 def test_an_entry_point_that_ends_in_a_return():
     """Free Pascal's does, and has no table."""
     Path("entry.c").write_text('#include "burn.h"\n#include <unistd.h>\n'

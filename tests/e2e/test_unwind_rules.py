@@ -50,6 +50,11 @@ def test_code_with_neither_tables_nor_symbols():
     step_through(build_tour("-static", "-s", *NO_TABLES, compiler=tool("clang-19", "clang")), cut_at_most=100)
 
 
+def test_every_instruction_with_musl():
+    """It has no tables, and its start-up code never returns."""
+    step_through(build_tour("-static", "-s", *NO_TABLES, compiler=tool("musl-gcc")), cut_at_most=200)
+
+
 def test_from_pc_and_sp_alone():
     """As for a sleeping thread. A frame whose size varies stays closed until a callee has saved rbp."""
     step_through(build_tour("-static", "-fno-omit-frame-pointer"), registers="sp", cut_at_most=300)

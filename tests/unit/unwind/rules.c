@@ -1,7 +1,8 @@
-// Usage: unwind-rules FILE cfi|forward|backward|compact|pe|size < ADDRESSES
+// Usage: unwind-rules FILE cfi|forward|backward|running|returning|compact|pe|size < ADDRESSES
 // Prints what one source of rules makes of each link-time address, given in hex, for comparing with
 // other tools. A rule is "CFA RETURN_ADDRESS FRAME_POINTER", such as "r7+16 [cfa-8] same"; none is "-".
 #include "base/text.h"
+#include "unwind/code_reader.h"
 #include "unwind/compact.h"
 #include "unwind/instruction.h"
 #include "unwind/pe.h"
@@ -22,10 +23,14 @@ static void print_place(struct place place, char end)
 		       end);
 }
 
-static bool find_rule(struct objfile *file, struct cfi *cfi, const char *source, uint64_t rel_addr,
+static bool find_rule(struct code_reader *reader, struct cfi *cfi, const char *source, uint64_t rel_addr,
                       struct rule *rule)
 {
-	const struct cpu *cpu = cpu_named(objfile_identity(file)->arch);
+	struct objfile *file = reader->file;
+	const struct cpu *cpu = reader->cpu;
+	bool is_return = text_equal(source, "returning");
+	if (is_return || text_equal(source, "running"))
+		return code_reader_rule(reader, (struct site){rel_addr, rel_addr - is_return, is_return}, rule);
 	struct fde fde;
 	if (text_equal(source, "compact")) {
 		struct objfile_section section;
@@ -51,7 +56,8 @@ static bool find_rule(struct objfile *file, struct cfi *cfi, const char *source,
 
 int main(int argc, char **argv)
 {
-	pc_error error = {"usage: unwind-rules FILE cfi|forward|backward|compact|pe|size < ADDRESSES"};
+	pc_error error = {
+		"usage: unwind-rules FILE cfi|forward|backward|running|returning|compact|pe|size < ADDRESSES"};
 	struct objfile *file = argc == 3 ? objfile_open_path(argv[1], NULL, &error) : NULL;
 	if (!file) {
 		fprintf(stderr, "%s\n", error.message);
@@ -59,20 +65,22 @@ int main(int argc, char **argv)
 	}
 	struct cfi cfi;
 	cfi_init_eh_frame(&cfi, file);
+	struct code_reader reader = {file, cpu_named(objfile_identity(file)->arch)};
 	for (uint64_t address; scanf("%" SCNx64, &address) == 1;) {
 		uint64_t rel_addr = address - objfile_identity(file)->image_base;
 		struct rule rule;
 		if (text_equal(argv[2], "size")) {
 			struct instruction instruction = instruction_of_x86_64(file, rel_addr);
 			printf("%u\n", instruction.flow == FLOW_STOP ? 0 : instruction.size);
-		} else if (find_rule(file, &cfi, argv[2], rel_addr, &rule)) {
+		} else if (find_rule(&reader, &cfi, argv[2], rel_addr, &rule)) {
 			print_place(rule.cfa, ' ');
 			print_place(rule.return_address, ' ');
-			print_place(rule.registers[cpu_named(objfile_identity(file)->arch)->fp], '\n');
+			print_place(rule.registers[reader.cpu->fp], '\n');
 		} else {
 			puts("-");
 		}
 	}
+	code_reader_deinit(&reader);
 	cfi_deinit(&cfi);
 	objfile_close(file);
 	return 0;

@@ -90,7 +90,11 @@ def ask_llvm(binary, addresses, *flags):
 
 def demangled(names):
     names = list(names)
-    return dict(zip(names, output("c++filt", "-i", "-r", lines=[SUFFIX.sub("", name) for name in names]).splitlines()))
+    by_gnu = output("c++filt", "-i", "-r", lines=[SUFFIX.sub("", name) for name in names]).splitlines()
+    # Only LLVM reads what Clang 18 added. It writes no space between two closing angle brackets.
+    by_llvm = output(llvm("cxxfilt"), lines=by_gnu).splitlines()
+    return {name: re.sub(">(?=>)", "> ", second) if first.startswith("_Z") else first
+            for name, first, second in zip(names, by_gnu, by_llvm)}
 
 
 def disagreements(ours, reference, symbols):

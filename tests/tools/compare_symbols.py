@@ -91,8 +91,8 @@ def ask_llvm(binary, addresses, *flags):
 def demangled(names):
     names = list(names)
     by_gnu = output("c++filt", "-i", "-r", lines=[SUFFIX.sub("", name) for name in names]).splitlines()
-    # Only LLVM reads what Clang 18 added. It writes no space between two closing angle brackets.
-    by_llvm = output(llvm("cxxfilt"), lines=by_gnu).splitlines()
+    # Only LLVM reads what Clang 18 added. It spells an empty pack and two closing brackets differently.
+    by_llvm = output(llvm("cxxfilt"), lines=by_gnu).replace("<...>", "<>").splitlines()
     return {name: re.sub(">(?=>)", "> ", second) if first.startswith("_Z") else first
             for name, first, second in zip(names, by_gnu, by_llvm)}
 

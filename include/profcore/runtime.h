@@ -91,9 +91,9 @@ typedef struct pc_runtime {
 	uint32_t (*step)(void *reader, pc_walk *walk, uint32_t depth);
 
 	/* Appends the steps that copy all that read_frames will ask of read_sampled. Is asked, with the thread
-	 * pointer of one thread or another, until it gives true. */
+	 * pointer of one thread or another, or 0, until it gives true. */
 	bool (*plan_capture)(void *reader, uint64_t thread_pointer, pc_capture_plan *plan);
-	/* Appends the thread's frames, if it has any. Gives a pc_walk_result. */
+	/* Appends the thread's frames, if it has any. `walk` is as it began. Gives a pc_walk_result. */
 	uint32_t (*read_frames)(void *reader, const pc_walk *walk, pc_script_stack *stack);
 	/* Gives a pc_code_role. The address of a caller lies inside its call. */
 	uint32_t (*role)(void *reader, uint64_t abs_addr);

@@ -8,7 +8,6 @@ struct script_function {
 	struct buffer name, file;
 	struct buffer lines;      // in the runtime's own encoding
 	uint32_t first_line;
-	uint64_t code_addr;
 };
 
 void script_function_deinit(struct script_function *function);

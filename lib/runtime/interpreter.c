@@ -66,3 +66,27 @@ bool record_is_current(const struct record *record, const pc_runtime_process *pr
 	return record_read_now(&now, process, abs_addr, record->extent) &&
 	       memcmp(now.bytes, record->bytes, record_span(record).size) == 0;
 }
+
+// The nearest comes first: further down is the thread's stack, which may hold copies.
+int64_t find_thread_slot(const pc_runtime_process *process, uint64_t thread_pointer, slot_test_fn *test,
+                         const void *context)
+{
+	enum {
+		BLOCK_SIZE = 256,
+		REACH = 8192
+	};
+	for (int64_t distance = 0; thread_pointer && distance < REACH; distance += BLOCK_SIZE) {
+		const int64_t starts[] = {-distance - BLOCK_SIZE, distance};
+		for (size_t side = 0; side < COUNT_OF(starts); side++) {
+			uint64_t words[BLOCK_SIZE / 8];
+			if (!process->read(process, thread_pointer + (uint64_t)starts[side], words, sizeof words))
+				continue;
+			for (size_t i = 0; i < COUNT_OF(words); i++) {
+				size_t index = side ? i : COUNT_OF(words) - 1 - i;
+				if (words[index] && words[index] % 8 == 0 && test(context, words[index]))
+					return starts[side] + (int64_t)index * 8;
+			}
+		}
+	}
+	return 0;
+}

@@ -64,6 +64,21 @@ static inline uint64_t record_word(const struct record *record, uint64_t offset)
 	return record_number(record, offset, sizeof(uint64_t));
 }
 
+typedef bool slot_test_fn(const void *context, uint64_t value);
+
+// Finds the thread's own variable that passes a test, and gives its distance from the thread pointer, which
+// is the same in every thread. 0 if there is none.
+int64_t find_thread_slot(const pc_runtime_process *process, uint64_t thread_pointer, slot_test_fn *test,
+                         const void *context);
+
+// Makes the last frame an entry, unless it is one already. `stack_addr` may be 0.
+static inline void script_mark_entry(pc_script_stack *stack, uint64_t stack_addr)
+{
+	pc_script_frame *last = stack->frame_count ? &stack->frames[stack->frame_count - 1] : NULL;
+	if (last && !(last->flags & PC_SCRIPT_ENTRY))
+		*last = (pc_script_frame){last->location, PC_SCRIPT_ENTRY, stack_addr};
+}
+
 // False when the stack is full.
 static inline bool script_push(pc_script_stack *stack, const pc_location *location, bool is_entry)
 {

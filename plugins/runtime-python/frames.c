@@ -175,13 +175,6 @@ static bool is_entry(const struct python *python, const struct record *frame)
 	return python->minor < 11 || (python->minor == 11 && record_number(frame, python->at[FRAME_ENTRY], 1));
 }
 
-static void mark_entry(pc_script_stack *stack, uint64_t stack_addr)
-{
-	pc_script_frame *last = stack->frame_count ? &stack->frames[stack->frame_count - 1] : NULL;
-	if (last && !(last->flags & PC_SCRIPT_ENTRY))
-		*last = (pc_script_frame){last->location, PC_SCRIPT_ENTRY, stack_addr};
-}
-
 uint32_t python_read_frames(void *self, const pc_walk *walk, pc_script_stack *stack)
 {
 	struct python *python = self;
@@ -199,7 +192,7 @@ uint32_t python_read_frames(void *self, const pc_walk *walk, pc_script_stack *st
 		if (!record_read_sampled(&frame, process, address, python->frame_extent))
 			return PC_WALK_NO_MEMORY;
 		if (is_entry_mark(python, &frame)) {
-			mark_entry(stack, address);
+			script_mark_entry(stack, address);
 			continue;
 		}
 		const pc_location *location = python_locate(python, &frame);
@@ -207,7 +200,7 @@ uint32_t python_read_frames(void *self, const pc_walk *walk, pc_script_stack *st
 			return PC_WALK_FULL;
 		outermost = location ? address : outermost;
 		if (is_entry(python, &frame)) {
-			mark_entry(stack, state.call);
+			script_mark_entry(stack, state.call);
 			state.call = state.call ? sampled_word(process, state.call + python->at[CALL_PREVIOUS]) : 0;
 		}
 	}

@@ -31,21 +31,28 @@ void processes_deinit(struct stage *stage)
 	map_deinit(&stage->processes);
 }
 
+static bool extend_plan(struct process *process, const struct reader *reader, uint64_t thread_pointer)
+{
+	pc_capture_plan longer = process->plan;
+	if (!reader->runtime->call.plan_capture(reader->state, thread_pointer, &longer) ||
+	    longer.step_count > PC_CAPTURE_MAX_STEPS)
+		return false;
+	process->plan = longer;
+	return true;
+}
+
 void process_plan(struct stage *stage, struct process *process, uint64_t thread_pointer)
 {
 	vec_each (each, &process->readers) {
 		struct reader *reader = *each;
-		const pc_runtime *call = &reader->runtime->call;
-		if (reader->has_plan || !call->plan_capture ||
+		if (reader->has_plan || !reader->runtime->call.plan_capture ||
 		    (++reader->plan_tries > EAGER_PLAN_TRIES && reader->plan_tries % EAGER_PLAN_TRIES))
 			continue;
-		pc_capture_plan longer = process->plan;
-		reader->has_plan = call->plan_capture(reader->state, thread_pointer, &longer) &&
-		                   longer.step_count <= PC_CAPTURE_MAX_STEPS;
-		if (reader->has_plan) {
-			process->plan = longer;
-			registry_set_need(stage->registry, process->pid, &longer);
-		}
+		// The main thread is the likeliest to run the script.
+		reader->has_plan = extend_plan(process, reader, memory_thread_pointer(process->pid)) ||
+		                   (thread_pointer && extend_plan(process, reader, thread_pointer));
+		if (reader->has_plan)
+			registry_set_need(stage->registry, process->pid, &process->plan);
 	}
 }
 
@@ -66,7 +73,7 @@ static void add_reader(struct stage *stage, uint64_t pid, const struct runtime *
 		registry_set_need(stage->registry, pid, NULL);
 	}
 	vec_push(&process->readers, reader);
-	process_plan(stage, process, memory_thread_pointer(pid));
+	process_plan(stage, process, 0);
 }
 
 static void close_unmapped(struct stage *stage, struct process *process)

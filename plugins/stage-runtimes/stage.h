@@ -43,7 +43,7 @@ struct stage {
 
 void processes_observe(void *stage, const pc_event *event);
 void processes_deinit(struct stage *stage);
-// Asks the readers that have no plan yet. `thread_pointer` is that of any of the process's threads.
+// Asks the readers that have no plan yet. `thread_pointer` is that of any of the process's threads, or 0.
 void process_plan(struct stage *stage, struct process *process, uint64_t thread_pointer);
 
 // NULL if the runtime stays out.

@@ -43,12 +43,12 @@ static uint32_t step(const struct journey *journey, uint32_t depth)
 	return step_natively(journey);
 }
 
-// Walks to the end, and leaves the frames from `first` on in stage->frames too, with their stack pointers.
-static uint32_t walk_native_stack(const struct journey *journey, uint32_t first)
+// Walks to the end, and leaves the frames that are not the kernel's in stage->frames too, with their stack pointers.
+static uint32_t walk_native_stack(const struct journey *journey)
 {
 	pc_walk *walk = journey->walk;
 	placed_frames *frames = &journey->stage->frames;
-	uint32_t result = PC_STEP_TAKEN;
+	uint32_t first = walk->frame_count - 1, result = PC_STEP_TAKEN;
 	frames->count = 0;
 	for (uint32_t depth = 0; result == PC_STEP_TAKEN; depth++) {
 		uint64_t sp = stack_pointer(walk);
@@ -111,16 +111,17 @@ static uint32_t add_script(struct stage *stage, const struct reader *reader, con
 	return result == PC_WALK_COMPLETE ? native_result : result;
 }
 
-static uint32_t add_scripts(struct stage *stage, struct process *process, pc_walk *walk, uint32_t first,
+// `start` is the walk as it began.
+static uint32_t add_scripts(struct stage *stage, struct process *process, pc_walk *start, pc_walk *walk,
                             uint32_t result)
 {
-	if (!walk->thread_pointer)
-		walk->thread_pointer = memory_thread_pointer(walk->tid ? walk->tid : walk->pid);
-	process_plan(stage, process, walk->thread_pointer);
+	if (!start->thread_pointer)
+		start->thread_pointer = memory_thread_pointer(walk->tid ? walk->tid : walk->pid);
+	process_plan(stage, process, start->thread_pointer);
 	vec_each (reader, &process->readers)
 		if ((*reader)->runtime->call.read_frames)
-			result = add_script(stage, *reader, walk, result);
-	walk->frame_count = first;
+			result = add_script(stage, *reader, start, result);
+	walk->frame_count = start->frame_count - 1;
 	vec_each (placed, &stage->frames) {
 		if (walk->frame_count == walk->frame_capacity)
 			return PC_WALK_FULL;
@@ -137,13 +138,13 @@ uint32_t stage_walk(void *state, pc_walk *walk, pc_walk_fn *next, void *next_con
 		return next(next_context, walk);
 	threads_tidy(&stage->threads);
 	sampled_memory_begin(&stage->sampled, walk);
-	uint32_t first = walk->frame_count - 1;
-	uint32_t result = walk_native_stack(&(struct journey){stage, process, walk, next, next_context}, first);
+	pc_walk start = *walk;
+	uint32_t result = walk_native_stack(&(struct journey){stage, process, walk, next, next_context});
 	bool has_scripts = false;
 	vec_each (reader, &process->readers)
 		has_scripts |= (*reader)->runtime->call.read_frames != NULL;
 	if (has_scripts)
-		result = add_scripts(stage, process, walk, first, result);
+		result = add_scripts(stage, process, &start, walk, result);
 	threads_keep_stack(&stage->threads, walk);
 	stage->sampled.walk = NULL;
 	return result;

@@ -1,0 +1,203 @@
+#include "php.h"
+
+#include "runtime/planner.h"
+
+enum {
+	FRAME_INSTRUCTION = 0,
+	FRAME_FUNCTION = 24,
+	FRAME_FLAGS = 40,
+	FRAME_PREVIOUS = 48,
+	FLAG_TOP = 1 << 17,
+	FUNCTION_KIND = 0,
+	FUNCTION_NAME = 8,
+	FUNCTION_CLASS = 16,
+	KIND_BUILT_IN = 1,
+	CLASS_NAME = 8,
+	INSTRUCTION_LINE = 24,
+	STRING_TYPE = 4,
+	STRING_HASH = 8,
+	STRING_LENGTH = 16,
+	STRING_TEXT = 24,
+	TYPE_STRING = 6,
+	MAX_TEXT_LENGTH = 4096,
+	TABLE_BUCKETS = 16,
+	MODULE_API = 4,
+};
+
+#define FRAME_EXTENT ((struct extent){0, FRAME_PREVIOUS + 8})
+
+static const struct php_layout layouts[] = {
+	{20200930, 488, 144}, // 8.0
+	{20210902, 488, 144}, {20220829, 488, 152}, {20230831, 488, 144},
+	{20240924, 488, 168}, {20250925, 512, 168}, // 8.5
+};
+
+// The first of the loaded modules says which version it was built for.
+static bool find_layout(struct php *php)
+{
+	const pc_runtime_process *process = php->process;
+	uint64_t buckets = target_word(process, process->find_symbol(process, "module_registry", NULL) + TABLE_BUCKETS);
+	uint64_t api = target_number(process, target_word(process, buckets) + MODULE_API, sizeof(uint32_t));
+	for (size_t i = 0; i < COUNT_OF(layouts); i++)
+		if (layouts[i].module_api == api)
+			php->layout = &layouts[i];
+	if (api / 1000000 == 20 && !php->layout)
+		target_note(process, "PHP frames are missing, since profcore reads only PHP 8.0 to 8.5");
+	return php->layout;
+}
+
+static struct extent function_extent(const struct php *php)
+{
+	return (struct extent){0, php->layout->function_file + 16};
+}
+
+enum {
+	FRAME = PLAN_FIRST_VARIABLE,
+	OBJECT,
+	NAME,
+	KIND,
+};
+
+enum {
+	AT_FRAME = PLAN_FIRST_LABEL
+};
+
+bool php_plan_capture(void *self, uint64_t thread_pointer, pc_capture_plan *plan)
+{
+	struct php *php = self;
+	if (!find_layout(php))
+		return false;
+	struct planner planner = plan_begin(plan), *p = &planner;
+	plan_set(p, OBJECT, PLAN_ZERO, php->globals);
+	plan_follow(p, FRAME, OBJECT, php->layout->current_frame, PLAN_END);
+	plan_label(p, AT_FRAME);
+	plan_copy(p, FRAME, 0, extent_size(FRAME_EXTENT), PLAN_END);
+	plan_take(p, FRAME, FRAME_PREVIOUS);
+	plan_take(p, OBJECT, FRAME_FUNCTION);
+	plan_copy(p, OBJECT, 0, extent_size(function_extent(php)), AT_FRAME);
+	plan_take_bits(p, KIND, FUNCTION_KIND, 0xff);
+	plan_take(p, NAME, FUNCTION_NAME);
+	plan_take(p, OBJECT, php->layout->function_file);
+	plan_copy(p, NAME, STRING_HASH, 8, PLAN_NEXT_STEP);
+	plan_if_equal(p, KIND, PLAN_ZERO, KIND_BUILT_IN, AT_FRAME);
+	plan_copy(p, OBJECT, STRING_HASH, 8, AT_FRAME);
+	plan_go_to(p, AT_FRAME);
+	return plan_finish(p);
+}
+
+// A function as it was at the sample. Without opcache it is freed when its request ends, and then only the
+// hashes tell whether its strings are still there.
+struct sampled_function {
+	uint64_t name, name_hash, file, file_hash, class_entry;
+	uint32_t first_line, last_line;
+};
+
+static struct sampled_function take_function(const struct php *php, const struct record *fields)
+{
+	struct sampled_function function = {record_word(fields, FUNCTION_NAME),
+	                                    .class_entry = record_word(fields, FUNCTION_CLASS)};
+	if (function.name)
+		function.name_hash = sampled_word(php->process, function.name + STRING_HASH);
+	if (record_number(fields, FUNCTION_KIND, 1) == KIND_BUILT_IN)
+		return function;
+	uint64_t at = php->layout->function_file;
+	function.file = record_word(fields, at);
+	function.file_hash = sampled_word(php->process, function.file + STRING_HASH);
+	function.first_line = (uint32_t)record_number(fields, at + 8, sizeof(uint32_t));
+	function.last_line = (uint32_t)record_number(fields, at + 12, sizeof(uint32_t));
+	return function;
+}
+
+// Appends. A hash of 0 was not known.
+static bool read_text(const struct php *php, uint64_t string, uint64_t hash, struct buffer *out)
+{
+	struct record header;
+	if (!record_read_now(&header, php->process, string, EXTENT_AROUND(0, STRING_LENGTH)) ||
+	    (record_number(&header, STRING_TYPE, 1) & 0xf) != TYPE_STRING || (hash && record_word(&header, STRING_HASH) != hash) ||
+	    !target_bytes(php->process, string + STRING_TEXT, record_word(&header, STRING_LENGTH), MAX_TEXT_LENGTH, out))
+		return false;
+	// An anonymous class's name goes on after a NUL.
+	buffer_cut(out, strlen(buffer_text(out)));
+	return true;
+}
+
+static bool read_function(const struct php *php, const struct sampled_function *sampled,
+                          struct script_function *function)
+{
+	if (sampled->file && !read_text(php, sampled->file, sampled->file_hash, &function->file))
+		return false;
+	if (!sampled->name) {
+		buffer_add_text(&function->name, "{main}");
+		return sampled->file;
+	}
+	if (sampled->class_entry) {
+		if (!read_text(php, target_word(php->process, sampled->class_entry + CLASS_NAME), 0, &function->name))
+			return false;
+		buffer_add_text(&function->name, "::");
+	}
+	return read_text(php, sampled->name, sampled->name_hash, &function->name);
+}
+
+static const pc_location *unread(struct php *php)
+{
+	return location_cache_mark(&php->locations, PC_LANGUAGE_PHP, "[unread PHP frame]");
+}
+
+static const pc_location *locate(struct php *php, const struct sampled_function *sampled, uint64_t instruction)
+{
+	uint64_t function_key = hash_bytes(0, sampled, sizeof *sampled);
+	uint64_t key = hash_mix(function_key, sampled->file ? instruction : 0);
+	const pc_location *location = location_cache_find(&php->locations, key);
+	if (location)
+		return location;
+	const struct script_function *function = function_cache_find(&php->functions, function_key);
+	if (!function) {
+		SCOPED(script_function) read = {0};
+		if (!read_function(php, sampled, &read))
+			return unread(php);
+		function = function_cache_add(&php->functions, function_key, &read);
+	}
+	// A frame that has just been made still has the instruction of an earlier one.
+	uint32_t line = (uint32_t)target_number(php->process, instruction + INSTRUCTION_LINE, sizeof line);
+	pc_symbol symbol = {buffer_text(&function->name), NULL, function->file.data,
+	                    line >= sampled->first_line && line <= sampled->last_line ? line : 0, sampled->first_line};
+	return location_cache_add_script(&php->locations, key, PC_LANGUAGE_PHP, &symbol);
+}
+
+// Builds by GCC keep the running frame and its instruction in registers, and store the latter only at calls.
+static uint64_t instruction_of(const pc_walk *walk, uint64_t address, const struct record *frame)
+{
+	unsigned frame_register = walk->arch == PC_ARCH_ARM64 ? 27 : 14;
+	bool is_in_registers = (walk->known >> frame_register & 3) == 3 && walk->registers[frame_register] == address;
+	return is_in_registers ? walk->registers[frame_register + 1] : record_word(frame, FRAME_INSTRUCTION);
+}
+
+uint32_t php_read_frames(void *self, const pc_walk *walk, pc_script_stack *stack)
+{
+	struct php *php = self;
+	const pc_runtime_process *process = php->process;
+	uint64_t address;
+	// The frames are the process's, and other threads belong to extensions.
+	if (walk->tid != walk->pid)
+		return PC_WALK_COMPLETE;
+	if (!process->read_sampled(process, php->globals + php->layout->current_frame, &address, sizeof address))
+		return PC_WALK_NO_MEMORY;
+	struct record frame, fields;
+	for (uint32_t count = 0; address; count++, address = record_word(&frame, FRAME_PREVIOUS)) {
+		if (count == stack->frame_capacity)
+			return PC_WALK_FULL;
+		if (!record_read_sampled(&frame, process, address, FRAME_EXTENT))
+			return PC_WALK_NO_MEMORY;
+		uint64_t function_address = record_word(&frame, FRAME_FUNCTION);
+		if (!record_read_sampled(&fields, process, function_address, function_extent(php))) {
+			script_push(stack, function_address ? unread(php) : NULL, false);
+			continue;
+		}
+		struct sampled_function function = take_function(php, &fields);
+		// The engine makes frames with neither for its own ends, as at the bottom of a fiber.
+		if (function.name || function.file)
+			script_push(stack, locate(php, &function, instruction_of(walk, address, &frame)),
+			            function.file && (record_word(&frame, FRAME_FLAGS) & FLAG_TOP));
+	}
+	return PC_WALK_COMPLETE;
+}

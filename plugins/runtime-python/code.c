@@ -89,6 +89,7 @@ static bool read_function(const struct python *python, const struct sampled_code
 	const pc_runtime_process *process = python->process;
 	const uint64_t *at = python->at;
 	uint64_t name = record_word(&code->fields, at[CODE_NAME]);
+	buffer_add_text(&function->name, PYTHON_PREFIX);
 	if (!python_read_text(python, name, &function->name) ||
 	    target_word(process, name + python_hash_offset(python)) != code->name_hash)
 		return false;
@@ -100,7 +101,7 @@ static bool read_function(const struct python *python, const struct sampled_code
 	                python_type_of(python, code->address) == python->code_type && !is_freed(python, code->address) &&
 	                record_is_current(&code->fields, process, code->address);
 	if (is_whole) {
-		buffer_cut(&function->name, 0);
+		buffer_cut(&function->name, strlen(PYTHON_PREFIX));
 		buffer_add_text(&function->name, buffer_text(&full_name));
 		return true;
 	}

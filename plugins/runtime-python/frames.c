@@ -150,7 +150,7 @@ static void name_thread(struct python *python, const pc_walk *walk, uint64_t fir
                         const pc_location *location)
 {
 	const char *function = location->symbols->name;
-	if (strcmp(function, python->minor >= 11 ? "Thread._bootstrap" : "_bootstrap") != 0)
+	if (strcmp(function, python->minor >= 11 ? PYTHON_PREFIX "Thread._bootstrap" : PYTHON_PREFIX "_bootstrap") != 0)
 		return;
 	if (python->named_at_ns.count > MAX_NAMED_THREADS)
 		map_deinit(&python->named_at_ns);

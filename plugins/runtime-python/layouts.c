@@ -90,7 +90,7 @@ static void note_unknown(const pc_runtime_process *process, uint64_t version)
 	else
 		target_note(process,
 		            "Python frames are missing, since profcore does not know this release of Python 3.%u%s", minor,
-		            minor >= 12 ? "; start the program with PYTHONPERFSUPPORT=1" : "");
+		            minor >= 12 ? "; launch it with --perf-maps" : "");
 }
 
 static bool follow_description(struct python *python)

@@ -64,6 +64,8 @@ bool python_find_layout(struct python *python);
 bool python_plan_capture(void *python, uint64_t thread_pointer, pc_capture_plan *plan);
 uint32_t python_read_frames(void *python, const pc_walk *walk, pc_script_stack *stack);
 
+// As in the perf maps that Python itself writes.
+#define PYTHON_PREFIX "py::"
 // From 3.14 the low bits of a reference are a tag.
 #define PYTHON_REFERENCE_MASK (~UINT64_C(7))
 

@@ -62,6 +62,13 @@ static uint32_t walk_native_stack(const struct journey *journey)
 	return result;
 }
 
+static bool is_generated(const struct reader *reader, pc_frame frame)
+{
+	const pc_mapping *mapping =
+		frame.kind == PC_FRAME_LOCATION ? NULL : reader->table.find_mapping(&reader->table, frame.abs_addr);
+	return mapping && mapping->module && mapping->module->kind == PC_MODULE_JIT;
+}
+
 // Gives the innermost frame of the interpreter's loop, or NULL.
 static struct placed_frame *assign_roles(const struct reader *reader, const placed_frames *frames)
 {
@@ -71,6 +78,9 @@ static struct placed_frame *assign_roles(const struct reader *reader, const plac
 		placed->role = frame.kind == PC_FRAME_LOCATION
 		                   ? PC_CODE_FOREIGN
 		                   : reader->runtime->call.role(reader->state, frame.abs_addr - (frame.kind == PC_FRAME_RETURN));
+		// Python's own support for perf calls the loop through a generated stub, named for the same function.
+		if (placed > frames->items && placed[-1].role == PC_CODE_LOOP && is_generated(reader, frame))
+			placed->role = PC_CODE_INTERNAL;
 		if (!innermost && placed->role == PC_CODE_LOOP)
 			innermost = placed;
 	}

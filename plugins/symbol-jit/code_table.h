@@ -15,6 +15,7 @@ struct code {
 	uint64_t offset;   // of its record in the log
 	uint32_t order;    // of being added
 	uint32_t rel_addr; // for the symbolizer; 0 until a sample falls inside
+	bool is_unsure;    // for the symbolizer: other code may have stood here, of which no log tells
 };
 
 // Starts as {0}.

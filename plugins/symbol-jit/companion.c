@@ -1,6 +1,7 @@
 // Beside the recording: switches runtimes' logs on, follows them, and says what is missing.
 #include "importing/importing.h"
 #include "plugin.h"
+#include <profcore/runtime.h>
 
 enum {
 	// The core's open window, those that may wait, and the one that is being written.
@@ -25,6 +26,7 @@ static bool start(void *self, const pc_recording *recording)
 	const pc_host *host = processes->host;
 	plugin->sink = recording->sink;
 	plugin->wants_markers = host->option_number(host, "markers");
+	plugin->has_readers = recording->target != PC_TARGET_FILE && host->option_number(host, "stage-runtimes.runtimes");
 	plugin->keep_ns = time_to_keep(host);
 	LOCKED(&processes->mutex);
 	processes->is_live = recording->target != PC_TARGET_FILE;
@@ -33,7 +35,7 @@ static bool start(void *self, const pc_recording *recording)
 		processes->started_unix_ns = clock_unix_ns();
 		// Elsewhere these runtimes write no such files.
 		if (host->option_number(host, "switch_on") && file_is_regular("/proc/self/status"))
-			processes->switched_on = runtimes_switch_on(recording);
+			processes->switched_on = runtimes_switch_on(recording, host->option_number(host, "perf_maps"));
 	}
 	return true;
 }
@@ -102,19 +104,22 @@ static void describe_logs(struct plugin *plugin, const struct jit_process *proce
 		text_table_add(&plugin->notes, plugin->notes.texts.count < MOST_REFUSALS
 		                                   ? process->refusal
 		                                   : "further logs of generated code were not trusted");
-	} else if (runtime && !process->files.count && !process->parent &&
+	} else if (runtime && runtime->advice && !(runtime->has_reader && plugin->has_readers) && !process->files.count && !process->parent &&
 	           !(plugin->advised & runtime_bit(runtime))) {
 		plugin->advised |= runtime_bit(runtime);
 		AUTO_FREE char *text =
 			text_format("%s (process %" PRIu64 ") left no names for its generated code: %s", runtime->title,
 		                process->pid, runtime->advice);
-		text_table_add(&plugin->notes, text);
+		text_table_add(&plugin->advice, text);
 	} else if (runtime && runtime->side_effect && process->files.count &&
 	           (plugin->processes.switched_on & runtime_bit(runtime))) {
 		AUTO_FREE char *text = text_format(
-			"%s was run with %s=%s for its functions' names, which %s; --no-jit-env leaves it alone",
+			"%s was run with %s=%s for its functions' names, which %s; without --perf-maps it is left alone",
 			runtime->title, runtime->variable, runtime->setting, runtime->side_effect);
 		text_table_add(&plugin->notes, text);
+	} else if (runtime && runtime->writes_snapshots && process->files.count && !(runtime->has_reader && plugin->has_readers)) {
+		text_table_add(&plugin->notes, "a method marked" UNSURE_MARK " is named by a map of one moment; at the time of its "
+		                               "sample, another may have been at that address");
 	}
 }
 
@@ -168,6 +173,8 @@ static void stop(void *self)
 	}
 	vec_each (text, &plugin->notes.texts)
 		emit_note(plugin->sink, "%s", *text);
+	vec_each (text, &plugin->advice.texts)
+		plugin->sink->emit(plugin->sink, &(pc_note_event){PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), *text, PC_NOTE_RUNTIME}.header);
 }
 
 const pc_companion jit_companion = {sizeof(pc_companion), .start = start, .observe = observe,

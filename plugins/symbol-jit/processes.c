@@ -144,6 +144,17 @@ static void note_growth(const pc_host *host, struct jit_file *file, uint64_t aft
 	         (struct growth){info.size, after_ns, MAX(after_ns, time_of_date(host, info.modified_ns))});
 }
 
+// Where a runtime does not map its jitdump, as Node on macOS, nothing says where that is. A launched one
+// starts in our own folder.
+static void find_unmapped_jitdump(struct processes *processes, struct jit_process *process)
+{
+	AUTO_FREE char *name = text_format("jit-%" PRIu64 ".dump", process->target.own_pid);
+	SCOPED(pin) folder = {0};
+	if (process->target.started_unix_ns && pin_folder(&folder, 0, "."))
+		find_file(processes, process, &folder, name);
+	find_file(processes, process, &process->temporary_folder, name);
+}
+
 void processes_look(struct processes *processes, struct jit_process *process)
 {
 	if (process->end_ns != UINT64_MAX)
@@ -151,6 +162,8 @@ void processes_look(struct processes *processes, struct jit_process *process)
 	uint64_t now_ns = processes->host->now_ns(processes->host);
 	AUTO_FREE char *name = text_format("perf-%" PRIu64 ".map", process->target.own_pid);
 	find_file(processes, process, &process->temporary_folder, name);
+	if (processes->is_live && !process->files.count && process->target.own_pid == process->pid)
+		find_unmapped_jitdump(processes, process);
 	vec_each (file, &process->files)
 		if (processes->is_live && !(*file)->is_jitdump)
 			note_growth(processes->host, *file, process->looked_ns);
@@ -316,10 +329,8 @@ struct jit_process *processes_find(const struct processes *processes, uint64_t p
 
 void processes_deinit(struct processes *processes)
 {
-	for (size_t i = 0; i < processes->by_pid.capacity; i++) {
-		struct jit_process *process =
-			processes->by_pid.slots[i].used ? processes->by_pid.slots[i].pointer : NULL;
-		for (struct jit_process *previous; process; process = previous) {
+	map_each (slot, &processes->by_pid) {
+		for (struct jit_process *process = slot->pointer, *previous; process; process = previous) {
 			previous = process->previous;
 			// One that outlived the recording has been waited for since, or else goes on writing.
 			if (processes->switched_on & runtime_bit(process->runtime) &&

@@ -13,7 +13,7 @@ static const struct runtime runtimes[] = {
 		.setting = "1",
 		.own_switch = "-Xperf",
 		.side_effect = "slows its calls and limits recursion to a few thousand levels",
-		.advice = "start Python 3.12 or later with -X perf",
+		.has_reader = true,
 	},
 	{
 		// Plain --perf-basic-prof would leave a log in each process's working folder.
@@ -44,6 +44,12 @@ static const struct runtime runtimes[] = {
 		.own_switch = "DumpPerfMapAtExit",
 		.advice = "start Java 17 or later with " JAVA_FLAGS
 				  ", and if it outlives the recording, run `jcmd PID Compiler.perfmap` before that ends",
+		.writes_snapshots = true,
+	},
+	{
+		.title = "Erlang",
+		.modules = {"beam.smp"},
+		.advice = "start it with ERL_FLAGS='+JPperf true'",
 	},
 };
 
@@ -75,14 +81,15 @@ static bool switch_on(const struct runtime *runtime, const pc_recording *recordi
 	return true;
 }
 
-unsigned runtimes_switch_on(const pc_recording *recording)
+unsigned runtimes_switch_on(const pc_recording *recording, bool includes_read_ones)
 {
 	SCOPED(buffer) command = {0}; // without spaces, so that "-X perf" and "-Xperf" read alike
 	for (const char *const *word = recording->command; *word; word++)
 		buffer_add_text(&command, *word);
 	unsigned switched = 0;
 	for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-		if (switch_on(&runtimes[i], recording, buffer_text(&command)))
+		if (runtimes[i].variable && (includes_read_ones || !runtimes[i].has_reader) &&
+		    switch_on(&runtimes[i], recording, buffer_text(&command)))
 			switched |= runtime_bit(&runtimes[i]);
 	return switched;
 }

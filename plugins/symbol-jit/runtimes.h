@@ -13,6 +13,8 @@ struct runtime {
 	const char *own_switch;   // a word by which the user has taken charge
 	const char *side_effect;  // of the setting, if the user should know of it
 	const char *advice;       // for a process that logged nothing
+	bool has_reader;          // a runtime-* plugin names its code, so the setting is made only on request
+	bool writes_snapshots;    // its perf map shows the code of one moment
 };
 
 // NULL when the file is no runtime's.
@@ -20,6 +22,6 @@ const struct runtime *runtime_of_module(const char *path);
 // A bit of its own, for sets of runtimes.
 unsigned runtime_bit(const struct runtime *runtime);
 // Sets the variables for a launch, and returns the set of runtimes that log only because of that.
-unsigned runtimes_switch_on(const pc_recording *recording);
+unsigned runtimes_switch_on(const pc_recording *recording, bool includes_read_ones);
 // Splits a logged name into function, file and line, which live in `texts`.
 pc_symbol runtime_parse_name(const char *logged, struct arena *texts);

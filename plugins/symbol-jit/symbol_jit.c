@@ -15,6 +15,7 @@ static void destroy(void *self)
 		process_code_deinit(code);
 	vec_deinit(&plugin->marked);
 	text_table_deinit(&plugin->notes);
+	text_table_deinit(&plugin->advice);
 	processes_deinit(&plugin->processes);
 	free(plugin);
 }
@@ -23,9 +24,11 @@ const pc_plugin *pc_plugin_entry(void)
 {
 	static const pc_option options[] = {
 		{"switch_on",
-	     "Set the variables that make a launched Python, Node, .NET or Java name its code, and remove the "
+	     "Have a launched runtime that profcore does not read, such as .NET, name its code, and remove the "
 	     "files that it leaves",
 	     PC_OPTION_BOOL, .default_value = "yes", .flag = "--jit-env"},
+		{"perf_maps", "Do the same for Python, Node and Java, as for a version that profcore does not know. It slows them",
+	     PC_OPTION_BOOL, .default_value = "no", .flag = "--perf-maps"},
 		{"markers", "Mark on the timeline when each function was compiled", PC_OPTION_BOOL,
 	     .default_value = "no", .flag = "--jit-markers"},
 		{"grace", "With --every, an ended process's names are kept for ten windows and this much longer",

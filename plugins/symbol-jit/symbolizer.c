@@ -160,12 +160,19 @@ static struct jit_process *find_process(struct jit_module *jit, uint64_t time_ns
 	return jit_process_hold(process);
 }
 
+static bool writes_snapshots(struct jit_module *jit, const struct jit_process *process)
+{
+	LOCKED(&jit->processes->mutex);
+	return process->runtime && process->runtime->writes_snapshots;
+}
+
 static bool place(void *handle, uint64_t abs_addr, uint64_t time_ns, pc_placement *placement)
 {
 	struct jit_module *jit = handle;
 	struct jit_process *process = find_process(jit, time_ns, placement);
 	struct code_match match =
 		process ? search_family(jit, process, abs_addr, time_ns) : (struct code_match){0};
+	bool has_snapshots = process && writes_snapshots(jit, process);
 	release_process(jit, process); // its reader holds it now
 	if (!match.count)
 		return false;
@@ -176,6 +183,8 @@ static bool place(void *handle, uint64_t abs_addr, uint64_t time_ns, pc_placemen
 		return placement->rel_addr;
 	}
 	struct code *code = match.candidates[0];
+	// The JVM frees and reuses methods' code. Its stubs stay, and have no parameters in their names.
+	code->is_unsure = has_snapshots && !code->log->is_jitdump && strchr(code->name, '(');
 	if (!code->rel_addr)
 		code->rel_addr = add_placed(jit, *code);
 	placement->rel_addr = code->rel_addr + (abs_addr - code->start);
@@ -207,6 +216,8 @@ static void lookup(void *handle, const uint64_t *rel_addrs, size_t count, pc_ans
 			continue;
 		if (code != named)
 			function = code->log ? runtime_parse_name(code->name, &texts) : (pc_symbol){code->name};
+		if (code != named && code->is_unsure)
+			function.name = arena_format(&texts, "%s" UNSURE_MARK, function.name);
 		named = code;
 		pc_symbol symbol = function;
 		if (code->log)

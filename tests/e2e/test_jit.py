@@ -49,6 +49,18 @@ def test_a_perf_map_never_gives_a_reused_address_the_wrong_name(jit):
     assert named_share(stacks, "second", "new") > 0.5
 
 
+def test_a_jitdump_that_is_never_mapped_is_found_in_the_working_folder(jit):
+    stacks, _ = record(jit, "unmapped", "dump", "quiet", "first")
+    assert named_share(stacks, "first", "quiet") == 1
+
+
+def test_a_method_from_a_jvms_map_is_marked_as_unsure(jit):
+    Path("empty.c").write_text("int nothing(void) { return 0; }")
+    library = compile_c(Path("empty.c").resolve(), "libjvm.so", "-shared")
+    stacks, result = record("--no-runtimes", "env", f"LD_PRELOAD={library}", jit, "map", "int A.run()", "first")
+    assert named_share(stacks, "first", "int A.run() [unsure]") == 1 and "[unsure] is named by" in result.stderr
+
+
 def test_a_child_has_its_parents_code(jit):
     stacks, _ = record(jit, "map", "inherited", "fork", "first")
     assert named_share(stacks, "first", "inherited") == 1
@@ -138,11 +150,12 @@ def test_variables_are_set_unless_the_user_has_chosen():
         output = profcore("-o", "p.json", *options, "env", env=variables).stdout
         return dict(line.split("=", 1) for line in output.splitlines() if "=" in line)
 
-    default = seen(NODE_OPTIONS="--no-warnings")
+    assert "PYTHONPERFSUPPORT" not in seen() and seen()["DOTNET_PerfMapEnabled"] == "3"
+    default = seen("--perf-maps", NODE_OPTIONS="--no-warnings")
     assert default["PYTHONPERFSUPPORT"] == "1" and default["DOTNET_PerfMapEnabled"] == "3"
     assert default["NODE_OPTIONS"].startswith("--perf-basic") and default["NODE_OPTIONS"].endswith(" --no-warnings")
     assert "PerfMap" not in default.get("JAVA_TOOL_OPTIONS", "")
-    assert seen(PYTHONPERFSUPPORT="0")["PYTHONPERFSUPPORT"] == "0"
+    assert seen("--perf-maps", PYTHONPERFSUPPORT="0")["PYTHONPERFSUPPORT"] == "0"
     assert not {"PYTHONPERFSUPPORT", "DOTNET_PerfMapEnabled"} & set(seen("--no-jit-env"))
 
 
@@ -172,10 +185,10 @@ def test_python_functions_are_named_on_whole_stacks():
         pytest.skip("set PROFCORE_PERF_PYTHON to a Python of version 3.12 or later")
     Path("app.py").write_text("def inner():\n    return sum(i * i for i in range(2000000))\n"
                               "def outer():\n    return inner()\nouter()\n")
-    stacks, result = record(python, "app.py")
+    stacks, result = record("--perf-maps", "--no-runtimes", python, "app.py")
     assert weight(stacks, "py::inner", "py::outer") > 0.9 * weight(stacks, "py::inner") > 0
     assert share(stacks, "[truncated]") < 10
-    assert "--no-jit-env" in result.stderr
+    assert "--perf-maps" in result.stderr
 
 
 @needs_root

@@ -5,6 +5,7 @@
  *   first       run it, down to first()      second      likewise
  *   give UID    hand the perf map over       fork        go on in a child
  *   orphan      go on in a child, whose parent ends at once
+ *   unmapped    do not map the jitdump, as on macOS
  *   wait        say "ready", and run until standard input ends
  * It prints its perf map's path. */
 #include "burn.h"
@@ -29,6 +30,7 @@ static const uint8_t code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
 static void (*generated)(void (*)(void));
 static char map_path[64];
 static FILE *dump;
+static int maps_dump = 1;
 
 NOINLINE static void first(void)
 {
@@ -66,7 +68,8 @@ static void add_to_dump(const char *name, uint64_t address)
 		sprintf(path, "jit-%d.dump", (int)(pid = getpid()));
 		dump = fopen(path, "w+");
 		fwrite((uint32_t[]){0x4a695444, 1, 40, 0, 0, pid, 0, 0, 0, 0}, 4, 10, dump);
-		mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
+		if (maps_dump)
+			mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0);
 	}
 	add_record(2, (uint64_t[]){address, 1, address, 42}, 4, "script.toy", 0);
 	add_record(0, (uint64_t[]){pid | pid << 32, address, address, sizeof code, index++}, 5, name,
@@ -83,6 +86,8 @@ static void obey(const char *command, char ***words)
 		add_to_map(*(*words)++);
 	} else if (!strcmp(command, "dump")) {
 		add_to_dump(*(*words)++, (uintptr_t)generated);
+	} else if (!strcmp(command, "unmapped")) {
+		maps_dump = 0;
 	} else if (!strcmp(command, "many")) {
 		for (long left = atol(*(*words)++); left; left--) {
 			sprintf(text, "filler_%ld", left);

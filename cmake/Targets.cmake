@@ -12,7 +12,7 @@ function(profcore_add_folders parent)
 endfunction()
 
 macro(profcore_parse_target)
-  cmake_parse_arguments(arg "" "" "SOURCES;LINK" ${ARGN})
+  cmake_parse_arguments(arg "" NEEDS "SOURCES;LINK" ${ARGN})
   if(NOT arg_SOURCES)
     file(GLOB arg_SOURCES CONFIGURE_DEPENDS *.c)
   endif()
@@ -25,9 +25,16 @@ function(profcore_library name)
   target_link_libraries(${name} PUBLIC ${arg_LINK})
 endfunction()
 
-# profcore_plugin(NAME ...) takes the same. Unit tests and fuzzers link NAME-objects.
+# profcore_plugin(NAME ... [NEEDS LIBRARY]) takes the same, and is left out if the optional LIBRARY was not found.
+# Unit tests and fuzzers link NAME-objects.
 function(profcore_plugin name)
   profcore_parse_target(${ARGN})
+  if(arg_NEEDS AND NOT TARGET dep::${arg_NEEDS})
+    set_property(GLOBAL PROPERTY ${name}_LACKS ${arg_NEEDS})
+    return()
+  elseif(arg_NEEDS)
+    list(PREPEND arg_LINK dep::${arg_NEEDS})
+  endif()
   add_library(${name}-objects OBJECT ${arg_SOURCES})
   target_link_libraries(${name}-objects PUBLIC ${arg_LINK} os base)
   target_include_directories(${name}-objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -47,7 +54,8 @@ function(profcore_plugin name)
   endif()
 endfunction()
 
-# Leaves NAME.not-built for each plugin that this system does not get, so that an INI may name it.
+# Leaves NAME.not-built for each plugin that this build does not have, so that an INI may name it.
+# Where a library was lacking, the file holds its name for `profcore doctor`.
 function(profcore_mark_absent_plugins)
   file(GLOB lists ${PROJECT_SOURCE_DIR}/plugins/*/CMakeLists.txt)
   foreach(list ${lists})
@@ -56,7 +64,8 @@ function(profcore_mark_absent_plugins)
     if(TARGET ${name})
       file(REMOVE ${mark})
     else()
-      file(WRITE ${mark} "")
+      get_property(lacking GLOBAL PROPERTY ${name}_LACKS)
+      file(WRITE ${mark} "${lacking}")
       install(FILES ${mark} DESTINATION ${PROFCORE_PLUGIN_DIR})
     endif()
   endforeach()

@@ -4,7 +4,7 @@
 #include "os/file.h"
 #include "os/system.h"
 
-// The build leaves such an empty file for each bundled plugin that this system does not get.
+// The build leaves such a file for each bundled plugin that it does not have.
 #define NOT_BUILT_SUFFIX ".not-built"
 
 struct visit {

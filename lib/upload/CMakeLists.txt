@@ -1,4 +1,3 @@
-profcore_find(curl curl/curl.h curl OPTIONAL)
 if(TARGET dep::curl)
   profcore_library(upload LINK os base dep::curl)
 endif()

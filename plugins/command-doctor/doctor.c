@@ -1,5 +1,6 @@
 // `profcore doctor`: each plugin knows what it needs, and this prints what they find.
 #include "os/file.h"
+#include "os/system.h"
 #include <profcore/profcore.h>
 
 struct examination {
@@ -44,6 +45,36 @@ static bool examine_binary(const pc_host *host, const char *path, pc_error *erro
 	            path);
 }
 
+struct absences {
+	struct examination examination;
+	const char *folder;
+};
+
+// The build leaves NAME.not-built for an absent plugin. It names a library if that is all that was lacking.
+static void examine_absence(void *context, const char *file_name)
+{
+	struct absences *absences = context;
+	AUTO_FREE char *path = path_join(absences->folder, file_name);
+	SCOPED(buffer) library = {0};
+	pc_error ignored;
+	if (!text_ends_with(file_name, ".not-built") || !file_read_all(path, &library, &ignored) || !library.size)
+		return;
+	AUTO_FREE char *finding = text_format("%.*s was left out, as it needs the library %s",
+	                                      (int)strcspn(file_name, "."), file_name, buffer_text(&library));
+	print_finding(&absences->examination, PC_VERDICT_MISSING, finding,
+	              "use the .deb, or build from source after `scripts/install-packages build`");
+}
+
+static void examine_build(void)
+{
+	AUTO_FREE char *program = system_executable_path();
+	if (!program)
+		return;
+	AUTO_FREE char *program_folder = path_folder(program);
+	AUTO_FREE char *folder = path_join(program_folder, "../" PROFCORE_PLUGIN_DIR);
+	folder_list(folder, examine_absence, &(struct absences){{"this build"}, folder});
+}
+
 static void examine_machine(const pc_host *host)
 {
 	const pc_run_service *run = pc_service(host, PC_RUN_SERVICE);
@@ -53,6 +84,7 @@ static void examine_machine(const pc_host *host)
 		if (PC_HAS(pc_doctor, doctor, examine_machine) && doctor->examine_machine)
 			doctor->examine_machine(self, print_finding,
 			                        &(struct examination){run->plugin_name(host, doctor)});
+	examine_build();
 }
 
 static int32_t run_doctor(void *host, const char *const *binaries, size_t count, pc_error *error)

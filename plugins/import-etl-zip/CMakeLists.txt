@@ -1,4 +1,2 @@
 profcore_find(zip zip.h zip OPTIONAL)
-if(TARGET dep::zip)
-  profcore_plugin(import-etl-zip SOURCES etl_zip.c ../import-etl/trace.c LINK etl dep::zip)
-endif()
+profcore_plugin(import-etl-zip NEEDS zip SOURCES etl_zip.c ../import-etl/trace.c LINK etl)

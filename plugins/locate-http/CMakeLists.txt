@@ -1,5 +1,1 @@
-profcore_find(curl curl/curl.h curl libcurl OPTIONAL)
-if(NOT TARGET dep::curl)
-  return()
-endif()
-profcore_plugin(locate-http LINK http symstore dep::curl dep::zlib)
+profcore_plugin(locate-http NEEDS curl LINK http symstore dep::zlib)

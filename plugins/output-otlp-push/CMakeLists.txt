@@ -1,3 +1,1 @@
-if(TARGET upload)
-  profcore_plugin(output-otlp-push LINK upload views)
-endif()
+profcore_plugin(output-otlp-push NEEDS curl LINK upload views)

@@ -1,3 +1,1 @@
-if(TARGET upload)
-  profcore_plugin(output-pyroscope LINK http upload views)
-endif()
+profcore_plugin(output-pyroscope NEEDS curl LINK http upload views)

@@ -1,5 +1,1 @@
-profcore_find(microhttpd microhttpd.h microhttpd OPTIONAL)
-if(NOT TARGET dep::microhttpd)
-  return()
-endif()
 profcore_plugin(output-scrape LINK http views dep::microhttpd $<$<PLATFORM_ID:Windows>:ws2_32>)

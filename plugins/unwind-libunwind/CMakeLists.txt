@@ -3,6 +3,4 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^
 endif()
 # libunwind has a library for each CPU whose other processes it can unwind.
 profcore_find(libunwind libunwind.h unwind-${CMAKE_SYSTEM_PROCESSOR} OPTIONAL)
-if(TARGET dep::libunwind)
-  profcore_plugin(unwind-libunwind LINK unwind dep::libunwind)
-endif()
+profcore_plugin(unwind-libunwind NEEDS libunwind LINK unwind)

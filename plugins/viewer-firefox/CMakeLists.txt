@@ -1,4 +1,3 @@
-profcore_find(microhttpd microhttpd.h microhttpd libmicrohttpd)
 if(WIN32)
   set(system windows.c)
   set(system_libraries ws2_32 shell32)

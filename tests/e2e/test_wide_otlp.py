@@ -53,7 +53,7 @@ def test_a_real_program_as_a_file_and_as_a_request(workloads):
     for path in ("p.otlp", "request"):
         found = list(samples(decode(path), "cpu"))
         assert {labels["service.name"] for labels, _, _ in found} == {"shop"}
-        for name, percent in (("sixty", 60), ("thirty", 30), ("ten", 10)):
+        for name, percent in (("outer", 60), ("thirty", 30), ("ten", 10)):
             part = sum(amount for _, frames, amount in found if name in [frame[0] for frame in frames])
             with statistical():
                 assert 100 * part / sum(amount for _, _, amount in found) == pytest.approx(percent, abs=3)

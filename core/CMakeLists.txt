@@ -7,14 +7,14 @@ function(core_layer name)
 endfunction()
 
 core_layer(catalog os base dep::ltdl dep::cjson)
-core_layer(config core-catalog stream dep::inih)
+core_layer(config core-catalog stream)
 core_layer(code core-config)
 core_layer(events core-code)
 core_layer(window core-events)
 core_layer(profile core-window)
 core_layer(deliver core-profile stream)
 core_layer(run core-deliver launch)
-core_layer(cli core-run)
+core_layer(cli core-run inifile)
 
 target_include_directories(core-catalog PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(core-catalog PUBLIC PROFCORE_VERSION="${PROJECT_VERSION}"

@@ -1,6 +1,7 @@
 #include "command_line.h"
 
 #include "config/core_options.h"
+#include "inifile/ini_file.h"
 #include "os/file.h"
 
 static const char core_subcommands[] = "record import load plugins config";
@@ -106,12 +107,15 @@ static bool take_config(struct parser *parser, const char *path, pc_error *error
 	AUTO_FREE char *folder = path_folder(path);
 	parser->settings->ini_folder =
 		text_equal(folder, ".") ? "" : arena_text(&parser->settings->arena, folder);
-	if (!ini_read(path, &parser->settings->arena, &parser->from_ini, error))
-		return false;
-	vec_each (assignment, &parser->from_ini)
-		if (!add_plugin_folder(parser, assignment, error))
-			return false;
-	return true;
+	ini_entries entries = {0};
+	bool is_good = ini_read(path, &parser->settings->arena, &entries, error);
+	vec_each (entry, &entries) {
+		struct assignment assignment = {entry->section, entry->key, entry->value, entry->place, ORIGIN_INI};
+		vec_push(&parser->from_ini, assignment);
+		is_good = is_good && add_plugin_folder(parser, &assignment, error);
+	}
+	vec_deinit(&entries);
+	return is_good;
 }
 
 static bool take_set(struct parser *parser, const char *text, pc_error *error)

@@ -47,9 +47,6 @@ struct settings {
 	size_t named_count;
 };
 
-// Appends the INI's assignments, without judging them.
-bool ini_read(const char *path, struct arena *arena, assignments *list, pc_error *error);
-
 // Makes a section for each plugin, so the catalog must be complete.
 bool settings_add_sections(struct settings *settings, const struct catalog *catalog, pc_error *error);
 bool settings_apply(struct settings *settings, const struct assignment *assignment, pc_error *error);

@@ -1,9 +1,9 @@
 // The rings between the producing threads and the drain thread, merged by time.
 #pragma once
 
+#include "base/ring.h"
 #include "event.h"
 #include "os/thread.h"
-#include "ring.h"
 
 enum {
 	MOST_FEEDS = 64

@@ -91,9 +91,10 @@ static inline struct map_slot *map_next(const struct map *map, const struct map_
 }
 
 // `map_each (slot, &map)` visits each entry, in no order. Nothing may be inserted or removed meanwhile.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `slot` is a name being declared
+// NOLINTBEGIN(bugprone-macro-parentheses): `slot` is a name being declared
 #define map_each(slot, map) \
 	for (struct map_slot *slot = map_next(map, NULL); slot; slot = map_next(map, slot))
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Numbers distinct texts from 0, and keeps a copy of each that never moves.
 struct text_table {

@@ -37,12 +37,11 @@ static void unit_destroy(struct unit *unit)
 
 void source_destroy(struct source *source)
 {
-	for (size_t i = 0; i < source->units.capacity; i++)
-		if (source->units.slots[i].used && source->units.slots[i].pointer)
-			unit_destroy(source->units.slots[i].pointer);
-	for (size_t i = 0; i < source->abbrevs.capacity; i++)
-		if (source->abbrevs.slots[i].used)
-			abbrevs_destroy(source->abbrevs.slots[i].pointer);
+	map_each (slot, &source->units)
+		if (slot->pointer)
+			unit_destroy(slot->pointer);
+	map_each (slot, &source->abbrevs)
+		abbrevs_destroy(slot->pointer);
 	map_deinit(&source->units);
 	map_deinit(&source->abbrevs);
 	map_deinit(&source->names);

@@ -28,9 +28,8 @@ void etl_decoder_destroy(struct etl_decoder *decoder)
 		free((void *)queued->record.payload.data);
 	vec_each (item, &decoder->items)
 		item_deinit(item);
-	for (size_t i = 0; i < decoder->undefined_stacks.capacity; i++)
-		if (decoder->undefined_stacks.slots[i].used)
-			etl_stack_release(decoder->undefined_stacks.slots[i].pointer);
+	map_each (slot, &decoder->undefined_stacks)
+		etl_stack_release(slot->pointer);
 	etl_tasks_deinit(decoder);
 	map_deinit(&decoder->undefined_stacks);
 	map_deinit(&decoder->requested);
@@ -171,9 +170,8 @@ static void note_count(struct etl_decoder *decoder, uint64_t count, const char *
 uint64_t etl_decoder_finish(struct etl_decoder *decoder)
 {
 	decode_until(decoder, UINT64_MAX);
-	for (size_t i = 0; i < decoder->threads.capacity; i++)
-		if (decoder->threads.slots[i].used)
-			etl_wait_end(decoder, (uint32_t)decoder->threads.slots[i].key, decoder->last_ticks, 0);
+	map_each (slot, &decoder->threads)
+		etl_wait_end(decoder, (uint32_t)slot->key, decoder->last_ticks, 0);
 	emit_until(decoder, UINT64_MAX);
 	pc_run_event run = {PC_EVENT(pc_run_event, PC_EVENT_RUN, 0),
 	                    .interval_ns = decoder->interval_ns ? decoder->interval_ns : DEFAULT_INTERVAL_NS};

@@ -38,24 +38,20 @@ void etl_image_destroy(struct image *image)
 
 static void forget_images(struct process *process)
 {
-	for (size_t i = 0; i < process->images.capacity; i++)
-		if (process->images.slots[i].used)
-			etl_image_destroy(process->images.slots[i].pointer);
+	map_each (slot, &process->images)
+		etl_image_destroy(slot->pointer);
 	map_deinit(&process->images);
 	process->images = (struct map){0};
 }
 
 void etl_tasks_deinit(struct etl_decoder *decoder)
 {
-	for (size_t i = 0; i < decoder->processes.capacity; i++) {
-		if (decoder->processes.slots[i].used) {
-			forget_images(decoder->processes.slots[i].pointer);
-			free(decoder->processes.slots[i].pointer);
-		}
+	map_each (slot, &decoder->processes) {
+		forget_images(slot->pointer);
+		free(slot->pointer);
 	}
-	for (size_t i = 0; i < decoder->threads.capacity; i++)
-		if (decoder->threads.slots[i].used)
-			free(decoder->threads.slots[i].pointer);
+	map_each (slot, &decoder->threads)
+		free(slot->pointer);
 	map_deinit(&decoder->processes);
 	map_deinit(&decoder->threads);
 }

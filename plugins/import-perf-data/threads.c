@@ -2,10 +2,9 @@
 
 void threads_deinit(struct threads *threads)
 {
-	for (size_t i = 0; i < threads->by_tid.capacity; i++) {
-		struct thread *thread = threads->by_tid.slots[i].used ? threads->by_tid.slots[i].pointer : NULL;
-		if (thread)
-			frame_list_deinit(&thread->wait_frames);
+	map_each (slot, &threads->by_tid) {
+		struct thread *thread = slot->pointer;
+		frame_list_deinit(&thread->wait_frames);
 		free(thread);
 	}
 	map_deinit(&threads->by_tid);
@@ -151,10 +150,8 @@ void threads_switch_in(struct threads *threads, uint32_t tid, uint64_t time_ns)
 
 void threads_finish(struct threads *threads)
 {
-	for (size_t i = 0; i < threads->by_tid.capacity; i++) {
-		struct thread *thread = threads->by_tid.slots[i].used ? threads->by_tid.slots[i].pointer : NULL;
-		if (!thread)
-			continue;
+	map_each (slot, &threads->by_tid) {
+		struct thread *thread = slot->pointer;
 		threads->estimated_count += thread->wait_start_ns && thread->exit_ns;
 		if (thread->wait_start_ns)
 			end_wait(threads, thread, thread->exit_ns ? thread->exit_ns : threads->last_ns);

@@ -59,9 +59,8 @@ void target_forget(struct target *target, uint64_t module_id)
 
 void target_deinit(struct target *target)
 {
-	for (size_t i = 0; i < target->modules.capacity; i++)
-		if (target->modules.slots[i].used)
-			module_destroy(target->modules.slots[i].pointer);
+	map_each (slot, &target->modules)
+		module_destroy(slot->pointer);
 	map_deinit(&target->modules);
 }
 

@@ -1,1 +1,1 @@
-profcore_fuzzer(ini SOURCES ini.c LINK core-config)
+profcore_fuzzer(ini SOURCES ini.c LINK core-config inifile)

@@ -1,6 +1,6 @@
-// Reads an INI as people save it. inih parses it, from lines that give_line has tidied, since inih would join
-// indented lines, cut long ones, and say nothing of a section without keys.
-#include "settings.h"
+// inih does the parsing, from lines that give_line has tidied, since inih would join indented lines, cut long
+// ones, and say nothing of a section without keys.
+#include "ini_file.h"
 
 #include "base/text.h"
 #include "stream/input.h"
@@ -13,7 +13,7 @@ enum {
 struct ini_reader {
 	const char *path, *rest;
 	struct arena *arena;
-	assignments *list;
+	ini_entries *list;
 	size_t line_number;
 	char *line;         // the whole of the one that inih has
 	bool after_heading; // inih is to get an empty key next, which makes it name the section
@@ -88,31 +88,30 @@ static bool take_heading(struct ini_reader *reader, const char *section)
 	return true;
 }
 
-static bool take_key(struct ini_reader *reader, struct assignment *assignment, const char *key)
+static bool take_key(struct ini_reader *reader, struct ini_entry *entry, const char *key)
 {
-	assignment->key = trim(arena_text(reader->arena, key));
+	entry->key = trim(arena_text(reader->arena, key));
 	if (!reader->section)
 		return fail(reader->error, "%s stands before any section; put a heading such as [record] above it",
-		            assignment->key);
+		            entry->key);
 	// From the whole line, as a value may be of any length, and may hold a semicolon between quotes.
 	char *whole = reader->line + strcspn(reader->line, "=:") + 1;
 	if (!clean_value(&whole, reader->error))
 		return false;
-	assignment->value = whole;
+	entry->value = whole;
 	return true;
 }
 
 static int take_entry(void *context, const char *section, const char *key, const char *value)
 {
 	struct ini_reader *reader = context;
-	struct assignment assignment = {
-		.place = arena_format(reader->arena, "%s:%zu", reader->path, reader->line_number),
-		.origin = ORIGIN_INI};
+	struct ini_entry entry = {.place =
+	                              arena_format(reader->arena, "%s:%zu", reader->path, reader->line_number)};
 	reader->is_pending = !value;
-	reader->has_failed = value && !(reader->line[0] == '[' ? take_heading(reader, section)
-	                                                       : take_key(reader, &assignment, key));
-	assignment.section = reader->section;
-	vec_push(reader->list, assignment);
+	reader->has_failed =
+		value && !(reader->line[0] == '[' ? take_heading(reader, section) : take_key(reader, &entry, key));
+	entry.section = reader->section;
+	vec_push(reader->list, entry);
 	return true;
 }
 
@@ -135,7 +134,7 @@ static char *give_line(char *room, int size, void *context)
 	return room;
 }
 
-bool ini_read(const char *path, struct arena *arena, assignments *list, pc_error *error)
+bool ini_read(const char *path, struct arena *arena, ini_entries *list, pc_error *error)
 {
 	SCOPED(buffer) text = {0};
 	if (!input_read_all(path, LARGEST_INI, &text, error))

@@ -1,0 +1,1 @@
+profcore_library(inifile LINK stream dep::inih)

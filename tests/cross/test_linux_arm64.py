@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, compile_c, fold, run, share, tool, weight
+from harness import BUILD, ROOT, compile_c, fold, run, share, statistical, tool, weight
 
 SYSROOT = Path(os.environ["PROFCORE_CROSS_PREFIX"])
 BACKENDS = {
@@ -103,16 +103,18 @@ def recorded(request, results):
 @pytest.mark.parametrize("workload", ["split", "signed"])
 def test_split(recorded, workload):
     stacks = recorded(workload)
-    assert share(stacks, "_start", "main", "outer", "inlined_sixty") == pytest.approx(60, abs=3)
-    assert share(stacks, "_start", "main", "thirty") == pytest.approx(30, abs=3)
-    assert share(stacks, "_start", "main", "ten") == pytest.approx(10, abs=3)
-    assert share(stacks, "[truncated]") < 1
+    with statistical():
+        assert share(stacks, "_start", "main", "outer", "inlined_sixty") == pytest.approx(60, abs=3)
+        assert share(stacks, "_start", "main", "thirty") == pytest.approx(30, abs=3)
+        assert share(stacks, "_start", "main", "ten") == pytest.approx(10, abs=3)
+        assert share(stacks, "[truncated]") < 1
 
 
 def test_awkward_frames_reach_main(recorded):
     stacks = recorded("awkward")
     for name in ("in_handler", "in_vdso", "in_callback", "in_alloca"):
-        assert share(stacks, "main", name) == pytest.approx(25, abs=3), name
+        with statistical():
+            assert share(stacks, "main", name) == pytest.approx(25, abs=3), name
 
 
 def test_deep_stacks_are_whole_or_say_that_they_are_not(recorded):
@@ -120,25 +122,30 @@ def test_deep_stacks_are_whole_or_say_that_they_are_not(recorded):
     assert share(stacks, "via_left", "bottom_right") == share(stacks, "via_right", "bottom_left") == 0
     assert all(stack[0] in ("_start", "[truncated]") for stack in stacks if "descend" in stack)
     for side in ("left", "right"):
-        assert share(stacks, f"bottom_{side}") == pytest.approx(50, abs=3)
+        with statistical():
+            assert share(stacks, f"bottom_{side}") == pytest.approx(50, abs=3)
         if recorded.backend != "perf":
-            assert share(stacks, "main", f"via_{side}", f"bottom_{side}") == pytest.approx(50, abs=3)
+            with statistical():
+                assert share(stacks, "main", f"via_{side}", f"bottom_{side}") == pytest.approx(50, abs=3)
 
 
 def test_libraries_at_one_address_keep_their_names(recorded):
     stacks = recorded("reload")
-    assert share(stacks, "main", "work_alpha") == pytest.approx(75, abs=4)
-    assert share(stacks, "main", "work_beta") == pytest.approx(25, abs=4)
+    with statistical():
+        assert share(stacks, "main", "work_alpha") == pytest.approx(75, abs=4)
+        assert share(stacks, "main", "work_beta") == pytest.approx(25, abs=4)
 
 
 def test_waits(recorded):
     stacks = {stack: ns for stack, ns in recorded("blocked", "off_cpu").items() if "[preempted]" not in stack}
     for name, ms in (("wait_timer", 300), ("wait_lock", 200), ("wait_pipe", 100)):
-        assert weight(stacks, "worker", name) / 1e6 == pytest.approx(ms, rel=0.2), name
+        with statistical():
+            assert weight(stacks, "worker", name) / 1e6 == pytest.approx(ms, rel=0.2), name
 
 
 @pytest.mark.parametrize("mode", CALLS)
 def test_ptrace_does_not_disturb_system_calls(results, mode):
     made, disturbed = map(int, (results / f"calls-{mode}.txt").read_text().split())
     assert made > 10 and disturbed == 0
-    assert sum(fold(results / f"calls-{mode}.pb").values()) > 50
+    with statistical():
+        assert sum(fold(results / f"calls-{mode}.pb").values()) > 50

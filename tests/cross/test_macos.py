@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from harness import ROOT, compile_c, fold, profcore, run, share, weight
+from harness import ROOT, compile_c, fold, profcore, run, share, statistical, weight
 
 pytestmark = pytest.mark.skipif(sys.platform != "darwin", reason="needs macOS")
 
@@ -27,20 +27,23 @@ def record(*arguments, value="cpu", **options):
 def test_split():
     stacks = record(build("split"))
     shares = [share(stacks, "main", *names) for names in (("outer", "inlined_sixty"), ("thirty",), ("ten",))]
-    assert shares == pytest.approx([60, 30, 10], abs=4)
-    assert share(stacks, "[truncated]") < 2
+    with statistical():
+        assert shares == pytest.approx([60, 30, 10], abs=4)
+        assert share(stacks, "[truncated]") < 2
 
 
 def test_deep_stacks_are_whole():
     stacks = record(build("deep"))
     for side in ("left", "right"):
-        assert share(stacks, "main", f"via_{side}", f"bottom_{side}") == pytest.approx(50, abs=5)
+        with statistical():
+            assert share(stacks, "main", f"via_{side}", f"bottom_{side}") == pytest.approx(50, abs=5)
 
 
 def test_libraries_that_come_and_go_keep_their_names():
     libraries = [build("module", "-shared", f"-DWORK=work_{name}", output=f"{name}.so") for name in ("alpha", "beta")]
     stacks = record(build("reload"), *libraries)
-    assert [share(stacks, "main", name) for name in ("work_alpha", "work_beta")] == pytest.approx([75, 25], abs=5)
+    with statistical():
+        assert [share(stacks, "main", name) for name in ("work_alpha", "work_beta")] == pytest.approx([75, 25], abs=5)
 
 
 def test_attaching_as_root():

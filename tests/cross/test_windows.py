@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, fold, run, share, tool, weight
+from harness import BUILD, ROOT, fold, run, share, statistical, tool, weight
 
 NATIVE = os.name == "nt"
 WINE = [] if NATIVE else ["wine"]
@@ -122,11 +122,13 @@ path = {AWKWARD}.pb.gz
     assert NATIVE or "no kernel sampling" in messages
     for stacks in (fold(f"{AWKWARD}.json"), fold(f"{AWKWARD}.pb.gz", "cpu")):
         work = {stack: amount for stack, amount in stacks.items() if "spin" in stack}
-        assert share(stacks, "spin") > 80
+        with statistical():
+            assert share(stacks, "spin") > 80
         assert all(stack[0] == "RtlUserThreadStart" or stack[0].startswith("ntdll.dll+") for stack in work)
-        assert share(work, "main", "outer", "inlined_sixty") == pytest.approx(60, abs=6)
-        assert share(work, "main", "thirty") == pytest.approx(30, abs=6)
-        assert share(work, "main", "ten") == pytest.approx(10, abs=5)
+        with statistical():
+            assert share(work, "main", "outer", "inlined_sixty") == pytest.approx(60, abs=6)
+            assert share(work, "main", "thirty") == pytest.approx(30, abs=6)
+            assert share(work, "main", "ten") == pytest.approx(10, abs=5)
     shared = json.loads(Path(f"{AWKWARD}.json").read_bytes())["shared"]
     names = [shared["stringArray"][shared["funcTable"]["name"][row]] for row in shared["frameTable"]["func"]]
     source = (PROGRAMS / "target.c").read_text().splitlines()
@@ -154,9 +156,10 @@ def test_waits(record, target):
 def test_libraries_that_come_and_go_keep_their_names(record, target):
     stacks = record(target, *["alpha", "alpha", "alpha", "beta"] * 3)
     work = {stack: amount for stack, amount in stacks.items() if "spin" in stack}
-    assert share(stacks, "spin") > 70
-    assert share(work, "main", "work_alpha") == pytest.approx(75, abs=8)
-    assert share(work, "main", "work_beta") == pytest.approx(25, abs=8)
+    with statistical():
+        assert share(stacks, "spin") > 70
+        assert share(work, "main", "work_alpha") == pytest.approx(75, abs=8)
+        assert share(work, "main", "work_beta") == pytest.approx(25, abs=8)
 
 
 def test_attaching_leaves_the_program_running(record, target):
@@ -167,7 +170,8 @@ def test_attaching_leaves_the_program_running(record, target):
         finally:
             Path("stop").touch()
     assert server.returncode == 5
-    assert share(stacks, "main", "serve") > 90
+    with statistical():
+        assert share(stacks, "main", "serve") > 90
 
 
 def test_what_cannot_be_profiled_is_explained(profcore):

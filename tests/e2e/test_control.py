@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_USER, PROFCORE, compile_c, fold, needs_root, profcore, run, start, wait_until, weight
+from harness import (AS_USER, PROFCORE, compile_c, fold, needs_root, profcore, run, start, statistical, wait_until,
+                     weight)
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
@@ -34,7 +35,8 @@ def cpu_ms(path, name):
 @pytest.mark.parametrize("ending, status", [("exit 3", 3), ("kill -ABRT $$", 134), ("kill -INT $$", 130)])
 def test_a_failing_program_keeps_its_profile_and_status(steps, ending, status):
     profcore("-o", "p.pb", "sh", "-c", f"ulimit -c 0; echo a | {steps}; {ending}", status=status)
-    assert cpu_ms("p.pb", "step_a") == pytest.approx(100, rel=0.3)
+    with statistical():
+        assert cpu_ms("p.pb", "step_a") == pytest.approx(100, rel=0.3)
 
 
 def test_programs_that_cannot_run():
@@ -62,7 +64,8 @@ def test_a_signal_reaches_the_program_and_the_files_are_written(steps, number):
         step(p, "a")
         p.send_signal(number)
         assert p.wait() == 128 + number
-    assert cpu_ms("p.pb", "step_a") == pytest.approx(100, rel=0.3)
+    with statistical():
+        assert cpu_ms("p.pb", "step_a") == pytest.approx(100, rel=0.3)
 
 
 def test_ctrl_c_on_a_terminal(steps):
@@ -115,15 +118,18 @@ def test_pausing_from_outside(steps, backend):
         step(recorder, "b")
         recorder.stdin.close()
         assert recorder.wait() == 0
-    assert cpu_ms("p.pb", "step_b") == 0 and cpu_ms("p.pb", "step_a") == pytest.approx(100, rel=0.3)
+    with statistical():
+        assert cpu_ms("p.pb", "step_b") == 0 and cpu_ms("p.pb", "step_a") == pytest.approx(100, rel=0.3)
 
 
 def test_iterations(steps):
     command = ("--iteration-count", "3", "-o", "p.pb", "sh", "-c", f"echo a | {steps}; exit 4")
     assert "--ignore-exit-code" in profcore(*command, status=4).stderr
-    assert cpu_ms("p.pb", "step_a") == pytest.approx(100, rel=0.3)
+    with statistical():
+        assert cpu_ms("p.pb", "step_a") == pytest.approx(100, rel=0.3)
     profcore("--ignore-exit-code", *command, status=4)
-    assert cpu_ms("p.pb", "step_a") == pytest.approx(300, rel=0.3)
+    with statistical():
+        assert cpu_ms("p.pb", "step_a") == pytest.approx(300, rel=0.3)
 
 
 def test_windows_add_up_and_leave_no_gap(workloads):
@@ -135,7 +141,8 @@ def test_windows_add_up_and_leave_no_gap(workloads):
         assert sum(weight(fold(path), name) for path in parts) == weight(fold("whole.pb"), name) > 100
     metas = [json.load(gzip.open(f"w-{number + 1}.json.gz"))["meta"] for number in range(len(parts))]
     for before, after in zip(metas, metas[1:]):
-        assert before["startTime"] + before["profilingEndTime"] == pytest.approx(after["startTime"], abs=1.5)
+        with statistical():
+            assert before["startTime"] + before["profilingEndTime"] == pytest.approx(after["startTime"], abs=1.5)
 
 
 @pytest.mark.parametrize("limit, count", [(("--keep", "2"), 2), (("--keep-size", "1"), 1)])

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (PROFCORE, SANITIZED, compile_c, fold, needs_root, profcore, start, tool, wait_until,
-                     weight)
+from harness import (PROFCORE, SANITIZED, compile_c, fold, needs_root, profcore, start, statistical, tool,
+                     wait_until, weight)
 
 STACKS = "".join(f"main;function_{number * 7919 % 100003} 1\n" for number in range(20000))
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -132,7 +132,8 @@ def test_a_reused_process_id(steps, workloads, backend):
              prefix=[tool("unshare"), "--pid", "--fork", "--mount-proc"])
     stacks = fold("p.pb", "cpu")
     times_ms = [weight(stacks, "main", name) / 1e6 for name in ("step_a", "work_alpha")]
-    assert times_ms == pytest.approx([100, 750], rel=0.3)
+    with statistical():
+        assert times_ms == pytest.approx([100, 750], rel=0.3)
     assert len(set(re.findall(r'"pid":"(500[.\d]*)"', Path("p.json").read_text()))) >= 2
 
 

@@ -21,6 +21,7 @@ struct thread_state {
 	uint64_t counted_cpu_ns; // what its samples so far add up to, from where its clock began
 	unsigned idle_ticks;
 	bool wants_wait_stack, is_removed;
+	pc_frame unseen; // for the CPU time that no stack has carried when it ends
 	// The latest stack, and the waiting time that has gathered on it.
 	VEC(pc_frame) frames;
 	bool is_truncated, is_wait_stack;
@@ -119,6 +120,27 @@ static uint32_t walk_stack(struct sampler *sampler, struct sampled_thread *threa
 	}
 }
 
+static void keep_stack(struct sampler *sampler, struct thread_state *thread, const pc_frame *frames,
+                       uint32_t count, bool is_truncated, uint64_t cpu_ns)
+{
+	// What has gathered without a stack belongs to this one.
+	if (thread->is_wait_stack || !thread->wants_wait_stack)
+		emit_waits(sampler, thread);
+	vec_resize(&thread->frames, count + 1);
+	copy_bytes(thread->frames.items + 1, frames, count * sizeof(pc_frame));
+	thread->is_truncated = is_truncated;
+	thread->is_wait_stack = thread->wants_wait_stack;
+	thread->stack_ns = clock_now_ns();
+	thread->stack_cpu_ns = cpu_ns;
+	if (thread->is_wait_stack || sampler->is_paused)
+		return;
+	pc_sample_event sample = sample_on(thread, frames, count, is_truncated);
+	sample.count = 1;
+	sample.cpu_ns = (int64_t)(cpu_ns - MIN(thread->counted_cpu_ns, cpu_ns));
+	thread->counted_cpu_ns += (uint64_t)sample.cpu_ns;
+	emit(sampler, &sample.header);
+}
+
 uint32_t sampler_take_stack(struct sampler *sampler, struct sampled_thread *about, const pc_walk *registers,
                             bool is_paused)
 {
@@ -127,25 +149,17 @@ uint32_t sampler_take_stack(struct sampler *sampler, struct sampled_thread *abou
 	uint32_t result = walk_stack(sampler, about, registers, &walk);
 	// A paused thread's clock is exact, and a running one's lags.
 	struct thread_status now = sampler->system->inspect(sampler->self, about, thread->status);
-	if (!is_paused && (now.activity != THREAD_BLOCKED || now.cpu_ns != thread->status.cpu_ns))
-		return result;
-	// What has gathered without a stack belongs to this one.
-	if (thread->is_wait_stack || !thread->wants_wait_stack)
-		emit_waits(sampler, thread);
-	vec_resize(&thread->frames, walk.frame_count + 1);
-	copy_bytes(thread->frames.items + 1, walk.frames, walk.frame_count * sizeof(pc_frame));
-	thread->is_truncated = result != PC_WALK_COMPLETE;
-	thread->is_wait_stack = thread->wants_wait_stack;
-	thread->stack_ns = clock_now_ns();
-	thread->stack_cpu_ns = now.activity == THREAD_GONE ? thread->status.cpu_ns : now.cpu_ns;
-	if (thread->is_wait_stack || sampler->is_paused)
-		return result;
-	pc_sample_event sample = sample_on(thread, walk.frames, walk.frame_count, thread->is_truncated);
-	sample.count = 1;
-	sample.cpu_ns = (int64_t)(thread->stack_cpu_ns - MIN(thread->counted_cpu_ns, thread->stack_cpu_ns));
-	thread->counted_cpu_ns += (uint64_t)sample.cpu_ns;
-	emit(sampler, &sample.header);
+	if (is_paused || (now.activity == THREAD_BLOCKED && now.cpu_ns == thread->status.cpu_ns))
+		keep_stack(sampler, thread, walk.frames, walk.frame_count, result != PC_WALK_COMPLETE,
+		           now.activity == THREAD_GONE ? thread->status.cpu_ns : now.cpu_ns);
 	return result;
+}
+
+void sampler_take_label(struct sampler *sampler, struct sampled_thread *about, pc_frame label)
+{
+	struct thread_state *thread = state_of(about);
+	thread->unseen = label;
+	keep_stack(sampler, thread, &label, 1, false, thread->status.cpu_ns);
 }
 
 // Time off the CPU is what the thread's own clock did not count. It gathers while the thread is seen to
@@ -300,6 +314,7 @@ struct sampled_thread *sampler_add_thread(struct sampler *sampler, uint32_t chan
 	struct thread_state *thread = NEW(struct thread_state);
 	*thread =
 		(struct thread_state){{pid, tid, handle}, .status = {THREAD_RUNNING, cpu_ns}, clock_now_ns(), cpu_ns};
+	thread->unseen = sampler->not_sampled;
 	vec_push(&thread->frames, sampler->preempted);
 	vec_push(&sampler->threads, thread);
 	map_insert(&sampler->by_tid, tid)->pointer = thread;
@@ -317,7 +332,7 @@ void sampler_name_thread(struct sampler *sampler, struct sampled_thread *about, 
 	emit_thread(sampler, thread, PC_CHANGE_NAME);
 }
 
-// Emits what no stack has carried yet. CPU time beyond what falls between two ticks must not go unseen.
+// Emits what no stack has carried yet. In a storm of short threads that is most of the time.
 static void settle(struct sampler *sampler, struct thread_state *thread)
 {
 	thread->is_removed = true;
@@ -329,10 +344,9 @@ static void settle(struct sampler *sampler, struct thread_state *thread)
 	if (sampler->recording->off_cpu && !sampler->is_paused)
 		count_wait(sampler, thread, last, clock_now_ns());
 	emit_waits(sampler, thread);
-	pc_sample_event rest = sample_on(thread, &sampler->not_sampled, 1, false);
+	pc_sample_event rest = sample_on(thread, &thread->unseen, 1, false);
 	rest.cpu_ns = (int64_t)take_cpu_time(thread);
-	bool has_stack = thread->frames.count > 1;
-	if (!sampler->is_paused && rest.cpu_ns > (has_stack ? 2 * (int64_t)sampler->interval_ns : 0))
+	if (!sampler->is_paused && rest.cpu_ns > 0)
 		emit(sampler, &rest.header);
 	if (sampler->system->release)
 		sampler->system->release(sampler->self, &thread->about);

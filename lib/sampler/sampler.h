@@ -76,6 +76,8 @@ void sampler_name_thread(struct sampler *sampler, struct sampled_thread *thread,
 void sampler_remove_thread(struct sampler *sampler, struct sampled_thread *thread);
 struct sampled_thread *sampler_find_thread(const struct sampler *sampler, uint64_t tid);
 
+// In place of a stack, for a thread that runs no code of its process: one frame that says what it is.
+void sampler_take_label(struct sampler *sampler, struct sampled_thread *thread, pc_frame label);
 // `walk` has size, arch, pc, registers, known, and perhaps address_mask and thread_pointer. The sampler fills
 // in the rest.
 // A blocked thread may be read without pausing it: then say so, and the stack counts only if the thread

@@ -38,7 +38,8 @@ static const pc_memory *copy_around(struct stack_reader *reader, uint64_t abs_ad
 	if (length > MEMORY_BLOCK_SIZE - offset)
 		return NULL;
 	if (!find(&reader->blocks[index], abs_addr, length).data)
-		reader->blocks[index] = copy(reader, abs_addr - offset, reader->block_bytes[index], MEMORY_BLOCK_SIZE);
+		reader->blocks[index] =
+			copy(reader, abs_addr - offset, reader->block_bytes[index], MEMORY_BLOCK_SIZE);
 	return &reader->blocks[index];
 }
 

@@ -1,5 +1,6 @@
 #include "tracee/thread_files.h"
 
+#include "base/hash.h"
 #include "linux/proc.h"
 #include "tracee/cpu.h"
 #include <unistd.h>
@@ -37,16 +38,24 @@ bool thread_read_clock(uint64_t pid, uint64_t tid, struct buffer *scratch, struc
 	return true;
 }
 
-bool thread_read_state(uint64_t pid, uint64_t tid, struct buffer *scratch, char *state, const char **name)
+bool thread_read_state(uint64_t pid, uint64_t tid, struct buffer *scratch, struct thread_state_line *line)
 {
+	enum {
+		FLAGS_FIELD = 6,
+		THREAD_COUNT_FIELD = 17,
+		WORKER_FLAGS = 0x10 | 0x4000 // PF_IO_WORKER and PF_USER_WORKER
+	};
 	// "TID (NAME) STATE ...", where the name may hold anything.
 	char *opening = read_file(pid, tid, "stat", scratch) ? strchr(buffer_text(scratch), '(') : NULL;
 	char *closing = opening ? strrchr(opening, ')') : NULL;
 	if (!closing || !closing[1])
 		return false;
 	*closing = '\0';
-	*name = opening + 1;
-	*state = closing[2];
+	*line = (struct thread_state_line){opening + 1, closing[2]};
+	uint64_t flags = 0;
+	read_field(closing + 2, FLAGS_FIELD, 10, &flags);
+	read_field(closing + 2, THREAD_COUNT_FIELD, 10, &line->thread_count);
+	line->is_kernel_worker = flags & WORKER_FLAGS;
 	return true;
 }
 
@@ -59,4 +68,14 @@ bool thread_read_sleep(uint64_t pid, uint64_t tid, struct buffer *scratch, pc_wa
 	size_t first = buffer_text(scratch)[0] == '-' ? 1 : 7;
 	return read_field(buffer_text(scratch), first, 16, &walk->registers[cpu_stack_register]) &&
 	       read_field(buffer_text(scratch), first + 1, 16, &walk->pc);
+}
+
+bool thread_read_sleep_mark(uint64_t pid, uint64_t tid, struct buffer *scratch, struct sleep_mark *mark)
+{
+	if (!read_file(pid, tid, "syscall", scratch))
+		return false;
+	mark->call_hash = hash_text(0, buffer_text(scratch));
+	if (read_file(pid, tid, "io", scratch))
+		mark->call_hash = hash_text(mark->call_hash, buffer_text(scratch));
+	return proc_status_number((uint32_t)tid, "voluntary_ctxt_switches", 10, &mark->sleep_count);
 }

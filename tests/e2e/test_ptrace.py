@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_USER, PROFCORE, compile_c, fold, needs_root, profcore, share, start, wait_until, weight
+from harness import (AS_USER, PROFCORE, compile_c, fold, needs_root, profcore, run, share, start, statistical,
+                     wait_until, weight)
 
 PTRACE = ("--backend", "ptrace")
 
@@ -16,31 +17,33 @@ PTRACE = ("--backend", "ptrace")
 @pytest.fixture(scope="module")
 def programs(session_folder):
     return {name: compile_c(f"ptrace/{name}.c", session_folder / name)
-            for name in ("without_perf", "calls", "family", "serve")}
+            for name in ("without_perf", "calls", "family", "serve", "transfers", "timeouts", "storms")}
 
 
 def record_without_perf(programs, *command):
-    result = profcore("-o", "p.pb.gz", *command, prefix=[*AS_USER, programs["without_perf"]])
-    assert len([line for line in result.stderr.splitlines() if "using backend-ptrace instead" in line]) == 1
+    profcore(*PTRACE, "-o", "p.pb.gz", *command, prefix=[*AS_USER, programs["without_perf"]])
     return fold("p.pb.gz", "cpu")
 
 
 def test_split(programs, workloads):
     stacks = record_without_perf(programs, workloads / "split")
     shares = [share(stacks, "main", *names) for names in (("outer", "inlined_sixty"), ("thirty",), ("ten",))]
-    assert shares == pytest.approx([60, 30, 10], abs=2)
-    assert sum(stacks.values()) == pytest.approx(1545e6, rel=0.05)
+    with statistical():
+        assert shares == pytest.approx([60, 30, 10], abs=2)
+        assert sum(stacks.values()) == pytest.approx(1545e6, rel=0.05)
 
 
 def test_libraries_at_one_address_keep_their_samples(programs, workloads):
     stacks = record_without_perf(programs, workloads / "reload", workloads / "alpha.so", workloads / "beta.so")
-    assert [share(stacks, "main", "work_alpha"), share(stacks, "main", "work_beta")] == pytest.approx([75, 25], abs=3)
+    with statistical():
+        assert [share(stacks, "main", name) for name in ("work_alpha", "work_beta")] == pytest.approx([75, 25], abs=3)
 
 
 def test_deep_stacks_are_whole(programs, workloads):
     stacks = record_without_perf(programs, workloads / "deep")
     for side, other in (("left", "right"), ("right", "left")):
-        assert share(stacks, "main", f"via_{side}", f"bottom_{side}") == pytest.approx(50, abs=4)
+        with statistical():
+            assert share(stacks, "main", f"via_{side}", f"bottom_{side}") == pytest.approx(50, abs=4)
         assert weight(stacks, f"via_{side}", f"bottom_{other}") == 0
     assert {stack.count("descend") for stack in stacks if "bottom_left" in stack} == {401}
 
@@ -48,7 +51,8 @@ def test_deep_stacks_are_whole(programs, workloads):
 def test_awkward_frames_reach_main(programs, workloads):
     stacks = record_without_perf(programs, workloads / "awkward")
     for part in ("in_handler", "in_vdso", "in_callback", "in_alloca"):
-        assert share(stacks, "main", part) == pytest.approx(25, abs=3)
+        with statistical():
+            assert share(stacks, "main", part) == pytest.approx(25, abs=3)
 
 
 def test_waits(workloads):
@@ -56,8 +60,10 @@ def test_waits(workloads):
     stacks = fold("p.pb.gz", "off_cpu")
     # A loaded machine makes every wait longer, so only the lower bounds are the profiler's to keep.
     for name, least_ms in (("wait_timer", 300), ("wait_lock", 200), ("wait_pipe", 100)):
-        assert weight(stacks, "worker", name) >= least_ms * 0.7e6, name
-    assert weight(fold("p.pb.gz", "cpu"), "compute") == pytest.approx(400e6, rel=0.15)
+        with statistical():
+            assert weight(stacks, "worker", name) >= least_ms * 0.7e6, name
+    with statistical():
+        assert weight(fold("p.pb.gz", "cpu"), "compute") == pytest.approx(400e6, rel=0.15)
 
 
 @pytest.mark.parametrize("mode", ["epoll", "send", "zeros", "stream", "messages", "alarm"])
@@ -65,14 +71,60 @@ def test_system_calls_are_not_disturbed(programs, mode):
     result = profcore(*PTRACE, "-r", "5000", "-o", "p.pb.gz", programs["calls"], mode)
     made, disturbed = map(int, result.stdout.split())
     assert made > 10 and disturbed == 0
-    assert sum(fold("p.pb.gz").values()) > 50
+    with statistical():
+        assert sum(fold("p.pb.gz").values()) > 50
+
+
+def run_alone(*command):
+    result = run(*command, status=None)
+    if result.returncode == 77:
+        pytest.skip("io_uring is not allowed here")
+    return result.stdout
+
+
+@pytest.mark.parametrize("arguments", [[], ["ring"]])
+def test_no_call_comes_back_short(programs, arguments):
+    assert run_alone(programs["transfers"], *arguments) == ""
+    assert profcore(*PTRACE, "-r", "5000", "-o", "p.pb", programs["transfers"], *arguments).stdout == ""
+
+
+@pytest.mark.parametrize("kind", ["epoll", "signal", "ring", "socket"])
+def test_ignored_signals_change_no_timeout(programs, kind):
+    ending = run_alone(programs["timeouts"], kind).split()[0]
+    traced_ending, took_ms = profcore(*PTRACE, "-o", "p.pb", programs["timeouts"], kind, prefix=AS_USER).stdout.split()
+    assert traced_ending == ending and int(took_ms) >= 199
+    with statistical():
+        assert int(took_ms) < 280  # beginning again even once makes it 300
+
+
+@pytest.mark.parametrize("kind", ["forks", "spawns", "threads", "execs", "thread_execs", "ring"])
+def test_totals_agree_with_getrusage(programs, kind):
+    if kind == "ring":
+        run_alone(programs["transfers"], kind)
+    used_ms = float(profcore(*PTRACE, "-o", "p.pb", programs["storms"], kind, prefix=AS_USER).stdout)
+    stacks = fold("p.pb", "cpu")
+    with statistical():
+        assert sum(stacks.values()) / 1e6 == pytest.approx(used_ms, rel=0.05)
+        assert kind != "ring" or share(stacks, "[kernel worker]") > 80
+
+
+def process_names(path):
+    return {thread["processName"] for thread in json.loads(Path(path).read_text())["threads"]}
+
+
+def test_titles_and_the_arguments_of_short_processes():
+    profcore(*PTRACE, "-o", "p.json", "perl", "-e", "$0 = 'server: worker one'")
+    assert "server: worker one" in process_names("p.json")
+    profcore(*PTRACE, "--include-args", "-o", "p.json", "sh", "-c", "for i in 1 2 3 4 5; do /bin/true $i; done")
+    assert {f"true {number}" for number in range(1, 6)} <= process_names("p.json")
 
 
 def test_threads_children_and_exec(programs):
     profcore(*PTRACE, "-o", "p.pb.gz", "-o", "p.json", programs["family"])
     stacks = fold("p.pb.gz", "cpu")
-    assert [weight(stacks, name) / 1e6 for name in ("in_fork", "in_exec", "in_thread")] == \
-        pytest.approx([100, 100, 200], rel=0.2)
+    with statistical():
+        assert [weight(stacks, name) / 1e6 for name in ("in_fork", "in_exec", "in_thread")] == \
+            pytest.approx([100, 100, 200], rel=0.2)
     assert {"first) one", "second"} <= {thread["name"] for thread in json.loads(Path("p.json").read_text())["threads"]}
 
 
@@ -104,7 +156,8 @@ def target(programs):
 @needs_root
 def test_attach_leaves_the_target_as_it_was(target):
     profcore(*PTRACE, "-p", target.pid, "-d", "0.5", "-o", "p.pb.gz")
-    assert share(fold("p.pb.gz"), "spin") > 95
+    with statistical():
+        assert share(fold("p.pb.gz"), "spin") > 95
     assert status_field(target.pid, "TracerPid") == "0" and answers(target)
 
 

@@ -1,15 +1,12 @@
 #include "tracer.h"
 
 #include "linux/proc.h"
-#include "mappings.h"
 #include "os/child.h"
 #include "os/job.h"
 #include "os/thread.h"
 #include "permission.h"
-#include "sampler/sampler.h"
 #include "tracee/memory.h"
-#include "tracee/repair.h"
-#include "tracee/thread_files.h"
+#include "tracees.h"
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -21,28 +18,13 @@ enum {
 	CALL_STOP_SIGNAL = SIGTRAP | 0x80,
 };
 
-struct process {
-	uint32_t pid;
-	size_t thread_count;
-	struct mappings mappings;
-};
-
-struct tracee {
-	struct process *process;
-	struct repair repair;
-	struct thread_clock clock_at_stop, clock_seen;
-	uint64_t thread_pointer; // as of its last stop, since /proc does not show a sleeping thread's
-	bool is_job_stopped;
-	bool is_interrupted; // we asked for a stop that has not come yet
-};
-
 struct tracer {
 	const pc_recording *recording;
-	struct sampler *sampler;
+	struct tracees tracees;
 	struct code_files *files;
-	struct map processes;
 	struct map unsettled; // the tids that must not be let go yet: a stop is due, or a repair under way
-	struct buffer scratch;
+	struct map timed;     // the threads whose repair has a deadline, by tid
+	pc_frame worker_frame;
 	pid_t launched;
 	bool is_launch_held; // before its exec, it runs profcore's own code and is not sampled
 	bool was_suspended;  // just now, so a report of the program's stop is out of date
@@ -54,49 +36,12 @@ static pid_t tid_of(const struct sampled_thread *thread)
 	return (pid_t)thread->tid;
 }
 
-static void announce_process(struct tracer *tracer, uint32_t change, uint32_t pid)
-{
-	SCOPED(buffer) name = {0};
-	SCOPED(buffer) arguments = {0};
-	proc_thread_name(pid, pid, &name);
-	proc_arguments(pid, &arguments);
-	sampler_add_process(tracer->sampler, change, pid, buffer_text(&name), buffer_text(&arguments));
-}
-
-static struct sampled_thread *add_thread(struct tracer *tracer, uint32_t change, uint32_t pid, uint32_t tid,
-                                         bool counts_from_now)
-{
-	struct map_slot *slot = map_insert(&tracer->processes, pid);
-	if (!slot->pointer)
-		slot->pointer = mem_copy(&(struct process){pid}, sizeof(struct process));
-	struct tracee *tracee = NEW(struct tracee);
-	tracee->process = slot->pointer;
-	tracee->process->thread_count++;
-	if (counts_from_now)
-		thread_read_clock(pid, tid, &tracer->scratch, &tracee->clock_at_stop);
-	return sampler_add_thread(tracer->sampler, change, pid, tid, tracee, tracee->clock_at_stop.cpu_ns);
-}
-
 static void release(void *self, struct sampled_thread *thread)
 {
 	struct tracer *tracer = self;
-	struct tracee *tracee = thread->handle;
-	struct process *process = tracee->process;
 	map_remove(&tracer->unsettled, thread->tid);
-	free(tracee);
-	if (--process->thread_count)
-		return;
-	map_remove(&tracer->processes, process->pid);
-	mappings_deinit(&process->mappings);
-	free(process);
-}
-
-static void end_thread(struct tracer *tracer, struct sampled_thread *thread)
-{
-	uint64_t pid = thread->pid;
-	sampler_remove_thread(tracer->sampler, thread);
-	if (!map_find(&tracer->processes, pid))
-		sampler_remove_process(tracer->sampler, pid);
+	map_remove(&tracer->timed, thread->tid);
+	tracees_release(&tracer->tracees, thread);
 }
 
 // A new thread's first stop may come before its parent's, so each is taken in when it first stops.
@@ -106,9 +51,9 @@ static struct sampled_thread *adopt(struct tracer *tracer, pid_t tid)
 	if ((tid == tracer->launched && tracer->is_launch_held) ||
 	    !proc_status_number((uint32_t)tid, "Tgid", 10, &pid))
 		return NULL;
-	if (!map_find(&tracer->processes, pid))
-		announce_process(tracer, PC_CHANGE_START, (uint32_t)pid);
-	return add_thread(tracer, PC_CHANGE_START, (uint32_t)pid, (uint32_t)tid, false);
+	if (!map_find(&tracer->tracees.processes, pid))
+		tracees_announce_process(&tracer->tracees, PC_CHANGE_START, (uint32_t)pid);
+	return tracees_add(&tracer->tracees, PC_CHANGE_START, (uint32_t)pid, (uint32_t)tid, false);
 }
 
 static bool scan_mappings(struct tracer *tracer, const struct sampled_thread *thread)
@@ -124,7 +69,7 @@ static void sample_stopped(struct tracer *tracer, struct sampled_thread *thread,
 	pc_walk walk;
 	cpu_fill_walk(registers, &walk);
 	walk.thread_pointer = ((struct tracee *)thread->handle)->thread_pointer;
-	sampler_take_stack(tracer->sampler, thread, &walk, true);
+	sampler_take_stack(tracer->tracees.sampler, thread, &walk, true);
 }
 
 static bool is_stop_signal(int signal_number)
@@ -139,16 +84,19 @@ static void serve_stop(struct tracer *tracer, struct sampled_thread *thread, int
 	struct tracee *tracee = thread->handle;
 	struct user_regs_struct registers;
 	pid_t tid = tid_of(thread);
-	bool was_interrupted = tracee->is_interrupted;
-	tracee->is_interrupted = false;
+	bool was_interrupted = tracee->is_interrupted, wants_sample = tracee->wants_sample;
+	tracee->is_interrupted = tracee->wants_sample = false;
 	tracee->is_job_stopped = event == PTRACE_EVENT_STOP && is_stop_signal(signal_number);
 	map_remove(&tracer->unsettled, thread->tid);
+	map_remove(&tracer->timed, thread->tid);
 	if (!cpu_read(tid, &registers))
 		return;
 	if (was_interrupted || !tracee->thread_pointer)
 		tracee->thread_pointer = cpu_thread_pointer(tid, &registers);
-	if (was_interrupted && !tracer->is_leaving)
+	if (wants_sample && !tracer->is_leaving)
 		sample_stopped(tracer, thread, &registers);
+	if (!event && signal_number != CALL_STOP_SIGNAL)
+		tracee->repair.asleep_since_ns = tracees_asleep_since(&tracer->tracees, thread);
 	if (signal_number == CALL_STOP_SIGNAL)
 		repair_at_call_stop(&tracee->repair, tid, &registers, was_interrupted);
 	else if (event == PTRACE_EVENT_STOP && !tracee->is_job_stopped)
@@ -159,21 +107,25 @@ static void serve_stop(struct tracer *tracer, struct sampled_thread *thread, int
 		repair_abandon(&tracee->repair, tid, &registers);
 	if (repair_needs_tracer(&tracee->repair))
 		map_insert(&tracer->unsettled, thread->tid);
+	if (tracee->repair.stage == REPAIR_IN_PIECE && tracee->repair.deadline_ns)
+		map_insert(&tracer->timed, thread->tid)->pointer = thread;
 }
 
 static void handle_stop(struct tracer *tracer, pid_t tid, int event, int signal_number)
 {
-	struct sampled_thread *thread = sampler_find_thread(tracer->sampler, (uint64_t)tid);
+	struct sampled_thread *thread = sampler_find_thread(tracer->tracees.sampler, (uint64_t)tid);
 	if (event == PTRACE_EVENT_EXEC) {
-		// Whichever thread called exec now has the pid for its id, and the others are gone.
+		unsigned long former_tid = (unsigned long)tid;
+		ptrace(PTRACE_GETEVENTMSG, tid, NULL, &former_tid);
 		tracer->is_launch_held &= tid != tracer->launched;
-		announce_process(tracer, PC_CHANGE_EXEC, (uint32_t)tid);
+		thread = tracees_see_exec(&tracer->tracees, (uint32_t)tid, former_tid);
 		note_lost_privilege(tracer->recording->sink, (uint32_t)tid);
-		thread = add_thread(tracer, PC_CHANGE_START, (uint32_t)tid, (uint32_t)tid, true);
 	} else if (event == PTRACE_EVENT_EXIT && thread) {
 		if (thread->tid == thread->pid)
 			scan_mappings(tracer, thread);
-		end_thread(tracer, thread);
+		map_remove(&tracer->unsettled, thread->tid);
+		map_remove(&tracer->timed, thread->tid);
+		tracees_see_exit(&tracer->tracees, thread);
 		thread = NULL;
 	} else if (event != PTRACE_EVENT_EXIT && (thread = thread ? thread : adopt(tracer, tid))) {
 		serve_stop(tracer, thread, event, signal_number);
@@ -191,6 +143,22 @@ static void handle_stop(struct tracer *tracer, pid_t tid, int event, int signal_
 	}
 }
 
+// An ended thread's clock can be read only until its report is taken.
+static pid_t take_report(struct tracer *tracer, int *status)
+{
+	if (!tracer->tracees.exiting_count)
+		return waitpid(-1, status, __WALL | WNOHANG);
+	siginfo_t info = {0};
+	if (waitid(P_ALL, 0, &info, WEXITED | __WALL | WNOHANG | WNOWAIT) != 0 || !info.si_pid)
+		return 0;
+	struct sampled_thread *thread = sampler_find_thread(tracer->tracees.sampler, (uint64_t)info.si_pid);
+	if (thread && info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)
+		tracees_end(&tracer->tracees, thread);
+	pid_t tid = waitpid(info.si_pid, status, __WALL | WNOHANG);
+	tracer->has_more_reports |= tid <= 0;
+	return tid;
+}
+
 // Returns false once the launched program has ended.
 static bool handle_reports(struct tracer *tracer)
 {
@@ -199,16 +167,15 @@ static bool handle_reports(struct tracer *tracer)
 		MOST_REPORTS = 256
 	};
 	int status;
-	for (pid_t tid, count = 0; count < MOST_REPORTS && (tid = waitpid(-1, &status, __WALL | WNOHANG)) > 0;
-	     count++) {
+	for (pid_t tid, count = 0; count < MOST_REPORTS && (tid = take_report(tracer, &status)) > 0; count++) {
 		tracer->has_more_reports = count == MOST_REPORTS - 1;
 		if (WIFSTOPPED(status)) {
 			handle_stop(tracer, tid, status >> 16, WSTOPSIG(status));
 			continue;
 		}
-		struct sampled_thread *thread = sampler_find_thread(tracer->sampler, (uint64_t)tid);
+		struct sampled_thread *thread = sampler_find_thread(tracer->tracees.sampler, (uint64_t)tid);
 		if (thread)
-			end_thread(tracer, thread);
+			tracees_end(&tracer->tracees, thread);
 		if (tid == tracer->launched) {
 			tracer->recording->reaped(tracer->recording, (uint64_t)tid,
 			                          WIFEXITED(status) ? WEXITSTATUS(status)
@@ -230,14 +197,42 @@ sigset_t tracer_awaited_signals(const pc_recording *recording)
 	return awaited;
 }
 
+static bool interrupt(struct tracer *tracer, struct sampled_thread *thread)
+{
+	struct tracee *tracee = thread->handle;
+	if (!tracee->is_interrupted && ptrace(PTRACE_INTERRUPT, tid_of(thread), NULL, NULL) == 0) {
+		tracee->is_interrupted = true;
+		map_insert(&tracer->unsettled, thread->tid);
+	}
+	return tracee->is_interrupted;
+}
+
+// Ends the repaired calls whose time is up, and returns how long the next one has left.
+static uint64_t keep_deadlines(struct tracer *tracer)
+{
+	uint64_t least_ns = UINT64_MAX;
+	map_each (slot, &tracer->timed) {
+		struct sampled_thread *thread = slot->pointer;
+		uint64_t deadline_ns = ((struct tracee *)thread->handle)->repair.deadline_ns, now_ns = clock_now_ns();
+		if (now_ns >= deadline_ns)
+			interrupt(tracer, thread);
+		else
+			least_ns = MIN(least_ns, deadline_ns - now_ns);
+	}
+	return least_ns;
+}
+
 static bool wait_for_reports(void *self, uint64_t timeout_ns)
 {
 	struct tracer *tracer = self;
 	sigset_t awaited = tracer_awaited_signals(tracer->recording);
 	siginfo_t info;
+	uint64_t until_deadline_ns = keep_deadlines(tracer);
+	timeout_ns = MIN(timeout_ns, until_deadline_ns);
 	struct timespec timeout = {(time_t)(timeout_ns / NS_PER_SECOND), (long)(timeout_ns % NS_PER_SECOND)};
 	tracer->was_suspended = !tracer->has_more_reports && sigtimedwait(&awaited, &info, &timeout) == SIGTSTP &&
-	                        info.si_code != SI_KERNEL && !map_find(&tracer->processes, (uint64_t)info.si_pid);
+	                        info.si_code != SI_KERNEL &&
+	                        !map_find(&tracer->tracees.processes, (uint64_t)info.si_pid);
 	if (tracer->was_suspended)
 		job_suspend();
 	tracer->has_more_reports = false;
@@ -246,29 +241,7 @@ static bool wait_for_reports(void *self, uint64_t timeout_ns)
 
 static struct thread_status inspect(void *self, struct sampled_thread *thread, struct thread_status last)
 {
-	struct tracer *tracer = self;
-	struct tracee *tracee = thread->handle;
-	struct thread_clock clock, seen = tracee->clock_seen;
-	// Only its reports end a thread, so one that cannot be read just has nothing to sample.
-	if (!thread_read_clock(thread->pid, thread->tid, &tracer->scratch, &clock))
-		return (struct thread_status){THREAD_PREEMPTED, last.cpu_ns};
-	tracee->clock_seen = clock;
-	if (last.activity == THREAD_BLOCKED && clock.turn_count && clock.turn_count == seen.turn_count &&
-	    clock.cpu_ns == seen.cpu_ns)
-		return last;
-	char state = 0;
-	const char *name = NULL;
-	thread_read_state(thread->pid, thread->tid, &tracer->scratch, &state, &name);
-	sampler_name_thread(tracer->sampler, thread, name);
-	if (state == 't')
-		tracee->clock_at_stop = clock;
-	if (state != 'R')
-		return (struct thread_status){
-			state == 't' && !tracee->is_job_stopped ? THREAD_PREEMPTED : THREAD_BLOCKED, clock.cpu_ns};
-	bool has_run = clock.cpu_ns != tracee->clock_at_stop.cpu_ns ||
-	               clock.turn_count != tracee->clock_at_stop.turn_count || !clock.turn_count;
-	return (struct thread_status){has_run && !tracee->is_interrupted ? THREAD_RUNNING : THREAD_PREEMPTED,
-	                              clock.cpu_ns};
+	return tracees_inspect(&((struct tracer *)self)->tracees, thread, last);
 }
 
 // A sleeping thread is read as it lies. Stopping it would restart its call, and so its timeout.
@@ -277,13 +250,13 @@ static void request_stack(void *self, struct sampled_thread *thread, bool is_blo
 	struct tracer *tracer = self;
 	struct tracee *tracee = thread->handle;
 	pc_walk walk;
-	if (is_blocked && thread_read_sleep(thread->pid, thread->tid, &tracer->scratch, &walk)) {
+	if (tracee->is_worker) {
+		sampler_take_label(tracer->tracees.sampler, thread, tracer->worker_frame);
+	} else if (!is_blocked) {
+		tracee->wants_sample = interrupt(tracer, thread);
+	} else if (thread_read_sleep(thread->pid, thread->tid, &tracer->tracees.scratch, &walk)) {
 		walk.thread_pointer = tracee->thread_pointer;
-		sampler_take_stack(tracer->sampler, thread, &walk, false);
-	}
-	if (!is_blocked && ptrace(PTRACE_INTERRUPT, tid_of(thread), NULL, NULL) == 0) {
-		tracee->is_interrupted = true;
-		map_insert(&tracer->unsettled, thread->tid);
+		sampler_take_stack(tracer->tracees.sampler, thread, &walk, false);
 	}
 }
 
@@ -308,7 +281,9 @@ struct tracer *tracer_create(const pc_recording *recording)
 	struct tracer *tracer = NEW(struct tracer);
 	tracer->recording = recording;
 	tracer->files = code_files_create();
-	tracer->sampler = sampler_create(recording, &system, tracer, "ptrace, pausing each running thread");
+	tracer->tracees.sampler =
+		sampler_create(recording, &system, tracer, "ptrace, pausing each running thread");
+	tracer->worker_frame = pc_named_frame(recording->sink, "[kernel worker]", PC_CATEGORY_OTHER);
 	return tracer;
 }
 
@@ -323,16 +298,17 @@ static void seize(void *context, uint32_t tid)
 {
 	struct attachment *attachment = context;
 	struct tracer *tracer = attachment->tracer;
-	if (sampler_find_thread(tracer->sampler, tid))
+	if (sampler_find_thread(tracer->tracees.sampler, tid) ||
+	    tracees_add_worker(&tracer->tracees, PC_CHANGE_NAME, attachment->pid, tid))
 		return;
 	// This also fails for a thread that has just ended, or that a traced one has just started.
 	if (ptrace(PTRACE_SEIZE, (pid_t)tid, NULL, (void *)TRACE_OPTIONS) != 0) {
 		attachment->refusal = errno;
 		return;
 	}
-	if (!map_find(&tracer->processes, attachment->pid))
-		announce_process(tracer, PC_CHANGE_NAME, attachment->pid);
-	add_thread(tracer, PC_CHANGE_NAME, attachment->pid, tid, true);
+	if (!map_find(&tracer->tracees.processes, attachment->pid))
+		tracees_announce_process(&tracer->tracees, PC_CHANGE_NAME, attachment->pid);
+	tracees_add(&tracer->tracees, PC_CHANGE_NAME, attachment->pid, tid, true);
 	attachment->fresh_count++;
 }
 
@@ -356,7 +332,7 @@ bool tracer_attach(struct tracer *tracer, uint64_t pid, pc_error *error)
 		attachment.fresh_count = 0;
 		proc_each_thread(attachment.pid, seize, &attachment);
 	} while (attachment.fresh_count);
-	if (map_find(&tracer->processes, pid))
+	if (map_find(&tracer->tracees.processes, pid))
 		return true;
 	explain_refusal(pid, attachment.refusal, error);
 	return false;
@@ -364,12 +340,12 @@ bool tracer_attach(struct tracer *tracer, uint64_t pid, pc_error *error)
 
 uint32_t tracer_poll(struct tracer *tracer, uint64_t timeout_ns)
 {
-	return sampler_poll(tracer->sampler, timeout_ns);
+	return sampler_poll(tracer->tracees.sampler, timeout_ns);
 }
 
 void tracer_set_paused(struct tracer *tracer, bool is_paused)
 {
-	sampler_set_paused(tracer->sampler, is_paused);
+	sampler_set_paused(tracer->tracees.sampler, is_paused);
 }
 
 static void await_settled(struct tracer *tracer, uint64_t patience_ns)
@@ -385,19 +361,19 @@ void tracer_destroy(struct tracer *tracer)
 	tracer->is_leaving = true;
 	for (uint64_t end_ns = clock_now_ns() + 5 * NS_PER_SECOND;
 	     tracer->unsettled.count && clock_now_ns() < end_ns;) {
-		for (size_t i = 0; i < tracer->unsettled.capacity; i++) {
-			const struct map_slot *slot = &tracer->unsettled.slots[i];
-			struct sampled_thread *thread =
-				slot->used ? sampler_find_thread(tracer->sampler, slot->key) : NULL;
-			if (thread && !((struct tracee *)thread->handle)->is_interrupted)
-				request_stack(tracer, thread, false);
-		}
+		VEC(uint64_t) tids = {0};
+		map_each (slot, &tracer->unsettled)
+			vec_push(&tids, slot->key);
+		vec_each (tid, &tids)
+			interrupt(tracer, sampler_find_thread(tracer->tracees.sampler, *tid));
+		vec_deinit(&tids);
 		await_settled(tracer, 10 * NS_PER_MS);
 	}
-	sampler_destroy(tracer->sampler);
+	sampler_destroy(tracer->tracees.sampler);
 	code_files_destroy(tracer->files);
-	map_deinit(&tracer->processes);
+	map_deinit(&tracer->tracees.processes);
 	map_deinit(&tracer->unsettled);
-	buffer_deinit(&tracer->scratch);
+	map_deinit(&tracer->timed);
+	buffer_deinit(&tracer->tracees.scratch);
 	free(tracer);
 }

@@ -7,7 +7,9 @@
 
 enum {
 	IO_URING_ENTER = 426, // on every CPU; older headers lack it
+	SET_MODE_STRICT = 0,
 	SET_MODE_FILTER = 1,
+	PRCTL_STRICT_MODE = 1,
 };
 
 _Atomic bool preload_is_confined;
@@ -19,6 +21,17 @@ static void confine(void)
 		preload_before_confinement();
 	preload_hide_channel();
 	preload_is_confined = true;
+}
+
+// A call without a filter only asks what the kernel can do.
+static bool installs_filter(long number, const long arguments[6])
+{
+	if (number == SYS_prctl && (int)arguments[0] == PR_SET_SECCOMP)
+		return (int)arguments[1] == PRCTL_STRICT_MODE || arguments[2];
+	if (number != SYS_seccomp)
+		return false;
+	return (int)arguments[0] == SET_MODE_STRICT ? !(int)arguments[1]
+	                                            : (int)arguments[0] == SET_MODE_FILTER && arguments[2];
 }
 
 static long call_next(long number, const long arguments[6])
@@ -43,9 +56,7 @@ EXPORTED long hook_syscall(long number, long a, long b, long c, long d, long e, 
 long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	const long arguments[6] = {a, b, c, d, e, f};
-	// Without a filter, the call only asks what the kernel can do.
-	if ((number == SYS_seccomp && (int)a == SET_MODE_FILTER && c) ||
-	    (number == SYS_prctl && (int)a == PR_SET_SECCOMP))
+	if (installs_filter(number, arguments))
 		confine();
 	if (number == IO_URING_ENTER && (int)c && preload_signal && preload_channel && !preload_is_confined)
 		return call_undisturbed(number, arguments);
@@ -55,9 +66,7 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
 EXPORTED int hook_prctl(int option, long a, long b, long c, long d) __asm__("prctl");
 int hook_prctl(int option, long a, long b, long c, long d)
 {
-	if (option == PR_SET_SECCOMP)
-		confine();
-	return (int)call_next(SYS_prctl, (const long[6]){option, a, b, c, d});
+	return (int)hook_syscall(SYS_prctl, option, a, b, c, d, 0);
 }
 
 // Now, since looking it up takes the loader's lock.

@@ -13,10 +13,12 @@ enum {
 	UNKNOWN_STACK_SIZE = 64 << 10,
 };
 
-// The thread's own stack is readable from `low` to `top`. Nothing at or below `floor` is part of it.
+// The thread's own stack. Nothing at or below `floor` is part of it.
 static THREAD_LOCAL struct {
-	uint64_t floor, low, top;
-	bool is_first; // the kernel made it
+	uint64_t floor, top;
+	// Only the first thread's stack is sure to have no neighbour, and so to stay readable from here up.
+	uint64_t low;
+	bool is_first;
 } own;
 
 void preload_set_stack_top(const void *top, bool is_first_thread)
@@ -38,22 +40,22 @@ static uint64_t next_page(uint64_t abs_addr)
 	return (abs_addr | (PAGE - 1)) + 1;
 }
 
-// Each stack has a gap or a guard below it. So if all is readable from here to our top, it is our stack.
-static bool is_on_own_stack(uint64_t sp)
+// A stack has a gap or a guard below it. So if all is readable from here to our top, this is our stack.
+static bool is_on_own_stack(uint64_t start)
 {
 	// The C libraries keep a thread's variables just above its stack.
 	if (!own.top)
 		preload_set_stack_top(pointer_to(MIN(thread_pointer(), (uint64_t)&own)), false);
-	if (sp >= own.top || sp <= own.floor || own.top - sp > LARGEST_STACK)
+	if (start >= own.top || start <= own.floor || own.top - start > LARGEST_STACK)
 		return false;
-	uint64_t certain = own.low - (own.is_first ? FIRST_STACK_GAP : 0);
-	for (uint64_t at = next_page(sp); at < certain; at += PAGE) {
+	uint64_t certain = own.low - (own.is_first && preload_is_confined ? FIRST_STACK_GAP : 0);
+	for (uint64_t at = start; at < certain; at = next_page(at)) {
 		if (!is_readable(at)) {
 			own.floor = at;
 			return false;
 		}
 	}
-	own.low = MIN(own.low, sp);
+	own.low = own.is_first ? MIN(own.low, start) : own.low;
 	return true;
 }
 
@@ -123,17 +125,24 @@ static uint64_t add_signal_stack(struct letter *letter, uint64_t sp)
 	return find_interrupted_sp(&alternate, sp);
 }
 
+// Interrupted code may keep data just below its stack pointer.
+static bool add_own_stack(struct letter *letter, uint64_t sp)
+{
+	bool is_own = is_on_own_stack(sp - RED_ZONE_SIZE);
+	if (is_own)
+		add_known_piece(letter, sp - RED_ZONE_SIZE, own.top);
+	return is_own;
+}
+
 static void add_stacks(struct letter *letter, uint64_t sp)
 {
-	if (!is_on_own_stack(sp) && !(sp = add_signal_stack(letter, sp)))
+	if (add_own_stack(letter, sp))
 		return;
-	// Interrupted code may keep data just below, and may even have sp on a page that is not there yet.
-	uint64_t start = sp - RED_ZONE_SIZE;
-	if (next_page(start) != next_page(sp) && !own.is_first && !is_readable(start))
-		start = sp;
-	if (is_on_own_stack(start))
-		add_known_piece(letter, start, own.top);
-	else if (is_readable(start) || is_readable(start = sp))
+	uint64_t outer_sp = add_signal_stack(letter, sp);
+	if (!outer_sp || (outer_sp != sp && add_own_stack(letter, outer_sp)))
+		return;
+	uint64_t start = outer_sp - RED_ZONE_SIZE;
+	if (is_readable(start) || is_readable(start = outer_sp))
 		add_unknown_piece(letter, start);
 }
 

@@ -19,13 +19,20 @@ uint64_t census_reaped_ns(void)
 	       (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
 }
 
+// 0 for a process that has gone.
+static uint64_t cpu_clock_ns(clockid_t clock)
+{
+	struct timespec time = {0};
+	clock_gettime(clock, &time);
+	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
 static void read_clocks(struct member *member)
 {
 	clockid_t clock;
-	struct timespec time;
+	uint64_t own_ns = clock_getcpuclockid((pid_t)member->pid, &clock) == 0 ? cpu_clock_ns(clock) : 0;
+	member->own_ns = own_ns ? own_ns : member->own_ns;
 	member->has_changed = false;
-	if (clock_getcpuclockid((pid_t)member->pid, &clock) == 0 && clock_gettime(clock, &time) == 0)
-		member->own_ns = (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 	SCOPED(buffer) stat = {0};
 	const char *start =
 		proc_read(&stat, "/proc/%" PRIu64 "/stat", member->pid) ? strchr(buffer_text(&stat), '(') : NULL;
@@ -91,13 +98,15 @@ static void describe(struct family *family, struct member *member)
 }
 
 // The order matters. A child that a parent's clock counts has then been found gone, and all its ticks read.
-void census_take(struct family *family, bool is_final)
+uint64_t census_take(struct family *family, bool is_final)
 {
+	uint64_t before_ns = cpu_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	for (size_t i = 0; i < family->members.count; i++) {
 		struct member *member = family->members.items[i];
 		read_clocks(member);
 		proc_each_thread((uint32_t)member->pid, add_children_of_thread, &(struct search){family, member});
 	}
+	uint64_t cost_ns = cpu_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 	receiver_read(&family->receiver);
 	vec_each (member, &family->members)
 		(*member)->is_gone = kill((pid_t)(*member)->pid, 0) != 0 && errno == ESRCH;
@@ -114,4 +123,5 @@ void census_take(struct family *family, bool is_final)
 		family_settle(family, *member, is_final);
 		describe(family, *member);
 	}
+	return cost_ns;
 }

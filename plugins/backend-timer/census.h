@@ -4,7 +4,7 @@
 
 #include "family.h"
 
-// Also reads the channel, and settles every member.
-void census_take(struct family *family, bool is_final);
+// Also reads the channel, and settles every member. Returns the CPU time that the asking took.
+uint64_t census_take(struct family *family, bool is_final);
 // The CPU time of all the children that profcore has waited for.
 uint64_t census_reaped_ns(void);

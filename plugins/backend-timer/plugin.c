@@ -10,7 +10,7 @@
 
 enum {
 	// A census may take one part in this many of a CPU.
-	CENSUS_SHARE = 200,
+	CENSUS_SHARE = 100,
 	// From this version on, a CPU timer's signal waits until the system call under way has finished.
 #ifdef __aarch64__
 	GENTLE_KERNEL = 5 * 1000 + 16,
@@ -27,11 +27,11 @@ struct backend {
 	uint64_t census_due_ns;
 };
 
-static uint64_t clock_ns(int (*ask)(clockid_t, struct timespec *), clockid_t clock)
+static uint64_t kernel_tick_ns(void)
 {
-	struct timespec time = {0};
-	ask(clock, &time);
-	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+	struct timespec step = {0};
+	clock_getres(CLOCK_MONOTONIC_COARSE, &step);
+	return MAX((uint64_t)step.tv_nsec, NS_PER_MS);
 }
 
 static uint64_t kernel_version(void)
@@ -76,8 +76,7 @@ static bool start(void *self, const pc_recording *recording, pc_error *error)
 		return false;
 	}
 	// The kernel looks at CPU timers only on its tick. A timer of that very period would miss some.
-	uint64_t tick_ns = clock_ns(clock_getres, CLOCK_MONOTONIC_COARSE),
-			 wanted_ns = NS_PER_SECOND / recording->rate_hz;
+	uint64_t tick_ns = kernel_tick_ns(), wanted_ns = NS_PER_SECOND / recording->rate_hz;
 	channel->memory->interval = wanted_ns > tick_ns ? wanted_ns : MIN(wanted_ns, tick_ns / 4);
 	channel->memory->stack_limit = (uint64_t)backend->host->option_number(backend->host, "stack_limit");
 	family->interval_ns = MAX(wanted_ns, tick_ns);
@@ -121,10 +120,7 @@ static uint32_t poll_channel(void *self, uint64_t timeout_ns, pc_error *error)
 		clock_sleep(MIN(timeout_ns, read_interval_ns));
 	bool is_done = has_ended(family->launched);
 	if (is_done || clock_now_ns() >= backend->census_due_ns) {
-		receiver_read(&family->receiver);
-		uint64_t before_ns = clock_ns(clock_gettime, CLOCK_THREAD_CPUTIME_ID);
-		census_take(family, false);
-		uint64_t cost_ns = clock_ns(clock_gettime, CLOCK_THREAD_CPUTIME_ID) - before_ns;
+		uint64_t cost_ns = census_take(family, false);
 		backend->census_due_ns = clock_now_ns() + MAX(census_interval_ns, cost_ns * CENSUS_SHARE);
 	} else {
 		receiver_read(&family->receiver);
@@ -213,7 +209,7 @@ const pc_plugin *pc_plugin_entry(void)
 		.summary = "Samples a launched program from inside, with neither perf events nor ptrace",
 		.interfaces = interfaces,
 		.flags = PC_PLUGIN_DEFAULT,
-		.priority = 25,
+		.priority = 75,
 		PC_OPTIONS(options),
 		.create = create,
 		.destroy = free,

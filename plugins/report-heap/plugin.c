@@ -47,7 +47,7 @@ static void add_headline(struct buffer *out, const struct sites *sites, const pc
 	const char *separator = "heap: ";
 	for (size_t moment = 0; moment < MOMENT_COUNT; moment++) {
 		struct estimate total = sites->totals[moment];
-		// A later window of a recording lacks the blocks from before it that it freed.
+		// Without a timeline only the size of the peak is known.
 		if (!sites->has[moment] &&
 		    !(moment == LIVE_AT_PEAK && find_bytes(profile, HEAP_META_PEAK, &total.bytes)))
 			continue;
@@ -55,6 +55,8 @@ static void add_headline(struct buffer *out, const struct sites *sites, const pc
 		              sites->has[moment] ? format_error(sites, total).text : "", titles[moment]);
 		if (moment == ALLOCATED && total.objects)
 			buffer_format(out, " in %s blocks", amount_format("count", total.objects).text);
+		if (moment == LIVE_AT_END && profile->process_count > 1)
+			buffer_add_text(out, " of each process");
 		separator = ", ";
 	}
 	if (sites->interval > 1)

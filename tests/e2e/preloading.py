@@ -1,5 +1,6 @@
 """What the tests of the preloaded libraries share."""
 import functools
+import re
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -14,7 +15,7 @@ both_libraries = pytest.mark.parametrize("libc", ["glibc", "musl"])
 @functools.lru_cache(maxsize=None)
 def built(folder, source, libc="glibc", *flags):
     """A program from tests/programs/preload or any path, built once for the whole session."""
-    name = "-".join([Path(source).stem, libc, *(flag.strip("-") for flag in flags)])
+    name = "-".join([Path(source).stem, libc, *(re.sub(r"\W", "", flag) for flag in flags)])
     compiler = tool("g++" if str(source).endswith(".cc") else "musl-gcc" if libc == "musl" else "cc")
     return compile_c(Path("preload") / source, folder / name, "-w", *flags, "-lm", "-ldl", compiler=compiler)
 

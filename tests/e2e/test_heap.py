@@ -1,17 +1,19 @@
 """--heap, on programs whose allocations are known."""
 import math
+import gzip
 import os
 import re
 import shutil
 import signal
 import sys
+import urllib.request
 from pathlib import Path
 
 import pytest
 
 from harness import (AS_USER, BUILD, ROOT, fold, profcore, run, share, start, statistical, tool, wait_until, weight)
 from preloading import await_ready, both_libraries, built, converse, finish, go_on, system_library
-from readers import go_pprof, read_pprof
+from readers import Pprof, go_pprof, read_pprof
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="--heap is for Linux")
 MB = 10 ** 6
@@ -74,6 +76,17 @@ def test_each_operator_counts_once(session_folder, how):
     expected = {"by_new": 1001, "by_array_new": 1002, "by_nothrow_new": 1003, "by_aligned_new": 1280, "deleted": 0}
     assert {name: weight(live, "main", name) for name in expected} == expected
     assert weight(fold("heap.pb.gz", "alloc_objects"), "deleted") == 3
+
+
+@pytest.mark.parametrize("how", ["linked", "loaded later"])
+def test_jemallocs_own_calls_free_what_malloc_gave(session_folder, how):
+    flags = ["-Wl,-z,now", "-l:libjemalloc.so.2"]
+    if how == "linked":
+        live, _ = record(*EXACT, built(session_folder, "jemalloc.c", "glibc", "-DMIXES", *flags))
+        assert [weight(live, name) for name in ("by_mallocx", "by_rallocx", "freed_again")] == [1001, 1002, 0]
+    else:
+        record(*EXACT, "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=65536", built(session_folder, "loader.c"),
+               built(session_folder, "jemalloc.c", "glibc", "-shared", "-fPIC", *flags))
 
 
 @pytest.mark.parametrize("libc, backend", [("glibc", "timer"), ("glibc", "ptrace"), ("musl", "timer")])
@@ -140,6 +153,24 @@ def test_live_bytes_are_levels_across_windows(allocating):
         finish(process)
     assert set(levels()) <= {(0, 0), (10, 0), (0, 20)}
     assert sum(weight(fold(path, "alloc_objects"), "in_parent") for path in Path().glob("window*.pb.gz")) == 1
+
+
+def test_a_scrape_gives_the_levels_and_the_sums_since_the_start(allocating):
+    def scrape(path):
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{server}/debug/pprof/{path}") as answer:
+            samples = Pprof(gzip.decompress(answer.read())).samples
+        return [sum(sample.values[value] for sample in samples if name in [frame.name for frame in sample.frames]) // MB
+                for value in ("inuse_space", "alloc_space") for name in ("in_parent", "in_child")]
+
+    with converse("--heap", "--listen", "0", allocating, "steps") as process:
+        server = re.search(r"http://127.0.0.1:\d+", process.stderr.readline())[0]
+        await_ready(process)
+        assert scrape("heap") == [10, 0, 10, 0]
+        go_on(process)
+        await_ready(process)
+        assert scrape("heap") == scrape("allocs") == [0, 20, 10, 20]
+        assert scrape("allocs?seconds=1")[2:] == [0, 0]
+        finish(process)
 
 
 def test_frees_that_a_stopped_profcore_missed_are_no_leak(allocating):

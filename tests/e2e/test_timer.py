@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness import AS_USER, fold, profcore, share, start, statistical, tool, weight
+from harness import AS_USER, PROGRAMS, fold, profcore, share, start, statistical, tool, weight
 from preloading import await_ready, both_libraries, built, converse, go_on
 from readers import read_pprof
 
@@ -99,6 +99,16 @@ def test_the_program_outlives_a_killed_profcore(timed):
         process.kill()
         go_on(process)
         assert int(process.stdout.read()) >= 100
+
+
+def test_it_is_the_fallback_where_it_can_be(session_folder, timed):
+    def fallback(*arguments):
+        result = profcore("-o", "cpu.pb.gz", *arguments, "brief", prefix=[*AS_USER, without_perf])
+        return re.findall(r"using backend-(\w+) instead", result.stderr)
+
+    without_perf = built(session_folder, PROGRAMS / "ptrace/without_perf.c")
+    assert fallback(timed) == ["timer"]
+    assert fallback("--off-cpu", timed) == fallback(built(session_folder, "timed.c", "glibc", "-static")) == ["ptrace"]
 
 
 def test_what_it_cannot_sample_is_declined(session_folder, timed):

@@ -161,25 +161,18 @@ EXPORTED void *pvalloc(size_t size)
 	return is_ready() && next.pvalloc ? COUNTED(size, next.pvalloc(size)) : NULL;
 }
 
-// Other ways to free what malloc gave: C23's, and jemalloc's. Missing one would show as a leak. Programs
-// call these where they exist, so each must work without a next one too.
-#define DEFINE_FREE(name, parameters, ...) \
-	static void(*next_##name) parameters; \
-	EXPORTED void name parameters; \
-	void name parameters \
-	{ \
-		if (may_be_sampled(block)) \
-			sampling_free(block); \
-		if (next_##name) \
-			next_##name(__VA_ARGS__); \
-		else \
-			next.free(block); \
-	}
+// C23 allows these to be a plain free. The next ones might not call ours.
+EXPORTED void free_sized(void *block, size_t size);
+void free_sized(void *block, size_t size)
+{
+	free(block);
+}
 
-DEFINE_FREE(free_sized, (void *block, size_t size), block, size)
-DEFINE_FREE(free_aligned_sized, (void *block, size_t alignment, size_t size), block, alignment, size)
-DEFINE_FREE(dallocx, (void *block, int flags), block, flags)
-DEFINE_FREE(sdallocx, (void *block, size_t size, int flags), block, size, flags)
+EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size);
+void free_aligned_sized(void *block, size_t alignment, size_t size)
+{
+	free(block);
+}
 
 bool is_same_library(const void *first, const void *second)
 {
@@ -193,10 +186,8 @@ __attribute__((constructor)) static void start(void)
 	int saved_errno = errno;
 	allocator_find();
 	uint64_t left = sampling_suspend();
-	next_free_sized = preload_find_next("free_sized");
-	next_free_aligned_sized = preload_find_next("free_aligned_sized");
-	next_dallocx = preload_find_next("dallocx");
-	next_sdallocx = preload_find_next("sdallocx");
+	if (preload_channel)
+		jemalloc_hook();
 	sampling_announce();
 	sampling_resume(left);
 	errno = saved_errno;

@@ -7,5 +7,7 @@
 bool allocator_find(void);
 // For allocator_find.
 void operators_find(void);
+// For the library's constructor.
+void jemalloc_hook(void);
 // Whether both addresses lie in one library.
 bool is_same_library(const void *first, const void *second);

@@ -8,6 +8,7 @@ enum {
 	// In a count of the filter: an address did not fit its bucket, so all frees that hash here are reported.
 	OVERFLOWED = 0x80,
 	MOST_THINNING = 30,
+	RETRY_DISTANCE = 1 << 20, // in bytes, after a hello that could not be sent
 };
 
 const char preload_variable[] = "PROFCORE_HEAP";
@@ -138,7 +139,7 @@ void *sampling_take(void *block, size_t size)
 	take_count++;
 	if (!join()) {
 		bool is_over = has_started && (!sampled || preload_channel->is_closed);
-		sampling_resume(is_over ? UINT64_MAX : 0);
+		sampling_resume(is_over ? UINT64_MAX : has_started ? RETRY_DISTANCE : 0);
 		return block;
 	}
 	uint64_t interval = preload_channel->interval;

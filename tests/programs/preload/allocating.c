@@ -268,6 +268,6 @@ int main(int argc, char **argv)
 	MODE(unchanged)
 	MODE(threads)
 	MODE(coroutine)
-	MODE(confined) MODE(peak) MODE(unexplained) MODE(many_frees) MODE(flood) MODE(steps)
-		MODE(scribble) return 2;
+	MODE(confined)
+	MODE(peak) MODE(unexplained) MODE(many_frees) MODE(flood) MODE(steps) MODE(scribble) return 2;
 }

@@ -197,7 +197,8 @@ int main(int argc, char **argv)
 	MODE(threads)
 	MODE(execs)
 	MODE(signals)
-	MODE(calls) MODE(signal_stack) MODE(confined) MODE(steady) MODE(waiting)
+	MODE(calls)
+	MODE(signal_stack) MODE(confined) MODE(steady) MODE(waiting)
 		printf("%.0f\n", ms_of(RUSAGE_SELF) + ms_of(RUSAGE_CHILDREN));
 	return 0;
 }

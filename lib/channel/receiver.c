@@ -1,30 +1,17 @@
 #include "channel/receiver.h"
 
-#include "linux/proc.h"
 #include "os/thread.h"
 #include <errno.h>
 #include <signal.h>
 
 static const uint64_t sweep_interval_ns = 50 * NS_PER_MS;
 
-static void emit(struct receiver *receiver, const pc_event *event)
-{
-	receiver->sink->emit(receiver->sink, event);
-}
-
-static void forget_regions(struct sender *sender)
-{
-	vec_each (region, &sender->regions)
-		free((char *)region->path);
-	vec_deinit(&sender->regions);
-}
-
 static void remove_sender(struct receiver *receiver, struct sender *sender, bool is_replaced)
 {
 	receiver->listener->end(receiver->context, sender, is_replaced);
 	map_remove(&receiver->senders, sender->number);
 	map_remove(&receiver->senders_by_pid, sender->pid);
-	forget_regions(sender);
+	regions_deinit(&sender->regions);
 	free(sender->name);
 	free(sender);
 }
@@ -40,6 +27,7 @@ static void take_hello(struct receiver *receiver, const struct message *message,
 	*sender =
 		(struct sender){message->sender, is_apart ? APART_PIDS + message->sender : message->hello.pid,
 	                    is_apart ? 0 : message->hello.parent_pid, text_copy(text_file_name(path)), is_forked};
+	sender->regions.pid = sender->pid;
 	struct sender *earlier = map_pointer(&receiver->senders_by_pid, sender->pid);
 	if (earlier)
 		remove_sender(receiver, earlier, !is_forked);
@@ -48,61 +36,10 @@ static void take_hello(struct receiver *receiver, const struct message *message,
 	receiver->listener->begin(receiver->context, sender, message->time_ns);
 }
 
-static int compare_starts(const void *left, const void *right)
+static void take_maps(struct receiver *receiver, struct sender *sender, struct span body)
 {
-	return COMPARE(((const struct code_region *)left)->start, ((const struct code_region *)right)->start);
-}
-
-static bool has_region(const struct sender *sender, const struct code_region *region)
-{
-	const struct code_region *same =
-		sender->regions.count
-			? bsearch(region, sender->regions.items, sender->regions.count, sizeof *region, compare_starts)
-			: NULL;
-	return same && same->end == region->end && same->file_offset == region->file_offset &&
-	       same->inode == region->inode && text_equal(same->path, region->path);
-}
-
-static bool may_replace_file(const struct sender *sender, const struct code_region *region)
-{
-	vec_each (old, &sender->regions)
-		if (old->inode && old->start < region->end && region->start < old->end)
-			return true;
-	return !sender->regions.count;
-}
-
-static void take_maps(struct receiver *receiver, struct sender *sender, uint64_t time_ns, struct span body)
-{
-	AUTO_FREE char *text = text_copy_n((const char *)body.data, body.size);
-	struct sender fresh = {0};
-	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && rest;) {
-		struct code_region region = {.pid = (uint32_t)sender->pid, .mapped_ns = time_ns};
-		if (!proc_parse_code_region(line, &region) || region.start >= region.end ||
-		    (fresh.regions.count && region.start < vec_last(&fresh.regions)->end))
-			continue;
-		region.path = text_copy(region.path);
-		vec_push(&fresh.regions, region);
-	}
-	if (!fresh.regions.count)
-		return;
-	// Generated code stays: some runtimes make theirs unexecutable for a moment while they change it.
-	vec_each (region, &sender->regions)
-		if (region->inode && !has_region(&fresh, region))
-			emit(receiver, &(pc_mapping_event){PC_EVENT(pc_mapping_event, PC_EVENT_MAPPING, time_ns),
-			                                   .pid = sender->pid, .start = region->start, .end = region->end}
-			                    .header);
-	vec_each (region, &fresh.regions) {
-		if (has_region(sender, region))
-			continue;
-		region->replaces_file = code_region_is_anonymous(region) && may_replace_file(sender, region);
-		pc_mapping_event added = code_files_describe(receiver->files, region, time_ns);
-		added.pid = sender->pid;
-		emit(receiver, &added.header);
-		code_files_release(receiver->files);
-		sender->maps_patience_ns = 0;
-	}
-	forget_regions(sender);
-	sender->regions = fresh.regions;
+	if (regions_replace(&sender->regions, body, receiver->time_ns, receiver->files, receiver->sink))
+		sender->maps_patience_ns = sender->maps_due_ns = 0;
 }
 
 static void take_message(void *context, const struct message *given, struct span body)
@@ -115,7 +52,7 @@ static void take_message(void *context, const struct message *given, struct span
 	if (message.type == MESSAGE_HELLO)
 		take_hello(receiver, &message, body);
 	else if (sender && message.type == MESSAGE_MAPS)
-		take_maps(receiver, sender, message.time_ns, body);
+		take_maps(receiver, sender, body);
 	else if (sender)
 		receiver->listener->take(receiver->context, sender, &message, body);
 }

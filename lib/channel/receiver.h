@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "channel/channel.h"
-#include "linux/code_files.h"
+#include "channel/regions.h"
 #include <profcore/profcore.h>
 #include <profcore/runtime.h>
 
@@ -17,7 +17,7 @@ struct sender {
 	char *name;
 	bool is_forked;
 	bool is_gone; // its process, though messages may be left
-	VEC(struct code_region) regions;
+	struct regions regions;
 	uint64_t maps_due_ns, maps_patience_ns;
 	void *account; // the listener's own
 };

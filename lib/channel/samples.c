@@ -38,14 +38,17 @@ static bool read_stack(struct receiver *receiver, struct span body, pc_walk *wal
 }
 
 // The library sees new libraries by itself, but not code that the program maps or generates. Some walks are
-// always stuck, so each request that brings nothing new doubles the wait.
-static void ask_for_maps(struct receiver *receiver, struct sender *sender)
+// always stuck, so each search that finds nothing doubles the wait.
+static bool find_more_code(struct receiver *receiver, struct sender *sender)
 {
 	if (receiver->time_ns < sender->maps_due_ns)
-		return;
+		return false;
 	mailbox_of(receiver->channel.memory, sender->number)->maps_request++;
-	sender->maps_patience_ns = MIN(MAX(2 * sender->maps_patience_ns, 2 * NS_PER_MS), NS_PER_SECOND);
+	bool has_more = regions_fill_gaps(&sender->regions, receiver->time_ns, receiver->files, receiver->sink);
+	sender->maps_patience_ns =
+		has_more ? 0 : MIN(MAX(2 * sender->maps_patience_ns, 2 * NS_PER_MS), NS_PER_SECOND);
 	sender->maps_due_ns = receiver->round_ns + sender->maps_patience_ns;
+	return has_more;
 }
 
 static const pc_module *module_at(pc_sink *sink, uint64_t pid, uint64_t abs_addr)
@@ -79,13 +82,15 @@ pc_sample_event receiver_sample(struct receiver *receiver, struct sender *sender
 	                .time_ns = message->time_ns};
 	if (!read_stack(receiver, body, &walk))
 		return sample;
-	uint64_t first_pc = walk.pc;
+	const pc_walk start = walk;
 	uint32_t result = receiver->sink->unwind(receiver->sink, &walk);
+	if (result == PC_WALK_STUCK && find_more_code(receiver, sender)) {
+		walk = start;
+		result = receiver->sink->unwind(receiver->sink, &walk);
+	}
 	sample.frame_count = walk.frame_count;
 	sample.flags = result == PC_WALK_COMPLETE ? 0 : PC_SAMPLE_TRUNCATED;
-	if (result == PC_WALK_STUCK)
-		ask_for_maps(receiver, sender);
 	if (receiver->hides_library)
-		hide_library(receiver->sink, &sample, first_pc);
+		hide_library(receiver->sink, &sample, start.pc);
 	return sample;
 }

@@ -56,6 +56,31 @@ bool proc_status_number(uint32_t tid, const char *key, unsigned base, uint64_t *
 	return text_read_number(&at, base, number);
 }
 
+bool proc_stat_fields(uint32_t pid, uint64_t *fields, size_t count)
+{
+	SCOPED(buffer) stat = {0};
+	// The name, which is the second field, may hold any character.
+	const char *at = proc_read(&stat, "/proc/%u/stat", pid) ? strrchr(buffer_text(&stat), ')') : NULL;
+	memset(fields, 0, count * sizeof *fields);
+	for (size_t i = 3; i < count && at && (at = strchr(at, ' ')); i++) {
+		at++;
+		text_read_number(&at, 10, &fields[i]);
+	}
+	return at;
+}
+
+bool proc_thread_cpu_time(uint32_t pid, uint32_t tid, int64_t *cpu_ns)
+{
+	SCOPED(buffer) numbers = {0};
+	proc_read(&numbers, "/proc/%u/task/%u/schedstat", pid, tid);
+	const char *at = buffer_text(&numbers);
+	uint64_t first;
+	if (!text_read_number(&at, 10, &first))
+		return false;
+	*cpu_ns = (int64_t)first;
+	return true;
+}
+
 bool proc_has_capability(unsigned capability)
 {
 	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
@@ -77,7 +102,7 @@ bool proc_thread_name(uint32_t pid, uint32_t tid, struct buffer *name)
 	return proc_read(name, "/proc/%u/task/%u/comm", pid, tid);
 }
 
-void proc_join_arguments(const struct buffer *line, struct buffer *arguments)
+static void join_arguments(const struct buffer *line, struct buffer *arguments)
 {
 	const char *words = buffer_text(line);
 	buffer_cut(arguments, 0);
@@ -95,7 +120,7 @@ bool proc_arguments(uint32_t pid, struct buffer *arguments)
 {
 	SCOPED(buffer) line = {0};
 	bool was_read = proc_read(&line, "/proc/%u/cmdline", pid);
-	proc_join_arguments(&line, arguments);
+	join_arguments(&line, arguments);
 	return was_read && line.size;
 }
 
@@ -212,29 +237,30 @@ bool proc_read_memory(uint32_t pid, uint64_t abs_addr, void *bytes, size_t lengt
 	return process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0) == (ssize_t)length;
 }
 
-// The program's file has the whole of a name that the kernel cut short.
-static void complete_name(uint32_t pid, struct buffer *name)
+void proc_emit_name(uint32_t pid, const char *short_name, const struct buffer *line, uint64_t time_ns,
+                    proc_event_fn *emit, void *context)
 {
-	SCOPED(buffer) line = {0};
-	if (name->size != MAX_NAME_LENGTH || !proc_read(&line, "/proc/%u/cmdline", pid))
-		return;
-	const char *rest = text_after(text_file_name(buffer_text(&line)), buffer_text(name));
-	if (rest)
-		buffer_add_text(name, rest);
+	SCOPED(buffer) arguments = {0};
+	join_arguments(line, &arguments);
+	// The program's path has the whole of a name that the kernel cut short.
+	const char *file_name = text_file_name(buffer_text(line));
+	bool was_cut = strlen(short_name) == MAX_NAME_LENGTH && text_starts_with(file_name, short_name);
+	pc_process_event event = {PC_EVENT(pc_process_event, PC_EVENT_PROCESS, time_ns), .pid = pid,
+	                          .name = was_cut ? file_name : short_name,
+	                          .arguments = arguments.size ? arguments.data : NULL};
+	emit(context, &event.header);
 }
 
 bool proc_scan_name(uint32_t pid, const char *expected, uint64_t time_ns, proc_event_fn *emit, void *context)
 {
 	SCOPED(buffer) name = {0};
-	SCOPED(buffer) arguments = {0};
-	proc_arguments(pid, &arguments); // first, as the name then shows whether they are another program's
-	if (!proc_thread_name(pid, pid, &name) || (expected && !text_equal(buffer_text(&name), expected)))
+	SCOPED(buffer) line = {0};
+	proc_read(&line, "/proc/%u/cmdline",
+	          pid); // first, as the name then shows whether it is another program's
+	if (!proc_thread_name(pid, pid, &name) ||
+	    (expected && (!line.size || !text_equal(buffer_text(&name), expected))))
 		return false;
-	complete_name(pid, &name);
-	pc_process_event event = {PC_EVENT(pc_process_event, PC_EVENT_PROCESS, time_ns), .pid = pid,
-	                          .name = buffer_text(&name),
-	                          .arguments = arguments.size ? arguments.data : NULL};
-	emit(context, &event.header);
+	proc_emit_name(pid, buffer_text(&name), &line, time_ns, emit, context);
 	return true;
 }
 

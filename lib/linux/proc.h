@@ -14,6 +14,11 @@ PRINTF_LIKE(2, 3) bool proc_read(struct buffer *out, const char *path_format, ..
 bool proc_read_number(const char *path, int64_t *number);
 // The number after "KEY:" in /proc/TID/status, such as Tgid, PPid, Uid or TracerPid.
 bool proc_status_number(uint32_t tid, const char *key, unsigned base, uint64_t *number);
+// The first fields of /proc/PID/stat, at the indices that proc(5) gives them. Those that are no natural
+// numbers are 0.
+bool proc_stat_fields(uint32_t pid, uint64_t *fields, size_t count);
+// Needs a kernel with CONFIG_SCHED_INFO.
+bool proc_thread_cpu_time(uint32_t pid, uint32_t tid, int64_t *cpu_ns);
 // Whether we ourselves have it now.
 bool proc_has_capability(unsigned capability);
 // The letter that ps shows, such as R, S or Z, or 0 when there is no such thread.
@@ -21,8 +26,6 @@ char proc_thread_state(uint32_t pid, uint32_t tid);
 bool proc_thread_name(uint32_t pid, uint32_t tid, struct buffer *name);
 // Those after the program's name, joined by spaces.
 bool proc_arguments(uint32_t pid, struct buffer *arguments);
-// The same from a command line, whose words each end in a NUL.
-void proc_join_arguments(const struct buffer *line, struct buffer *arguments);
 // The title that a process has written over its arguments, such as "nginx: worker process". False for none.
 bool proc_title(uint32_t pid, struct buffer *title);
 
@@ -37,8 +40,12 @@ bool proc_parse_code_region(const char *line, struct code_region *region);
 bool proc_read_memory(uint32_t pid, uint64_t abs_addr, void *bytes, size_t length);
 
 // These describe a process as it is now, in events with PC_CHANGE_NAME. False when it is not there, or
-// for mappings, when it is not ours to read. With a name `expected`, false under any other.
+// for mappings, when it is not ours to read. With a name `expected`, false under any other, and while an
+// exec has yet to put the arguments in place.
 bool proc_scan_name(uint32_t pid, const char *expected, uint64_t time_ns, proc_event_fn *emit, void *context);
+// As proc_scan_name, from the kernel's name for the process and a command line whose words each end in a NUL.
+void proc_emit_name(uint32_t pid, const char *short_name, const struct buffer *line, uint64_t time_ns,
+                    proc_event_fn *emit, void *context);
 bool proc_scan_threads(uint32_t pid, uint64_t time_ns, proc_event_fn *emit, void *context);
 bool proc_scan_mappings(struct code_files *files, uint32_t pid, uint64_t time_ns, proc_event_fn *emit,
                         void *context);

@@ -16,7 +16,7 @@ if(TARGET dep::bpf AND EXISTS ${bpf_INCLUDE_DIR}/bpf/libbpf_version.h)
 endif()
 if(NOT (PROFCORE_BPF AND has_libbpf AND PROFCORE_BPF_COMPILER))
   message(STATUS "Building backend-perf without BPF, which needs libbpf 1.0 and Clang")
-  profcore_plugin(backend-perf SOURCES ${sources} live_stack_absent.c LINK linux perfrec)
+  profcore_plugin(backend-perf SOURCES ${sources} live_stack_absent.c LINK linux perfrec m)
   return()
 endif()
 
@@ -25,9 +25,9 @@ list(TRANSFORM CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES PREPEND -idirafter OUTPUT_VA
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   list(APPEND bpf_flags -DTARGET_ARM64)
 endif()
-add_custom_command(OUTPUT ${object} DEPENDS live_stack.bpf.c stack_copy.h
+add_custom_command(OUTPUT ${object} DEPENDS live_stack.bpf.c hooks.bpf.h bpf_reports.h stack_copy.h
   COMMAND ${PROFCORE_BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -Wall -fno-stack-protector ${bpf_flags}
     -idirafter${bpf_INCLUDE_DIR} -c ${CMAKE_CURRENT_SOURCE_DIR}/live_stack.bpf.c -o ${object})
 set_source_files_properties(live_stack.c PROPERTIES
   OBJECT_DEPENDS ${object} COMPILE_DEFINITIONS LIVE_STACK_OBJECT="${object}")
-profcore_plugin(backend-perf SOURCES ${sources} live_stack.c kernel_types.c LINK linux perfrec dep::bpf)
+profcore_plugin(backend-perf SOURCES ${sources} live_stack.c kernel_types.c LINK linux perfrec m dep::bpf)

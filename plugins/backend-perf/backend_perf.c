@@ -81,6 +81,12 @@ const pc_plugin *pc_plugin_entry(void)
 		{"stack_limit", "The most stack to copy for one sample. Without BPF the kernel allows 64K",
 	     PC_OPTION_SIZE, .default_value = "1M", .minimum = COPY_PAGE_SIZE, .maximum = COPY_MAX_SIZE,
 	     .flag = "--stack-limit"},
+		{"stack_memory", "The most kernel memory for BPF's copies of stacks, over all CPUs", PC_OPTION_SIZE,
+	     .default_value = "128M", .minimum = 1 << 20, .maximum = INT64_MAX},
+		{"timers",
+	     "Whose time the timers count: each thread's, or with BPF each CPU's, which makes context switches "
+	     "cheaper. auto takes cpu up to 2,000 Hz",
+	     PC_OPTION_TEXT, .default_value = "auto", .choices = "auto thread cpu"},
 		{"buffer_size",
 	     "The kernel's buffer for each CPU, as far as ulimit -l allows. By default it suits the rate",
 	     PC_OPTION_SIZE, .minimum = 4096, .maximum = 1 << 30},

@@ -9,20 +9,7 @@ enum {
 static bool is_accounted(const struct cpu_time *time)
 {
 	const struct plan *plan = time->emitter->plan;
-	return plan->is_timed && plan->target != PC_TARGET_MACHINE && !time->is_paused;
-}
-
-static void emit_time(struct cpu_time *time, const struct task *task, int64_t cpu_ns, const char *name,
-                      uint32_t category)
-{
-	pc_frame frame = pc_named_frame(time->emitter->sink, name, category);
-	pc_sample_event event = {PC_EVENT(pc_sample_event, PC_EVENT_SAMPLE, time->emitter->time_ns),
-	                         .pid = task->process->pid,
-	                         .tid = task->tid,
-	                         .cpu_ns = cpu_ns,
-	                         .frames = &frame,
-	                         .frame_count = 1};
-	emitter_emit(time->emitter, &event.header);
+	return plan->is_timed && !plan->is_per_cpu && !time->is_paused && !time->lacks_switches;
 }
 
 static void add_unsampled(struct cpu_time *time, struct task *task, int64_t amount_ns)
@@ -57,8 +44,7 @@ static void take_excess(struct cpu_time *time, struct task *task)
 	add_unsampled(time, task, -excess_ns);
 	if (plan->sees_kernel)
 		return;
-	time->kernel_ns += excess_ns;
-	emit_time(time, task, excess_ns, "[kernel]", PC_CATEGORY_KERNEL);
+	cpu_clocks_show(time->clocks, task, excess_ns, "[kernel]", PC_CATEGORY_KERNEL);
 }
 
 void cpu_time_settle(struct cpu_time *time, struct task *task)
@@ -95,7 +81,8 @@ void cpu_time_end_thread(struct cpu_time *time, struct task *task)
 	if (!time->shows_brief || shown_ns <= 0 || !is_accounted(time))
 		return;
 	add_unsampled(time, task, -shown_ns);
-	emit_time(time, task, shown_ns, "[too brief to sample]", PC_CATEGORY_OTHER);
+	time->shown_brief_ns += shown_ns;
+	cpu_clocks_show(time->clocks, task, shown_ns, "[too brief to sample]", PC_CATEGORY_OTHER);
 }
 
 void cpu_time_forget(struct cpu_time *time, uint64_t until_ns)

@@ -6,18 +6,20 @@
 // samples, which matters for threads that live only a few periods.
 #pragma once
 
-#include "tasks.h"
+#include "cpu_clocks.h"
 
 struct cpu_time {
 	struct emitter *emitter;
-	bool is_paused;
+	struct cpu_clocks *clocks;
+	bool is_paused, lacks_switches;
 	uint64_t trusted_ns; // since when no sample is known to be missing
 	// Over all threads. The kernel may hand a running timer from one thread to the next, so that only the
 	// sum is exact.
 	int64_t unsampled_ns;
-	int64_t total_ns, kernel_ns, preempted_ns;
+	int64_t total_ns, preempted_ns;
 	int64_t brief_ns; // what threads that have ended left over
 	bool shows_brief;
+	int64_t shown_brief_ns;
 };
 
 // Counts a running thread's time up to now.

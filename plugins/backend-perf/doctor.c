@@ -62,7 +62,8 @@ void doctor_examine_machine(pc_finding_fn *report, void *context)
 	}
 	report(context, PC_VERDICT_GOOD, "perf events can sample your own programs", NULL);
 	examine_privilege(report, context);
-	struct live_stacks *stacks = live_stacks_create(COPY_PAGE_SIZE, &error);
+	struct live_stacks *stacks =
+		live_stacks_create(&(struct bpf_request){.stack_limit = COPY_PAGE_SIZE}, &error);
 	if (stacks) {
 		report(context, PC_VERDICT_GOOD, "BPF copies whole stacks", NULL);
 	} else {

@@ -57,11 +57,12 @@ static void run_shard(void *context)
 	}
 }
 
-void emitter_init(struct emitter *emitter, pc_sink *sink, const struct plan *plan, size_t reader_count)
+void emitter_init(struct emitter *emitter, pc_sink *sink, const struct plan *plan,
+                  const struct live_stacks *bpf, size_t reader_count)
 {
 	*emitter =
 		(struct emitter){plan, sink, clock_now_ns(), .shard_count = reader_count > 1 ? reader_count : 0};
-	stack_builder_init(&emitter->builder, sink, plan);
+	stack_builder_init(&emitter->builder, sink, plan, bpf);
 	mutex_init(&emitter->mutex);
 	condition_init(&emitter->changed);
 	emitter->shards = NEW_ARRAY(struct shard, emitter->shard_count);
@@ -73,7 +74,7 @@ void emitter_init(struct emitter *emitter, pc_sink *sink, const struct plan *pla
 			return;
 		}
 		shard->emitter = emitter;
-		stack_builder_init(&shard->builder, split, plan);
+		stack_builder_init(&shard->builder, split, plan, bpf);
 		// The main thread serves the first, and any whose thread cannot start.
 		pc_error ignored;
 		shard->has_thread = i > 0 && thread_start(&shard->thread, "unwind", run_shard, shard, &ignored);
@@ -199,6 +200,7 @@ struct walk_counts emitter_counts(const struct emitter *emitter)
 		const struct walk_counts *counts = &builder_at(emitter, i)->counts;
 		sum.walks += counts->walks;
 		sum.large += counts->large;
+		sum.other_stacks += counts->other_stacks;
 		for (size_t cut = 0; cut < CUT_COUNT; cut++)
 			sum.cuts[cut] += counts->cuts[cut];
 	}

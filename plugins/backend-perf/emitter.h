@@ -37,7 +37,8 @@ struct emitter {
 };
 
 // With one reader there are no shards. Must come before any event.
-void emitter_init(struct emitter *emitter, pc_sink *sink, const struct plan *plan, size_t reader_count);
+void emitter_init(struct emitter *emitter, pc_sink *sink, const struct plan *plan,
+                  const struct live_stacks *bpf, size_t reader_count);
 // Takes {0} too.
 void emitter_deinit(struct emitter *emitter);
 

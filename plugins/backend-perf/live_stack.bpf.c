@@ -37,8 +37,6 @@ enum {
 	MAX_SIGNAL_FRAME_SIZE = 32 << 10,
 	SIGNAL_FRAME_ALIGNMENT = 16,
 	MAX_HOLE_SIZE = 2 << 20,
-	// Kept free of stacks, so that a full ring can still say which samples it had no room for.
-	RESERVE = 64 << 10,
 };
 
 const volatile struct copy_settings settings;
@@ -53,6 +51,14 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } doorbell SEC(".maps");
+
+// By tid.
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct other_stacks));
+} other_stacks SEC(".maps");
 
 // Those functions that are not static take only numbers. The verifier then checks each once, rather than
 // for every path that leads to it, which would take longer than the rest of start-up.
@@ -81,6 +87,8 @@ static __always_inline __u64 user_word(__u64 address)
 	bpf_probe_read_user(&word, sizeof word, (const void *)address);
 	return word;
 }
+
+#include "hooks.bpf.h"
 
 static __always_inline struct copy_ring *own_ring(void)
 {
@@ -216,23 +224,55 @@ __noinline long find_room(__u64 after_head, __u64 tail, __u64 size)
 	return after_head > tail && size < tail ? 0 : -1;
 }
 
-// Fills in the copy at the head from two ranges, of which the second may be empty, and publishes it.
-__noinline int copy_ranges(__u64 start, __u64 top, __u64 second_start, __u64 second_top)
+// Adds a range to the copy at the head, as far as the limit allows. Until it is copied, a part's length
+// carries GUESSED.
+__noinline int plan_part(__u64 index, __u64 start, __u64 top)
+{
+	struct copy_ring *ring = own_ring();
+	struct stack_copy *copy = ring ? copy_at_head(ring) : NULL;
+	if (!copy || index >= COPY_MAX_PARTS)
+		return 0;
+	__u64 length = (top & ~GUESSED) - start, room = settings.limit - copy->planned_size;
+	if (length > room) {
+		length = room;
+		copy->flags |= COPY_CUT;
+	}
+	copy->planned_size += length;
+	copy->parts[index] = (struct copy_part){start, 0, length | (top & GUESSED)};
+	return 0;
+}
+
+// Copies the planned parts to `offset`, and gives where they end.
+__noinline long copy_parts(long offset)
+{
+	struct copy_ring *ring = own_ring();
+	struct stack_copy *copy = ring ? copy_at_head(ring) : NULL;
+	__u64 page_count = 0;
+	for (int i = 0; copy && i < COPY_MAX_PARTS; i++) {
+		struct copy_part *part = &copy->parts[i];
+		if (!part->length)
+			continue;
+		__u64 length = copy_part(part->abs_addr, part->abs_addr + part->length, offset, page_count);
+		page_count +=
+			(part->abs_addr % COPY_PAGE_SIZE + length + COPY_PAGE_SIZE - 1) / COPY_PAGE_SIZE * !!length;
+		part->offset = offset;
+		part->length = length;
+		offset += length;
+	}
+	return offset;
+}
+
+// Fills in the copy at the head, and hands it to the reader.
+__noinline int publish_copy(void)
 {
 	struct copy_ring *ring = own_ring();
 	struct stack_copy *copy = ring ? copy_at_head(ring) : NULL;
 	if (!copy)
 		return 0;
 	__u64 after_head = ring->head + sizeof *copy, tail = *(volatile __u32 *)&ring->tail;
-	long offset = find_room(after_head, tail, top - start + second_top - second_start + RESERVE);
+	long offset = find_room(after_head, tail, copy->planned_size + COPY_RESERVE);
 	if (offset >= 0) {
-		__u64 length = copy_part(start, top, offset, 0);
-		__u64 page_count = (start % COPY_PAGE_SIZE + length + COPY_PAGE_SIZE - 1) / COPY_PAGE_SIZE;
-		copy->parts[0] = (struct copy_part){start, offset, length};
-		offset += length;
-		length = second_start ? copy_part(second_start, second_top, offset, page_count) : 0;
-		copy->parts[1] = (struct copy_part){second_start, offset, length};
-		offset = (offset + length + 63) & -64;
+		offset = (copy_parts(offset) + 63) & -64;
 	} else {
 		copy->flags |= COPY_NO_ROOM;
 		__builtin_memset(copy->parts, 0, sizeof copy->parts);
@@ -248,47 +288,77 @@ __noinline int copy_ranges(__u64 start, __u64 top, __u64 second_start, __u64 sec
 	return 0;
 }
 
-static __always_inline __u64 cut_to(__u64 start, __u64 top, __u64 limit, struct stack_copy *copy)
+__noinline int plan_own_stack(__u64 task, __u64 sp, __u64 goroutine)
 {
-	if ((top & ~GUESSED) - start <= limit)
-		return top;
-	copy->flags |= COPY_CUT;
-	return ((start + limit) & ~GUESSED) | (top & GUESSED);
+	__u64 signal_base = kernel_word(task + settings.task_signal_stack);
+	__u64 signal_size = kernel_word(task + settings.task_signal_stack_size);
+	if (sp - signal_base >= signal_size)
+		return plan_part(0, (sp - RED_ZONE) & ~GUESSED, find_top(sp, goroutine));
+	plan_part(0, (sp - RED_ZONE) & ~GUESSED, (signal_base + signal_size) & ~GUESSED);
+	sp = find_interrupted_sp(signal_base, signal_base + signal_size);
+	return sp ? plan_part(1, (sp - RED_ZONE) & ~GUESSED, find_top(sp, 0)) : 0;
 }
 
-SEC("perf_event")
-int copy_live_stack(void *context)
+__noinline int plan_other_stacks(__u64 sp)
+{
+	__u32 tid = bpf_get_current_pid_tgid();
+	const struct other_stacks *others = bpf_map_lookup_elem(&other_stacks, &tid);
+	for (int i = 0; others && i < COPY_OTHER_STACKS; i++) {
+		struct other_stack range = others->ranges[i];
+		if (range.end && (sp < range.start || sp >= range.end))
+			plan_part(COPY_OWN_PARTS + i, range.start, range.end);
+	}
+	return 0;
+}
+
+__noinline int copy_stack(__u32 flags)
 {
 	struct copy_ring *ring = own_ring();
 	struct stack_copy *copy = ring ? copy_at_head(ring) : NULL;
 	__u64 task = bpf_get_current_task();
 	if (!copy || !kernel_word(task + settings.task_mm))
-		return 1;
+		return 0;
 	// These are the user's registers even when the sample falls in the kernel.
 	__u64 registers = (__u64)bpf_task_pt_regs(bpf_get_current_task_btf());
-	__u64 sp = kernel_word(registers + SP_WORD * 8), start = (sp - RED_ZONE) & ~GUESSED;
+	__u64 sp = kernel_word(registers + SP_WORD * 8);
 	copy->start_ns = bpf_ktime_get_ns();
 	copy->sp = sp;
 	copy->pc = kernel_word(registers + PC_WORD * 8);
 	copy->thread_pointer = kernel_word(task + settings.task_thread_pointer);
-	copy->flags = 0;
-
-	__u64 signal_base = kernel_word(task + settings.task_signal_stack);
-	__u64 signal_size = kernel_word(task + settings.task_signal_stack_size);
-	__u64 top, second_start = 0, second_top = 0;
-	if (!main_stack_top(task)) {
-		copy->flags = COPY_NO_STACK;
-		top = start;
-	} else if (sp - signal_base >= signal_size) {
-		top = cut_to(start, find_top(sp, kernel_word(registers + GOROUTINE_WORD * 8)), settings.limit, copy);
+	copy->queued_ns = settings.task_queued_time ? kernel_word(task + settings.task_queued_time) : 0;
+	copy->flags = flags;
+	copy->planned_size = 0;
+	__builtin_memset(copy->parts, 0, sizeof copy->parts);
+	if (sp && main_stack_top(task)) {
+		plan_own_stack(task, sp, kernel_word(registers + GOROUTINE_WORD * 8));
+		plan_other_stacks(sp);
 	} else {
-		top = cut_to(start, (signal_base + signal_size) & ~GUESSED, settings.limit, copy);
-		sp = find_interrupted_sp(signal_base, signal_base + signal_size);
-		if (sp) {
-			second_start = (sp - RED_ZONE) & ~GUESSED;
-			second_top = cut_to(second_start, find_top(sp, 0), settings.limit - (top - start), copy);
-		}
+		copy->flags |= COPY_NO_STACK;
 	}
-	copy_ranges(start, top, second_start, second_top);
+	return publish_copy();
+}
+
+// Perf keeps a sample for which these give 1.
+
+SEC("perf_event")
+int take_sample(void *context)
+{
+	if (!is_recorded(bpf_get_current_pid_tgid() >> 32))
+		return 0;
+	copy_stack(0);
+	return 1;
+}
+
+// Runs just after follow_switch.
+SEC("perf_event")
+int take_summed_wait(void *context)
+{
+	__u64 ids = bpf_get_current_pid_tgid();
+	__u32 tid = ids;
+	struct wait_sums *sums = is_recorded(ids >> 32) ? bpf_map_lookup_elem(&waits, &tid) : NULL;
+	if (!sums)
+		return 0;
+	sums->has_stack = true;
+	copy_stack(sums->is_preempted ? COPY_PREEMPTED : 0);
 	return 1;
 }

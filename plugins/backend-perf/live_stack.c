@@ -1,18 +1,19 @@
 #include "live_stack.h"
 
+#include "buffer_sizes.h"
 #include "kernel_types.h"
 #include "linux/proc.h"
 #include "os/thread.h"
+#include "other_stacks.h"
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum {
-	FEW_CPUS = 8,
-	MIN_RING_SIZE = 1 << 20,
 	// A sample and its copy are made in one interrupt, though a hypervisor can pause that.
 	MAX_SKEW_NS = 20 * 1000 * 1000,
 	CAPABILITY_PERFMON = 38,
@@ -38,7 +39,10 @@ struct live_stacks {
 	struct ring_buffer *doorbell;
 	int rings; // the map's descriptor, or minus errno
 	uint8_t *memory;
-	size_t cpu_count, stride;
+	size_t cpu_count, stride, limit;
+	struct family *family;
+	int waits, other_stacks; // the maps' descriptors
+	VEC(struct bpf_link *) hooks;
 	uint32_t *read_to; // for each CPU
 };
 
@@ -52,12 +56,21 @@ static bool has_capabilities(void)
 static bool find_offsets(struct copy_settings *settings, pc_error *error)
 {
 	SCOPED(kernel_types) types = {0};
+	errno = 0;
 	if (kernel_types_init(&types) && kernel_types_offset(&types, "task_struct", "mm", &settings->task_mm) &&
 	    kernel_types_offset(&types, "task_struct", THREAD_POINTER, &settings->task_thread_pointer) &&
 	    kernel_types_offset(&types, "task_struct", "sas_ss_sp", &settings->task_signal_stack) &&
 	    kernel_types_offset(&types, "task_struct", "sas_ss_size", &settings->task_signal_stack_size) &&
-	    kernel_types_offset(&types, "mm_struct", "start_stack", &settings->mm_start_stack))
+	    kernel_types_offset(&types, "task_struct", "tgid", &settings->task_pid) &&
+	    kernel_types_offset(&types, "task_struct", "pid", &settings->task_tid) &&
+	    kernel_types_offset(&types, "mm_struct", "arg_start", &settings->mm_arg_start) &&
+	    kernel_types_offset(&types, "mm_struct", "arg_end", &settings->mm_arg_end) &&
+	    kernel_types_offset(&types, "mm_struct", "start_stack", &settings->mm_start_stack)) {
+		kernel_types_offset(&types, "task_struct", "sched_info.run_delay", &settings->task_queued_time);
 		return true;
+	}
+	if (errno == EMFILE || errno == ENFILE)
+		return fail(error, "too many files are open to read the kernel's types; raise ulimit -n");
 	return fail(error, "BPF needs /sys/kernel/btf/vmlinux; use a kernel built with CONFIG_DEBUG_INFO_BTF");
 }
 
@@ -85,7 +98,55 @@ static bool prepare(struct live_stacks *stacks, struct copy_settings *settings, 
 	return has_offsets;
 }
 
-static bool load(struct live_stacks *stacks, const struct copy_settings *settings)
+static struct bpf_map *map_named(const struct live_stacks *stacks, const char *name)
+{
+	return bpf_object__find_map_by_name(stacks->object, name);
+}
+
+static struct bpf_program *program_named(const struct live_stacks *stacks, const char *name)
+{
+	return bpf_object__find_program_by_name(stacks->object, name);
+}
+
+// NULL on failure.
+static void *map_memory(int map, size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+	if (memory == MAP_FAILED)
+		return NULL;
+	madvise(memory, size, MADV_DONTFORK);
+	return memory;
+}
+
+// Each program and map takes time to load, so those that are not needed are left out.
+static void choose_parts(const struct live_stacks *stacks, const struct bpf_request *request)
+{
+	bpf_program__set_autoload(program_named(stacks, "follow_fork"), request->follows_family);
+	bpf_program__set_autoload(program_named(stacks, "follow_switch"), request->sums_waits);
+	bpf_program__set_autoload(program_named(stacks, "take_summed_wait"), request->sums_waits);
+	bpf_program__set_autoload(program_named(stacks, "follow_exec"), request->reports_arguments);
+	bpf_map__set_autocreate(map_named(stacks, "family"), request->follows_family);
+	bpf_map__set_autocreate(map_named(stacks, "waits"), request->sums_waits);
+	bpf_map__set_autocreate(map_named(stacks, "arguments"), request->reports_arguments);
+	bpf_map__set_autocreate(map_named(stacks, "reports"), request->sums_waits || request->reports_arguments);
+}
+
+static bool attach_hooks(struct live_stacks *stacks)
+{
+	struct bpf_program *program;
+	bpf_object__for_each_program(program, stacks->object)
+	{
+		if (bpf_program__type(program) != BPF_PROG_TYPE_RAW_TRACEPOINT || !bpf_program__autoload(program))
+			continue;
+		vec_push(&stacks->hooks, bpf_program__attach(program));
+		if (!*vec_last(&stacks->hooks))
+			return false;
+	}
+	return true;
+}
+
+static bool load(struct live_stacks *stacks, const struct bpf_request *request,
+                 const struct copy_settings *settings)
 {
 	errno = -stacks->rings;
 	if (stacks->rings < 0)
@@ -95,22 +156,35 @@ static bool load(struct live_stacks *stacks, const struct copy_settings *setting
 	stacks->object = bpf_object__open_mem(live_stack_object, size, &options);
 	if (!stacks->object)
 		return false;
-	struct bpf_map *rings = bpf_object__find_map_by_name(stacks->object, "rings");
-	struct bpf_map *doorbell = bpf_object__find_map_by_name(stacks->object, "doorbell");
-	struct bpf_map *constants = bpf_object__find_map_by_name(stacks->object, ".rodata");
+	choose_parts(stacks, request);
+	struct bpf_map *doorbell = map_named(stacks, "doorbell"), *constants = map_named(stacks, ".rodata");
 	if (!constants || bpf_map__set_initial_value(constants, settings, sizeof *settings) ||
-	    bpf_map__reuse_fd(rings, stacks->rings) ||
+	    bpf_map__reuse_fd(map_named(stacks, "rings"), stacks->rings) ||
 	    bpf_map__set_max_entries(doorbell, (uint32_t)sysconf(_SC_PAGESIZE)) ||
 	    bpf_object__load(stacks->object))
 		return false;
-	size = stacks->cpu_count * stacks->stride;
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, stacks->rings, 0);
-	if (memory == MAP_FAILED)
+	stacks->waits = bpf_map__fd(map_named(stacks, "waits"));
+	stacks->other_stacks = bpf_map__fd(map_named(stacks, "other_stacks"));
+	if (request->follows_family &&
+	    !(stacks->family = map_memory(bpf_map__fd(map_named(stacks, "family")), sizeof *stacks->family)))
 		return false;
-	madvise(memory, size, MADV_DONTFORK);
-	stacks->memory = memory;
-	stacks->doorbell = ring_buffer__new(bpf_map__fd(doorbell), ignore_ring, NULL, NULL);
-	return stacks->doorbell;
+	return (stacks->memory = map_memory(stacks->rings, stacks->cpu_count * stacks->stride)) &&
+	       (stacks->doorbell = ring_buffer__new(bpf_map__fd(doorbell), ignore_ring, NULL, NULL)) &&
+	       attach_hooks(stacks);
+}
+
+static bool explain_failure(const struct live_stacks *stacks, int reason, pc_error *error)
+{
+	if (reason == ENOMEM || reason == E2BIG)
+		return fail(error,
+		            "the kernel has no %zu MB to spare for BPF's buffers; lower --stack-limit or "
+		            "backend-perf.stack_memory",
+		            stacks->cpu_count * stacks->stride >> 20);
+	if (reason == EMFILE || reason == ENFILE)
+		return fail(error, "too many files are open to load the BPF program; raise ulimit -n");
+	return fail(error,
+	            "the kernel refused the BPF program (%s); it needs Linux 5.18 or later, not locked down",
+	            strerror(reason));
 }
 
 // One more than the highest number of a CPU that is online.
@@ -127,9 +201,8 @@ static size_t cpu_limit(void)
 	return (size_t)last + 1;
 }
 
-struct live_stacks *live_stacks_create(uint64_t limit, pc_error *error)
+struct live_stacks *live_stacks_create(const struct bpf_request *request, pc_error *error)
 {
-	struct copy_settings settings = {.limit = (uint32_t)ALIGN_UP(limit, COPY_PAGE_SIZE)};
 	if (!has_capabilities()) {
 		error_set(error, "BPF needs root, or CAP_BPF and CAP_PERFMON");
 		return NULL;
@@ -138,13 +211,17 @@ struct live_stacks *live_stacks_create(uint64_t limit, pc_error *error)
 	struct live_stacks *stacks = NEW(struct live_stacks);
 	stacks->rings = -1;
 	stacks->cpu_count = cpu_limit();
-	stacks->stride = MAX(settings.limit * (stacks->cpu_count <= FEW_CPUS ? 3 : 2), MIN_RING_SIZE);
+	struct stack_buffers sizes =
+		stack_buffers_plan(stacks->cpu_count, request->stack_limit, request->memory_limit);
+	stacks->stride = sizes.ring_size;
+	stacks->limit = sizes.stack_limit;
 	stacks->read_to = NEW_ARRAY(uint32_t, stacks->cpu_count);
-	settings.ring_size = (uint32_t)(stacks->stride - sizeof(struct copy_ring));
+	struct copy_settings settings = {.ring_size = (uint32_t)(stacks->stride - sizeof(struct copy_ring)),
+	                                 .limit = (uint32_t)stacks->limit,
+	                                 .follows_family = request->follows_family,
+	                                 .sums_waits = request->sums_waits};
 	if (prepare(stacks, &settings, error) &&
-	    (load(stacks, &settings) ||
-	     fail(error, "the kernel refused the BPF program (%s); it needs Linux 5.18 or later, not locked down",
-	          strerror(errno))))
+	    (load(stacks, request, &settings) || explain_failure(stacks, errno, error)))
 		return stacks;
 	live_stacks_destroy(stacks);
 	return NULL;
@@ -154,7 +231,12 @@ void live_stacks_destroy(struct live_stacks *stacks)
 {
 	if (!stacks)
 		return;
+	vec_each (hook, &stacks->hooks)
+		bpf_link__destroy(*hook);
+	vec_deinit(&stacks->hooks);
 	ring_buffer__free(stacks->doorbell);
+	if (stacks->family)
+		munmap(stacks->family, sizeof *stacks->family);
 	if (stacks->memory)
 		munmap(stacks->memory, stacks->cpu_count * stacks->stride);
 	bpf_object__close(stacks->object);
@@ -164,9 +246,45 @@ void live_stacks_destroy(struct live_stacks *stacks)
 	free(stacks);
 }
 
-int live_stacks_program(const struct live_stacks *stacks)
+size_t live_stacks_limit(const struct live_stacks *stacks)
 {
-	return bpf_program__fd(bpf_object__next_program(stacks->object, NULL));
+	return stacks->limit;
+}
+
+bool live_stacks_connect(const struct live_stacks *stacks, int event, enum role role, int cpu)
+{
+	if (role == ROLE_REPORTS)
+		return !bpf_map_update_elem(bpf_map__fd(map_named(stacks, "reports")), &cpu, &event, BPF_ANY);
+	if (role < ROLE_SAMPLES)
+		return true;
+	struct bpf_program *program = program_named(stacks, "take_summed_wait");
+	if (role < ROLE_WAITS || !bpf_program__autoload(program))
+		program = program_named(stacks, "take_sample");
+	return !ioctl(event, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program));
+}
+
+void live_stacks_add_process(struct live_stacks *stacks, uint32_t pid)
+{
+	__atomic_fetch_or(&stacks->family->words[pid % MAX_PID / 64], UINT64_C(1) << pid % 64, __ATOMIC_SEQ_CST);
+}
+
+bool live_stacks_has_process(const struct live_stacks *stacks, uint32_t pid)
+{
+	return pid < MAX_PID &&
+	       __atomic_load_n(&stacks->family->words[pid / 64], __ATOMIC_RELAXED) >> pid % 64 & 1;
+}
+
+bool live_stacks_read_waits(const struct live_stacks *stacks, uint32_t tid, struct wait_sums *sums)
+{
+	return !bpf_map_lookup_elem(stacks->waits, &tid, sums);
+}
+
+bool live_stacks_copy_too(const struct live_stacks *stacks, uint32_t tid, uint64_t abs_addr)
+{
+	struct other_stacks others = {0};
+	bpf_map_lookup_elem(stacks->other_stacks, &tid, &others);
+	return other_stacks_cover(&others, abs_addr) &&
+	       !bpf_map_update_elem(stacks->other_stacks, &tid, &others, BPF_ANY);
 }
 
 int live_stacks_doorbell(const struct live_stacks *stacks)

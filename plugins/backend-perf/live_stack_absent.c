@@ -1,7 +1,7 @@
 // For builds without libbpf, or without a compiler for BPF.
 #include "live_stack.h"
 
-struct live_stacks *live_stacks_create(uint64_t limit, pc_error *error)
+struct live_stacks *live_stacks_create(const struct bpf_request *request, pc_error *error)
 {
 	error_set(error, "this profcore was built without BPF; install libbpf-dev and clang, and build again");
 	return NULL;
@@ -11,9 +11,33 @@ void live_stacks_destroy(struct live_stacks *stacks)
 {
 }
 
-int live_stacks_program(const struct live_stacks *stacks)
+size_t live_stacks_limit(const struct live_stacks *stacks)
 {
-	return -1;
+	return 0;
+}
+
+bool live_stacks_connect(const struct live_stacks *stacks, int event, enum role role, int cpu)
+{
+	return true;
+}
+
+void live_stacks_add_process(struct live_stacks *stacks, uint32_t pid)
+{
+}
+
+bool live_stacks_has_process(const struct live_stacks *stacks, uint32_t pid)
+{
+	return false;
+}
+
+bool live_stacks_read_waits(const struct live_stacks *stacks, uint32_t tid, struct wait_sums *sums)
+{
+	return false;
+}
+
+bool live_stacks_copy_too(const struct live_stacks *stacks, uint32_t tid, uint64_t abs_addr)
+{
+	return false;
 }
 
 int live_stacks_doorbell(const struct live_stacks *stacks)

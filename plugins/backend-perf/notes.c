@@ -68,6 +68,7 @@ void notes_at_start(struct recorder *recorder)
 		             "Sampled at %" PRIu64 " Hz, the most that kernel.perf_event_max_sample_rate and the CPU "
 		             "clock allow.",
 		             plan->rate_hz);
+	host->log(host, PC_LOG_DETAIL, "a timer for each %s", plan->is_per_cpu ? "CPU" : "thread");
 	if (!recorder->live_stacks)
 		host->log(host, PC_LOG_DETAIL, "copying stacks of fixed size: %s", recorder->bpf_error.message);
 	host->log(host, PC_LOG_DETAIL, "perf buffers of %zu KB on each of %zu CPUs",
@@ -85,6 +86,9 @@ static void note_truncation(struct recorder *recorder)
 	if (counts.cuts[worst] < 2 || counts.cuts[worst] < counts.walks / 200)
 		return;
 	static const char lead[] = "Most truncated stacks";
+	size_t stack_limit = (size_t)recorder->host->option_number(recorder->host, "stack_limit");
+	size_t live_limit = recorder->live_stacks ? live_stacks_limit(recorder->live_stacks) : stack_limit;
+	const char *limit_name = live_limit < stack_limit ? "backend-perf.stack_memory" : "--stack-limit";
 	if (worst == CUT_BY_COPY)
 		emitter_note(
 			emitter,
@@ -92,16 +96,26 @@ static void note_truncation(struct recorder *recorder)
 			"BPF copy whole stacks (%s).",
 			lead, kilobytes(recorder->plan.stack_copy), recorder->bpf_error.message);
 	else if (worst == CUT_BY_LIMIT)
-		emitter_note(emitter, "%s are larger than %" PRId64 " KB or %d frames. Raise --stack-limit.", lead,
-		             recorder->host->option_number(recorder->host, "stack_limit") / 1024, PC_MAX_FRAMES);
+		emitter_note(emitter, "%s are larger than %zu KB or %d frames. Raise %s.", lead,
+		             MIN(stack_limit, live_limit) / 1024, PC_MAX_FRAMES, limit_name);
 	else if (worst == CUT_BY_ROOM)
-		emitter_note(
-			emitter,
-			"%s found the buffer for stacks full. Lower --rate, or raise --stack-limit, which sizes it.",
-			lead);
+		emitter_note(emitter,
+		             "%s found the buffer for stacks full. Lower --rate, or raise %s, which sizes it.", lead,
+		             limit_name);
+	else if ((worst == CUT_AT_SIGNAL || worst == CUT_AT_SWITCH) && !recorder->live_stacks)
+		emitter_note(emitter, "%s %s, and the kernel copies only the stack in use. Let BPF copy both (%s).",
+		             lead,
+		             worst == CUT_AT_SIGNAL ? "are of a handler that runs on a signal stack"
+		                                    : "go on in another stack, as when OCaml calls C",
+		             recorder->bpf_error.message);
+	else if (worst == CUT_AT_SIGNAL || worst == CUT_AT_SWITCH)
+		emitter_note(emitter,
+		             "%s go on in another stack. BPF copies up to %d such stacks for a thread, once a sample "
+		             "has shown where they are. Record for longer, or use --backend ptrace.",
+		             lead, COPY_OTHER_STACKS);
 	else if (worst == CUT_UNREADABLE)
 		emitter_note(emitter,
-		             "%s go on in memory that was swapped out, or on another stack. Build with "
+		             "%s go on in memory that was swapped out. Build with "
 		             "-fno-omit-frame-pointer, or try --backend ptrace.",
 		             lead);
 	else
@@ -116,25 +130,53 @@ static int percent(uint64_t part, uint64_t whole)
 	return whole ? (int)(100.0 * (double)part / (double)whole + 0.5) : 0;
 }
 
+static void note_unsampled_time(struct recorder *recorder)
+{
+	const struct cpu_clocks *clocks = &recorder->cpu_clocks;
+	struct emitter *emitter = &recorder->emitter;
+	int brief = percent((uint64_t)recorder->cpu_time.shown_brief_ns, (uint64_t)clocks->shown_ns);
+	int unsampled = percent((uint64_t)clocks->unsampled_ns, (uint64_t)clocks->shown_ns);
+	const char *remedy = recorder->live_stacks
+	                         ? "Set backend-perf.timers to cpu, or record the whole machine with -a."
+	                         : "As root, a timer for each CPU samples that time too.";
+	if (clocks->privileged_pid && !recorder->has_noted_privilege)
+		emitter_note_of_kind(emitter, "unobserved",
+		                     "Process %u ran a program with more privilege, such as sudo, and the kernel "
+		                     "stopped recording it. "
+		                     "Use `sudo profcore`, or `sudo profcore -a`.",
+		                     clocks->privileged_pid);
+	if (brief >= NOTABLE_PERCENT)
+		emitter_note(emitter, "%d%% of the CPU time is in threads too brief to sample. %s", brief, remedy);
+	if (unsampled < NOTABLE_PERCENT || clocks->privileged_pid || recorder->has_noted_privilege)
+		return;
+	if (recorder->plan.is_per_cpu)
+		emitter_note(emitter,
+		             "%d%% of the CPU time was not sampled, as it fell between the timers' ticks. Raise "
+		             "--rate, or record for longer.",
+		             unsampled);
+	else
+		emitter_note(emitter,
+		             "%d%% of the CPU time was not sampled, as threads and processes ended before their "
+		             "timers fired. %s",
+		             unsampled, remedy);
+}
+
 static void note_cpu_time(struct recorder *recorder)
 {
 	const struct cpu_time *time = &recorder->cpu_time;
 	const pc_host *host = recorder->host;
 	uint64_t run_ns = recorder->emitter.time_ns - recorder->start_ns;
-	if (time->shows_brief &&
-	    percent((uint64_t)MAX(time->brief_ns, 0), (uint64_t)time->total_ns) >= NOTABLE_PERCENT)
-		emitter_note(
-			&recorder->emitter,
-			"%d%% of the CPU time is in threads too brief to sample. Raise --rate, or record the whole "
-			"machine with -a.",
-			percent((uint64_t)time->brief_ns, (uint64_t)time->total_ns));
-	if (!recorder->plan.off_cpu && recorder->plan.is_timed && recorder->plan.target != PC_TARGET_MACHINE &&
-	    !recorder->has_paused && !recorder->lost_samples && !recorder->lost_switch_records &&
-	    run_ns > MIN_JUDGED_RUN_NS && (uint64_t)(time->total_ns + time->preempted_ns) < run_ns / 2)
-		emitter_note(
-			&recorder->emitter,
+	uint64_t used_ns = (uint64_t)recorder->cpu_clocks.shown_ns;
+	bool is_known = recorder->plan.is_timed && recorder->plan.target != PC_TARGET_MACHINE &&
+	                !recorder->has_paused && !recorder->lost_samples && !recorder->lost_switch_records &&
+	                !time->lacks_switches && !recorder->cpu_clocks.privileged_pid &&
+	                !recorder->has_noted_privilege;
+	if (is_known && !recorder->plan.off_cpu && run_ns > MIN_JUDGED_RUN_NS &&
+	    MAX(used_ns, (uint64_t)time->total_ns) + (uint64_t)time->preempted_ns < run_ns / 2)
+		emitter_note_of_kind(
+			&recorder->emitter, "mostly-waited",
 			"The program mostly waited: it used a CPU for %d%% of the time. Add --off-cpu to see where.",
-			percent((uint64_t)time->total_ns, run_ns));
+			percent(used_ns, run_ns));
 	if (time->total_ns && !recorder->plan.sees_kernel && host->option_number(host, "kernel"))
 		host->log(host, PC_LOG_INFO,
 		          "as root, profcore would add the kernel's stacks, and whole stacks of any depth");
@@ -145,12 +187,12 @@ static void note_waits(struct recorder *recorder)
 	const struct waits *waits = &recorder->waits;
 	int too_short = percent(waits->too_short_ns, waits->blocked_ns);
 	int unreadable = percent(waits->unreadable_ns, waits->blocked_ns);
-	if (recorder->role_choice.has_thinned)
+	if (recorder->role_choice.most_thinning)
 		emitter_note(
 			&recorder->emitter,
-			"Threads switched so often that at times one wait in %d gave its stack. Each thread's total is "
+			"Threads switched so often that at times one wait in %u gave its stack. Each thread's total is "
 			"exact; its split between stacks is an estimate.",
-			WAIT_THINNING);
+			recorder->role_choice.most_thinning);
 	if (too_short >= NOTABLE_PERCENT && !recorder->plan.uses[ROLE_WAITS])
 		emitter_note(
 			&recorder->emitter,
@@ -167,6 +209,7 @@ static void note_waits(struct recorder *recorder)
 void notes_at_end(struct recorder *recorder)
 {
 	note_truncation(recorder);
+	note_unsampled_time(recorder);
 	note_cpu_time(recorder);
 	note_waits(recorder);
 	if (recorder->tasks.unreadable_count)
@@ -175,13 +218,19 @@ void notes_at_end(struct recorder *recorder)
 		             " processes may not be read, so their code has no names. Run as "
 		             "root, or with CAP_SYS_PTRACE.",
 		             recorder->tasks.unreadable_count);
+	if (recorder->tasks.missed_arguments && recorder->tasks.is_eager_for_arguments)
+		emitter_note(&recorder->emitter,
+		             "%" PRIu64 " programs ended before their arguments could be read. As root, with a timer "
+		                        "for each CPU, none is missed.",
+		             recorder->tasks.missed_arguments);
 	if (recorder->lost_task_records)
 		emitter_note(&recorder->emitter,
 		             "The kernel lost %" PRIu64
 		             " records of threads and mappings, so code that had ended by then may "
 		             "lack names. Raise ulimit -l, or run as root.",
 		             recorder->lost_task_records);
-	if (recorder->lost_switch_records && (recorder->plan.off_cpu || !recorder->plan.sees_kernel))
+	if (recorder->lost_switch_records &&
+	    (recorder->plan.off_cpu || (!recorder->plan.sees_kernel && !recorder->cpu_time.lacks_switches)))
 		emitter_note(&recorder->emitter,
 		             "The kernel lost %" PRIu64
 		             " context-switch records, so time in waits and in the kernel is "

@@ -1,6 +1,7 @@
 #include "plan.h"
 
 #include "linux/proc.h"
+#include "os/file.h"
 #include <errno.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -10,10 +11,14 @@ enum {
 	FORMAT_LOST = 1 << 4, // Linux 6.0
 	MAX_CPUS = 1 << 16,
 	MAX_CLOCK_RATE_HZ = 100000,
+	MAX_CPU_TIMER_RATE_HZ = 2000,
+	CPU_TIMER_DRIFT = 307, // the period is shorter by one part in this many
 	MIN_STACK_COPY = 8 * 1024,
 	WAIT_STACK_COPY = 32 * 1024,
 	SAFE_DELAY_MS = 50, // a ring that lasts this long outlasts the reader's usual delays
 };
+
+#define FIRST_PID_NAMESPACE 0xeffffffcU // its inode number, on every kernel
 
 const struct event_kind *event_kind_named(const char *name)
 {
@@ -175,39 +180,76 @@ static uint64_t allowed_rate(uint64_t rate_hz)
 	return MAX(MIN(rate_hz, (uint64_t)MIN(limit, MAX_CLOCK_RATE_HZ)), 1);
 }
 
-bool plan_init(struct plan *plan, const pc_host *host, const pc_recording *recording, pc_error *error)
+static bool is_in_first_pid_namespace(void)
+{
+	struct file_info namespace;
+	return file_info_get("/proc/self/ns/pid", &namespace) && namespace.inode == FIRST_PID_NAMESPACE;
+}
+
+// A timer for each CPU also interrupts other programs. That matters at high rates, and on CPUs that were set
+// apart to run without any timer.
+static bool wants_cpu_timers(const struct plan *plan, const char *choice)
+{
+	if (!text_equal(choice, "auto"))
+		return text_equal(choice, "cpu");
+	SCOPED(buffer) tickless = {0};
+	proc_read(&tickless, "/sys/devices/system/cpu/nohz_full");
+	return plan->rate_hz <= MAX_CPU_TIMER_RATE_HZ && !strpbrk(buffer_text(&tickless), "0123456789");
+}
+
+void plan_init(struct plan *plan, const pc_host *host, const pc_recording *recording)
 {
 	*plan = (struct plan){
 		.target = recording->target,
 		.event = event_kind_named(host->option_text(host, "event", 0)),
 		.off_cpu = recording->off_cpu,
 		.switch_markers = host->option_number(host, "cswitch_markers"),
+		.sees_kernel = host->option_number(host, "kernel"),
 	};
 	plan->is_timed = plan->event == event_kind_named("cpu-clock");
 	plan->rate_hz = allowed_rate(recording->rate_hz);
 	plan->period =
 		plan->is_timed ? NS_PER_SECOND / plan->rate_hz : (uint64_t)host->option_number(host, "event_period");
 	find_cpus(plan);
+	bool is_machine = plan->target == PC_TARGET_MACHINE;
+	bool has_hooks = is_in_first_pid_namespace() && !text_equal(host->option_text(host, "stacks", 0), "copy");
+	plan->follows_family = has_hooks && !is_machine && plan->is_timed && plan->sees_kernel &&
+	                       !plan->switch_markers &&
+	                       wants_cpu_timers(plan, host->option_text(host, "timers", 0));
+	plan->sums_waits = plan->follows_family && plan->off_cpu;
+	plan->reports_arguments = (plan->follows_family || (has_hooks && is_machine)) &&
+	                          host->option_number(host, "filter.include_args");
+}
 
+// The first event on a thread in a while waits for an RCU grace period, so none is opened without need.
+static int probe(const struct plan *plan, const struct perf_event_attr *attr)
+{
+	return plan->opens_cpus ? event_try(attr, -1, plan->cpus.items[0]) : event_try(attr, 0, -1);
+}
+
+bool plan_probe(struct plan *plan, pc_error *error)
+{
 	struct perf_event_attr attr = quiet_attr();
-	int reason = event_try(&attr, 0, -1);
+	plan->opens_cpus = (plan->follows_family || plan->target == PC_TARGET_MACHINE) && plan->cpus.count &&
+	                   !event_try(&attr, -1, plan->cpus.items[0]);
+	int reason = probe(plan, &attr);
 	if (reason || !plan->cpus.count) {
 		explain_refusal(reason, error);
 		return false;
 	}
-	if (plan->target == PC_TARGET_MACHINE && event_try(&attr, -1, plan->cpus.items[0]))
+	if (plan->target == PC_TARGET_MACHINE && !plan->opens_cpus)
 		return fail(error,
 		            "recording the whole machine needs root, CAP_PERFMON, or kernel.perf_event_paranoid at 0 "
 		            "(it is %d); run profcore with sudo",
 		            perf_event_paranoid());
 	attr.exclude_kernel = 0;
-	plan->sees_kernel = host->option_number(host, "kernel") && !event_try(&attr, 0, -1);
+	plan->sees_kernel = plan->sees_kernel && !probe(plan, &attr);
 	attr = quiet_attr();
 	attr.read_format = FORMAT_LOST;
-	plan->counts_losses = !event_try(&attr, 0, -1);
+	plan->counts_losses = !probe(plan, &attr);
 	attr = quiet_attr();
 	attr.sample_type |= PERFREC_CGROUP;
-	plan->sees_cgroups = !event_try(&attr, 0, -1);
+	plan->sees_cgroups = !probe(plan, &attr);
 	return true;
 }
 
@@ -229,7 +271,7 @@ static void ask_for_stacks(struct perf_event_attr *attr, const struct plan *plan
 static struct perf_event_attr attr_for(const struct plan *plan, enum role role)
 {
 	struct perf_event_attr attr = quiet_attr();
-	attr.inherit = plan->target != PC_TARGET_MACHINE;
+	attr.inherit = !plan->is_per_cpu;
 	attr.read_format = plan->counts_losses ? FORMAT_LOST : 0;
 	switch (role) {
 	case ROLE_TASKS:
@@ -237,6 +279,11 @@ static struct perf_event_attr attr_for(const struct plan *plan, enum role role)
 		break;
 	case ROLE_SWITCHES:
 		attr.context_switch = 1;
+		break;
+	case ROLE_REPORTS:
+		attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+		attr.sample_period = 1;
+		attr.sample_type |= PERF_SAMPLE_RAW;
 		break;
 	case ROLE_SAMPLES:
 	case ROLE_SMALL_SAMPLES:
@@ -259,6 +306,11 @@ static struct perf_event_attr attr_for(const struct plan *plan, enum role role)
 
 void plan_assign_roles(struct plan *plan, uint32_t stack_copy, size_t ring_size)
 {
+	plan->is_per_cpu = plan->follows_family || plan->target == PC_TARGET_MACHINE;
+	// With a round period, a CPU's timer would stay in step with a program's own, and always hit or always
+	// miss the work that follows it.
+	if (plan->is_per_cpu && plan->is_timed)
+		plan->period -= plan->period / CPU_TIMER_DRIFT;
 	// A sample takes up the room of a full copy in the ring, however little of it is stack.
 	plan->stack_copy = (uint32_t)MIN(stack_copy, ring_size / 4) & ~7U;
 	uint64_t safe_copy = ring_size * 1000 / (plan->rate_hz * SAFE_DELAY_MS);
@@ -266,7 +318,9 @@ void plan_assign_roles(struct plan *plan, uint32_t stack_copy, size_t ring_size)
 	plan->small_stack_copy = safe_copy < plan->stack_copy * 3 / 4 ? (uint32_t)safe_copy : 0;
 
 	plan->uses[ROLE_TASKS] = plan->uses[ROLE_SAMPLES] = true;
-	plan->uses[ROLE_SWITCHES] = plan->target != PC_TARGET_MACHINE || plan->off_cpu || plan->switch_markers;
+	plan->uses[ROLE_SWITCHES] =
+		(plan->is_timed && !plan->is_per_cpu) || (plan->off_cpu && !plan->sums_waits) || plan->switch_markers;
+	plan->uses[ROLE_REPORTS] = plan->sums_waits || plan->reports_arguments;
 	plan->uses[ROLE_SMALL_SAMPLES] = plan->small_stack_copy;
 	plan->uses[ROLE_WAITS] = plan->uses[ROLE_THINNED_WAITS] = plan->off_cpu && plan->sees_kernel;
 	for (enum role role = 0; role < ROLE_COUNT; role++) {

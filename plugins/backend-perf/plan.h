@@ -21,11 +21,12 @@
 	"cpu-clock cycles instructions cache-references cache-misses branches branch-misses page-faults " \
 	"minor-faults major-faults"
 
-// Each target has one perf event per role and CPU. An event's attributes are fixed once it is open,
-// so two roles come in pairs, of which one at a time is enabled: see role_choice.h.
+// Each target, or else the machine, has one perf event per role and CPU. An event's attributes are fixed once
+// it is open, so two roles come in pairs, of which one at a time is enabled: see role_choice.h.
 enum role {
 	ROLE_TASKS,    // forks, exits, names and mappings
 	ROLE_SWITCHES, // when a thread gets or leaves a CPU
+	ROLE_REPORTS,  // what BPF's hooks tell
 	ROLE_SAMPLES,
 	ROLE_SMALL_SAMPLES, // with less of the stack
 	ROLE_WAITS,         // the stack of each thread that leaves a CPU
@@ -34,7 +35,9 @@ enum role {
 };
 
 enum {
-	WAIT_THINNING = 31,     // a prime, so as not to fall in step with a program's loop
+	// Primes, so as not to fall in step with a program's loop.
+	WAIT_THINNING = 31,
+	HEAVY_WAIT_THINNING = 251,
 	MAX_STACK_COPY = 65528, // the kernel trims it further, to fit a record of 64 KB
 };
 
@@ -54,7 +57,11 @@ struct plan {
 	bool sees_cgroups;  // a sample can name its control group
 	bool counts_losses; // reading an event tells how many of its records were lost
 	VEC(int) cpus;
+	bool opens_cpus; // we may open events on whole CPUs, and are likely to
+	// Those of BPF's hooks that are wanted, and after plan_assign_roles those that are in use.
+	bool follows_family, sums_waits, reports_arguments;
 	// plan_assign_roles sets the rest.
+	bool is_per_cpu;                       // the events are on CPUs rather than on threads
 	uint32_t stack_copy, small_stack_copy; // 0 where BPF does the copying
 	bool uses[ROLE_COUNT];
 	struct perf_event_attr attrs[ROLE_COUNT];
@@ -65,8 +72,10 @@ const struct event_kind *event_kind_named(const char *name);
 // Fails where this machine or this user cannot count the event.
 bool event_kind_check(const struct event_kind *event, pc_error *error);
 
-// Fails where perf events are forbidden.
-bool plan_init(struct plan *plan, const pc_host *host, const pc_recording *recording, pc_error *error);
+// Reads the user's wishes.
+void plan_init(struct plan *plan, const pc_host *host, const pc_recording *recording);
+// Finds what this machine allows. Fails where perf events are forbidden.
+bool plan_probe(struct plan *plan, pc_error *error);
 void plan_deinit(struct plan *plan);
 // `stack_copy` is the most that the kernel is to copy with a sample.
 void plan_assign_roles(struct plan *plan, uint32_t stack_copy, size_t ring_size);

@@ -1,5 +1,6 @@
 #include "recorder.h"
 
+#include "buffer_sizes.h"
 #include "reader_priority.h"
 #include <unistd.h>
 
@@ -15,9 +16,6 @@
 #define WAIT_PIECE_NS NS_PER_SECOND
 
 enum {
-	MIN_RING_SIZE = 512 * 1024,
-	MAX_RING_SIZE = 8 << 20,
-	MAX_TOTAL_RING_SIZE = 256 << 20,
 	LIVE_SAMPLE_SIZE = 512,     // roughly, without its stack
 	SAMPLES_PER_READER = 50000, // each second
 	MAX_READERS = 16,
@@ -38,38 +36,56 @@ static struct sleeper_pace sleeper_pace(const struct plan *plan)
 	return (struct sleeper_pace){2 * NS_PER_MS, 200 * NS_PER_US, 500 * NS_PER_US};
 }
 
+// Without its hooks, BPF can still copy stacks.
 static void load_bpf(void *context)
 {
 	struct recorder *recorder = context;
-	recorder->live_stacks = live_stacks_create(
-		(uint64_t)recorder->host->option_number(recorder->host, "stack_limit"), &recorder->bpf_error);
+	const pc_host *host = recorder->host;
+	const struct plan *plan = &recorder->plan;
+	struct bpf_request plain = {(uint64_t)host->option_number(host, "stack_limit"),
+	                            (uint64_t)host->option_number(host, "stack_memory")};
+	struct bpf_request hooked = {plain.stack_limit, plain.memory_limit, plan->follows_family,
+	                             plan->sums_waits, plan->reports_arguments};
+	if (hooked.follows_family || hooked.reports_arguments)
+		recorder->live_stacks = live_stacks_create(&hooked, &recorder->bpf_error);
+	recorder->has_hooks = recorder->live_stacks;
+	if (!recorder->live_stacks)
+		recorder->live_stacks = live_stacks_create(&plain, &recorder->bpf_error);
 }
 
-// The first perf event in a while waits for an RCU grace period, in which the BPF program can load.
+// Probing may wait for an RCU grace period, in which the BPF program can load.
 static bool make_plan(struct recorder *recorder, pc_error *error)
 {
-	const char *method = recorder->host->option_text(recorder->host, "stacks", 0);
+	struct plan *plan = &recorder->plan;
+	const pc_host *host = recorder->host;
+	plan_init(plan, host, recorder->recording);
+	const char *method = host->option_text(host, "stacks", 0);
 	struct thread loader;
 	bool is_loading = !text_equal(method, "copy") &&
 	                  thread_start(&loader, "load-bpf", load_bpf, recorder, &recorder->bpf_error);
-	bool has_plan = plan_init(&recorder->plan, recorder->host, recorder->recording, error);
+	bool has_plan = plan_probe(plan, error);
 	if (is_loading)
 		thread_join(&loader);
 	if (text_equal(method, "copy"))
 		error_set(&recorder->bpf_error, "backend-perf.stacks is set to copy; set it to auto");
+	if (!recorder->has_hooks)
+		plan->follows_family = plan->sums_waits = plan->reports_arguments = false;
+	if (!plan->follows_family && plan->target != PC_TARGET_MACHINE &&
+	    text_equal(host->option_text(host, "timers", 0), "cpu"))
+		host->log(host, PC_LOG_WARNING,
+		          "using a timer for each thread: one for each CPU needs BPF, the host's PID namespace and "
+		          "cpu-clock with the kernel's stacks, and does not go with --cswitch-markers");
 	return has_plan;
 }
 
-// Room for a tenth of a second, and for a program that switches all the time.
 static size_t wanted_ring_size(const struct recorder *recorder)
 {
 	const struct plan *plan = &recorder->plan;
 	uint64_t wanted = (uint64_t)recorder->host->option_number(recorder->host, "buffer_size");
-	if (!wanted) {
-		wanted = plan->rate_hz * (recorder->live_stacks ? LIVE_SAMPLE_SIZE : MAX_STACK_COPY) / 16;
-		wanted = MAX(wanted, plan->off_cpu || !plan->is_timed ? 4 * MIN_RING_SIZE : MIN_RING_SIZE);
-		wanted = MIN(wanted, MIN(MAX_RING_SIZE, MAX_TOTAL_RING_SIZE / plan->cpus.count));
-	}
+	if (!wanted)
+		wanted = sample_ring_size(plan->cpus.count, plan->rate_hz,
+		                          recorder->live_stacks ? LIVE_SAMPLE_SIZE : MAX_STACK_COPY,
+		                          plan->off_cpu || !plan->is_timed);
 	size_t size = (size_t)sysconf(_SC_PAGESIZE);
 	while (size < wanted)
 		size *= 2;
@@ -104,25 +120,27 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 	uint64_t stack_copy = MIN((uint64_t)host->option_number(host, "stack_limit"), MAX_STACK_COPY);
 	plan_assign_roles(plan, recorder->live_stacks ? 0 : (uint32_t)stack_copy, ring_size);
 	role_choice_init(&recorder->role_choice, plan, ring_size);
-	recorder->streams = (struct streams){
-		plan, &recorder->rings, recorder->live_stacks ? live_stacks_program(recorder->live_stacks) : -1};
+	recorder->streams = (struct streams){plan, &recorder->rings, recorder->live_stacks};
 	role_choice_apply(&recorder->role_choice, false, recorder->streams.wanted);
-	if (plan->target == PC_TARGET_MACHINE && !targets_open_machine(recorder, error))
+	if (plan->is_per_cpu && !targets_open_machine(recorder, error))
 		return false;
 
-	emitter_init(&recorder->emitter, recording->sink, plan, reader_count(recorder));
-	tasks_init(&recorder->tasks, &recorder->emitter, records_end_thread, recorder);
-	// Reading them is a tenth of the cost on a machine that starts many programs.
-	recorder->tasks.skips_arguments =
-		plan->target == PC_TARGET_MACHINE && !host->option_number(host, "filter.include_args");
+	emitter_init(&recorder->emitter, recording->sink, plan, recorder->live_stacks, reader_count(recorder));
+	tasks_init(&recorder->tasks, &recorder->emitter, records_end_thread, records_end_process, recorder);
+	bool wants_arguments = host->option_number(host, "filter.include_args");
+	recorder->tasks.is_eager_for_arguments = wants_arguments && !plan->reports_arguments;
+	// Reading arguments is a tenth of the cost on a machine that starts many programs.
+	recorder->tasks.skips_arguments = plan->target == PC_TARGET_MACHINE && !wants_arguments;
 	recorder->cpu_time.emitter = &recorder->emitter;
+	recorder->cpu_time.clocks = &recorder->cpu_clocks;
+	recorder->cpu_clocks.tasks = &recorder->tasks;
 	recorder->waits.tasks = &recorder->tasks;
-	recorder->start_ns = recorder->emitter.time_ns;
+	recorder->start_ns = recorder->waits.resumed_ns = recorder->emitter.time_ns;
 	recorder->next_sweep_ns = recorder->start_ns + SWEEP_NS;
 	uint64_t window_ns = (uint64_t)host->option_number(host, "record.every");
 	recorder->piece_ns = window_ns ? MIN(window_ns / PIECES_PER_WINDOW, WAIT_PIECE_NS) : WAIT_PIECE_NS;
 	watch_rings(recorder);
-	if (plan->target == PC_TARGET_MACHINE)
+	if (plan->is_per_cpu && plan->target != PC_TARGET_PROCESSES)
 		streams_sync(&recorder->streams, false);
 	notes_at_start(recorder);
 	reader_priority_raise();
@@ -132,7 +150,14 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 static void apply_roles(struct recorder *recorder)
 {
 	role_choice_apply(&recorder->role_choice, recorder->is_paused, recorder->streams.wanted);
+	if (recorder->plan.sums_waits)
+		streams_set_period(&recorder->streams, ROLE_THINNED_WAITS, recorder->role_choice.thinning);
 	streams_sync(&recorder->streams, false);
+	if (recorder->role_choice.skips_switches && !recorder->cpu_time.lacks_switches) {
+		recorder->cpu_time.lacks_switches = true;
+		recorder->cpu_clocks.reads_threads = !recorder->plan.sees_kernel;
+		recorder->cpu_clocks.due_ns = 0;
+	}
 	cpu_time_forget(&recorder->cpu_time, clock_now_ns());
 	recorder->needs_sync = true;
 }
@@ -140,6 +165,12 @@ static void apply_roles(struct recorder *recorder)
 static void settle_cpu(void *context, struct task *task)
 {
 	cpu_time_settle(&((struct recorder *)context)->cpu_time, task);
+}
+
+static void collect_if_awake(void *context, struct task *task)
+{
+	if (task->activity > ACTIVITY_PREEMPTED)
+		records_collect_waits(context, task);
 }
 
 static void settle_wait(void *context, struct task *task)
@@ -155,9 +186,19 @@ static bool is_due(uint64_t *next_ns, uint64_t now_ns, uint64_t interval_ns)
 	return true;
 }
 
+static void read_with_clocks(struct recorder *recorder)
+{
+	cpu_clocks_read(&recorder->cpu_clocks);
+	records_read(recorder);
+	cpu_clocks_compare(&recorder->cpu_clocks, false);
+}
+
 static void run_round(struct recorder *recorder)
 {
-	records_read(recorder);
+	if (recorder->emitter.time_ns >= recorder->cpu_clocks.due_ns)
+		read_with_clocks(recorder);
+	else
+		records_read(recorder);
 	uint64_t now_ns = recorder->emitter.time_ns;
 	if (is_due(&recorder->next_tick_ns, now_ns, TICK_NS)) {
 		if (!recorder->plan.sees_kernel)
@@ -167,6 +208,8 @@ static void run_round(struct recorder *recorder)
 		recorder->needs_sync = false;
 	}
 	if (recorder->plan.off_cpu && !recorder->is_paused) {
+		if (recorder->plan.sums_waits)
+			tasks_each(&recorder->tasks, collect_if_awake, recorder);
 		if (is_due(&recorder->next_piece_ns, now_ns, recorder->piece_ns))
 			tasks_each(&recorder->tasks, settle_wait, recorder);
 		struct sleeper_pace pace = sleeper_pace(&recorder->plan);
@@ -175,7 +218,9 @@ static void run_round(struct recorder *recorder)
 	if (is_due(&recorder->next_sweep_ns, now_ns, SWEEP_NS))
 		tasks_sweep(&recorder->tasks);
 	struct role_readings readings = {now_ns, recorder->switch_count, recorder->lost_samples,
-	                                 emitter_counts(&recorder->emitter)};
+	                                 emitter_counts(&recorder->emitter), recorder->cpu_time.total_ns};
+	recorder->found_other_stack = readings.walks.other_stacks > recorder->other_stack_count;
+	recorder->other_stack_count = readings.walks.other_stacks;
 	if (role_choice_update(&recorder->role_choice, &readings))
 		apply_roles(recorder);
 }
@@ -195,6 +240,17 @@ static bool close_ended_pidfds(struct recorder *recorder)
 	return recorder->pidfd_count < before;
 }
 
+// While mappings keep coming, the reader looks after this long instead of waking for each; otherwise 0. A
+// program that ends within a period has hardly any samples, so it matters little if its files are gone.
+static uint64_t rest_ns(const struct recorder *recorder)
+{
+	if ((!recorder->saw_tasks && !recorder->saw_other_tasks) || recorder->tasks.is_eager_for_arguments)
+		return 0;
+	bool is_urgent = recorder->saw_tasks && recorder->plan.target != PC_TARGET_MACHINE;
+	uint64_t length_ns = NS_PER_SECOND / recorder->plan.rate_hz * (is_urgent ? 1 : MACHINE_REST_PERIODS);
+	return MAX(MIN(length_ns, LONGEST_REST_NS), SHORTEST_REST_NS);
+}
+
 // Each round starts with cold caches, so at a low rate they are fewer.
 static uint64_t round_length_ns(const struct recorder *recorder)
 {
@@ -206,11 +262,10 @@ static uint64_t round_length_ns(const struct recorder *recorder)
 		round_ns = MIN(round_ns, SHARED_RING_ROUND_NS);
 	if (recorder->tasks.generating_count)
 		round_ns = MIN(round_ns, GENERATED_CODE_ROUND_NS);
-	// While mappings keep coming, the reader looks once a period instead of waking for each. A program
-	// that ends within a period has hardly any samples, so it matters little if its files are gone.
-	uint64_t rest_ns =
-		MIN(period_ns * (plan->target == PC_TARGET_MACHINE ? MACHINE_REST_PERIODS : 1), LONGEST_REST_NS);
-	return recorder->saw_tasks ? MIN(round_ns, MAX(rest_ns, SHORTEST_REST_NS)) : round_ns;
+	// One stack may lead to yet another.
+	if (recorder->found_other_stack)
+		round_ns = MIN(round_ns, MAX(2 * period_ns, SHORTEST_REST_NS));
+	return rest_ns(recorder) ? MIN(round_ns, rest_ns(recorder)) : round_ns;
 }
 
 // Returns false when a signal came, or a target ended.
@@ -219,7 +274,7 @@ static bool wait_for_records(struct recorder *recorder, uint64_t timeout_ns)
 	size_t count = recorder->watched.count;
 	timeout_ns = MIN(timeout_ns, round_length_ns(recorder));
 	vec_each (cpu, &recorder->rings.cpus)
-		if (cpu->tasks.size && !recorder->saw_tasks)
+		if (cpu->tasks.size && !rest_ns(recorder))
 			vec_push(&recorder->watched, (struct pollfd){cpu->tasks.descriptor, POLLIN});
 	struct timespec timeout = {(time_t)(timeout_ns / NS_PER_SECOND), (long)(timeout_ns % NS_PER_SECOND)};
 	int ready = ppoll(recorder->watched.items, recorder->watched.count, &timeout, NULL);
@@ -234,7 +289,9 @@ uint32_t recorder_poll(struct recorder *recorder, uint64_t timeout_ns)
 		recorder->has_new_targets = false;
 		streams_sync(&recorder->streams, false);
 		recorder->needs_sync = recorder->plan.target == PC_TARGET_PROCESSES;
-		records_read(recorder);
+		if (recorder->plan.target == PC_TARGET_PROCESSES)
+			cpu_clocks_attach(&recorder->cpu_clocks);
+		read_with_clocks(recorder);
 		if (recorder->plan.off_cpu)
 			targets_find_sleepers(recorder);
 	}
@@ -246,12 +303,14 @@ uint32_t recorder_poll(struct recorder *recorder, uint64_t timeout_ns)
 		goes_on &= recorder->emitter.time_ns < deadline_ns && !recorder->emitter.shard_count;
 	}
 	bool is_done = recorder->plan.target == PC_TARGET_PROCESSES && !recorder->pidfd_count &&
-	               streams_have_ended(&recorder->streams);
+	               (recorder->plan.is_per_cpu ? !recorder->tasks.processes.count
+	                                          : streams_have_ended(&recorder->streams));
 	return is_done ? PC_POLL_DONE : PC_POLL_MORE;
 }
 
 static void restart_wait(void *context, struct task *task)
 {
+	records_collect_waits(context, task);
 	task->wait.settled_ns = ((struct recorder *)context)->emitter.time_ns;
 	memset(task->wait.stackless_ns, 0, sizeof task->wait.stackless_ns);
 }
@@ -261,9 +320,11 @@ void recorder_set_paused(struct recorder *recorder, bool is_paused)
 	if (recorder->is_paused == is_paused)
 		return;
 	records_read(recorder);
+	recorder->waits.resumed_ns = recorder->emitter.time_ns;
 	if (recorder->plan.off_cpu)
 		tasks_each(&recorder->tasks, is_paused ? settle_wait : restart_wait, recorder);
-	recorder->is_paused = recorder->cpu_time.is_paused = is_paused;
+	recorder->is_paused = recorder->cpu_time.is_paused = recorder->cpu_clocks.is_paused = is_paused;
+	cpu_clocks_forget(&recorder->cpu_clocks, clock_now_ns());
 	recorder->has_paused = true;
 	apply_roles(recorder);
 }
@@ -274,9 +335,12 @@ void recorder_stop(struct recorder *recorder)
 		records_read(recorder);
 		waits_read_sleepers(&recorder->waits, 0, TICK_NS);
 	}
+	cpu_clocks_read(&recorder->cpu_clocks);
 	records_read(recorder);
 	records_count_late_timers(recorder);
 	tasks_each(&recorder->tasks, records_end_thread, recorder);
+	cpu_clocks_compare(&recorder->cpu_clocks, true);
+	cpu_clocks_end_launch(&recorder->cpu_clocks);
 	notes_at_end(recorder);
 	emitter_flush(&recorder->emitter);
 	reader_priority_restore();

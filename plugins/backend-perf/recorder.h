@@ -9,7 +9,7 @@
 #include "cpu_time.h"
 #include "role_choice.h"
 #include "streams.h"
-#include "waits.h"
+#include "wait_sums.h"
 #include <poll.h>
 
 struct recorder {
@@ -18,19 +18,24 @@ struct recorder {
 	struct plan plan;
 	struct live_stacks *live_stacks; // or NULL, for the reason in bpf_error
 	pc_error bpf_error;
+	bool has_hooks;
 	struct rings rings;
 	struct streams streams;
 	struct role_choice role_choice;
 	struct emitter emitter;
 	struct tasks tasks;
 	struct cpu_time cpu_time;
+	struct cpu_clocks cpu_clocks;
 	struct waits waits;
 
 	// What a poll waits on: a pidfd for each target, then the rings.
 	VEC(struct pollfd) watched;
 	size_t pidfd_count;
 	bool has_new_targets, is_paused, has_kernel_code, has_paused, needs_sync;
-	bool saw_tasks; // in the last round
+	bool saw_tasks, saw_other_tasks; // in the last round: of the targets, and of the rest of the machine
+	bool found_other_stack;          // likewise
+	uint64_t other_stack_count;
+	bool has_noted_privilege;
 	uint64_t start_ns, piece_ns;
 	uint64_t next_tick_ns, next_piece_ns, next_sweep_ns;
 
@@ -57,8 +62,11 @@ void targets_find_sleepers(struct recorder *recorder);
 void records_read(struct recorder *recorder);
 // After the last records_read.
 void records_count_late_timers(struct recorder *recorder);
-// A task_fn.
+// A task_fn and a process_fn.
 void records_end_thread(void *recorder, struct task *task);
+void records_end_process(void *recorder, struct process *process);
+// A task_fn. With plan.sums_waits, fetches the thread's short waits from the kernel.
+void records_collect_waits(void *recorder, struct task *task);
 
 void notes_at_start(struct recorder *recorder);
 void notes_at_end(struct recorder *recorder);

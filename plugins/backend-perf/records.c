@@ -63,8 +63,46 @@ void records_end_thread(void *context, struct task *task)
 {
 	struct recorder *recorder = context;
 	cpu_time_end_thread(&recorder->cpu_time, task);
+	records_collect_waits(recorder, task);
 	if (recorder->plan.off_cpu)
 		waits_settle(&recorder->waits, task, true);
+}
+
+void records_end_process(void *context, struct process *process)
+{
+	cpu_clocks_end_process(&((struct recorder *)context)->cpu_clocks, process);
+}
+
+void records_collect_waits(void *context, struct task *task)
+{
+	struct recorder *recorder = context;
+	if (recorder->plan.sums_waits && !task->process->awaits_exec)
+		recorder->switch_count += wait_sums_collect(&recorder->waits, recorder->live_stacks, task);
+}
+
+// The record of a thread's exit comes before the kernel has freed its memory and files.
+static void sample_without_task(struct recorder *recorder, struct raw_stack *stack, bool is_in_kernel)
+{
+	struct perfrec_origin *origin = &stack->sample.origin;
+	stack->kernel_only = is_in_kernel;
+	if (recorder->plan.target == PC_TARGET_MACHINE) {
+		tasks_add_other(&recorder->tasks);
+		origin->pid = origin->tid = OTHER_TASKS;
+	} else if (recorder->plan.follows_family && tasks_has_ended(&recorder->tasks, origin->tid)) {
+		cpu_clocks_count_ended(&recorder->cpu_clocks, origin->pid, origin->tid,
+		                       (int64_t)stack->sample.period);
+	} else {
+		return;
+	}
+	emitter_sample(&recorder->emitter, stack);
+}
+
+// Without records of switches, this tells a program that waits from one that is kept off the CPUs.
+static void add_queued_time(struct recorder *recorder, struct task *task, const struct stack_copy *copy)
+{
+	if (copy->queued_ns > task->queued_ns)
+		recorder->cpu_time.preempted_ns += (int64_t)(copy->queued_ns - task->queued_ns);
+	task->queued_ns = copy->queued_ns;
 }
 
 static void handle_sample(struct recorder *recorder, const struct perfrec *record, enum role role,
@@ -84,14 +122,12 @@ static void handle_sample(struct recorder *recorder, const struct perfrec *recor
 		kernel_code_emit(&recorder->emitter);
 	}
 	if (!task) {
-		if (role >= ROLE_WAITS || recorder->plan.target != PC_TARGET_MACHINE)
-			return;
-		tasks_add_other(&recorder->tasks);
-		origin->pid = origin->tid = OTHER_TASKS;
-		stack.kernel_only = is_in_kernel;
-		emitter_sample(&recorder->emitter, &stack);
+		if (role < ROLE_WAITS)
+			sample_without_task(recorder, &stack, is_in_kernel);
 		return;
 	}
+	if (task->process->awaits_exec)
+		return;
 	pc_sink *sink = recorder->emitter.sink;
 	task->cgroup_id = stack.sample.cgroup_id;
 	tasks_follow_title(&recorder->tasks, task->process);
@@ -101,14 +137,40 @@ static void handle_sample(struct recorder *recorder, const struct perfrec *recor
 		stack.kernel_only = true;
 	else if (task->process->is_in_exec)
 		stack.kernel_only = !sink->find_mapping(sink, origin->pid, pc);
-	if (recorder->plan.uses[ROLE_SWITCHES])
+	if (recorder->plan.follows_family && stack.live.copy)
+		add_queued_time(recorder, task, stack.live.copy);
+	if (recorder->plan.uses[ROLE_SWITCHES] || recorder->plan.sums_waits)
 		see_running(recorder, task, cpu);
 	if (role >= ROLE_WAITS) {
-		waits_take_stack(&recorder->waits, task, &stack, role == ROLE_THINNED_WAITS);
+		waits_take_stack(&recorder->waits, task, &stack,
+		                 role == ROLE_THINNED_WAITS ? recorder->role_choice.thinning : 0);
+		if (recorder->plan.sums_waits)
+			wait_sums_begin(&recorder->waits, task, &stack);
+		recorder->switch_count += recorder->plan.sums_waits;
 	} else {
+		cpu_clocks_count(&recorder->cpu_clocks, task,
+		                 recorder->plan.is_timed ? (int64_t)stack.sample.period : 0);
 		cpu_time_add_sample(&recorder->cpu_time, task, cpu);
 		emitter_sample(&recorder->emitter, &stack);
 	}
+}
+
+static void handle_report(struct recorder *recorder, const struct perfrec *record)
+{
+	struct perfrec_sample sample;
+	struct report report;
+	if (!perfrec_read_sample(record, &recorder->plan.layouts[ROLE_REPORTS], &sample) ||
+	    sample.raw.size < sizeof report)
+		return;
+	memcpy(&report, sample.raw.data, sizeof report);
+	if (report.kind == REPORT_ARGUMENTS) {
+		tasks_set_arguments(&recorder->tasks, report.pid,
+		                    span_slice(sample.raw, sizeof report, report.length));
+		return;
+	}
+	struct task *task = tasks_get(&recorder->tasks, report.pid, report.tid);
+	if (task && !task->process->awaits_exec)
+		wait_sums_end(&recorder->waits, task, &report);
 }
 
 static void add_losses(struct recorder *recorder, const uint64_t lost[ROLE_COUNT])
@@ -119,11 +181,13 @@ static void add_losses(struct recorder *recorder, const uint64_t lost[ROLE_COUNT
 	                 ? "the kernel's buffer filled up; lower --rate, or raise backend-perf.buffer_size"
 	                 : "the kernel's buffer filled up; lower --rate, raise ulimit -l, or run as root");
 	recorder->lost_samples += samples;
-	recorder->lost_switch_records += lost[ROLE_SWITCHES];
+	recorder->lost_switch_records += lost[ROLE_SWITCHES] + lost[ROLE_REPORTS];
 	recorder->lost_task_records += lost[ROLE_TASKS];
 	// A full ring loses samples until it is read, and that time must not pass for the kernel's.
 	if (samples || lost[ROLE_SWITCHES])
 		cpu_time_forget(&recorder->cpu_time, clock_now_ns());
+	if (samples || lost[ROLE_TASKS])
+		cpu_clocks_forget(&recorder->cpu_clocks, clock_now_ns());
 	if (lost[ROLE_TASKS])
 		tasks_distrust(&recorder->tasks);
 }
@@ -162,6 +226,7 @@ static void handle_throttle(struct recorder *recorder, uint32_t cpu, bool is_thr
 			MIN(now_ns - *since_ns, MAX_THROTTLE_NS) * recorder->plan.rate_hz / NS_PER_SECOND,
 			"the kernel throttled sampling; lower --rate, or raise kernel.perf_event_max_sample_rate");
 	*since_ns = is_throttled ? now_ns : 0;
+	cpu_clocks_forget(&recorder->cpu_clocks, now_ns);
 	cpu_time_forget(&recorder->cpu_time, recorder->emitter.time_ns);
 }
 
@@ -173,6 +238,10 @@ static bool is_duplicate(const struct task *task, const struct stream *stream)
 static void handle_task_record(struct recorder *recorder, const struct perfrec *record,
                                const struct perfrec_origin *origin, const struct stream *stream)
 {
+	if (recorder->plan.follows_family && !live_stacks_has_process(recorder->live_stacks, origin->pid)) {
+		recorder->saw_other_tasks = true;
+		return;
+	}
 	if (is_duplicate(map_pointer(&recorder->tasks.threads, origin->tid), stream))
 		return;
 	tasks_handle(&recorder->tasks, record, origin->time_ns);
@@ -204,6 +273,10 @@ static void handle(struct recorder *recorder, const struct ring_record *entry)
 		handle_task_record(recorder, &record, origin, stream);
 		return;
 	}
+	if (stream->role == ROLE_REPORTS) {
+		handle_report(recorder, &record);
+		return;
+	}
 	struct task *task = tasks_get(&recorder->tasks, origin->pid, origin->tid);
 	if (is_duplicate(task, stream))
 		return;
@@ -215,11 +288,11 @@ static void handle(struct recorder *recorder, const struct ring_record *entry)
 		switch_in(recorder, task, origin->cpu);
 }
 
-// Some kernels also count as lost the periods that a late timer passed over.
+// Some kernels also count as lost the periods that a late timer passed over. A CPU's may be any program's.
 void records_count_late_timers(struct recorder *recorder)
 {
 	uint64_t lost[ROLE_COUNT] = {0};
-	if (recorder->plan.counts_losses)
+	if (recorder->plan.counts_losses && !recorder->plan.follows_family)
 		streams_add_losses(&recorder->streams, lost);
 	emitter_lost(
 		&recorder->emitter, lost[ROLE_SAMPLES] + lost[ROLE_SMALL_SAMPLES],
@@ -241,7 +314,7 @@ void records_read(struct recorder *recorder)
 {
 	uint64_t now_ns = clock_now_ns();
 	rings_gather(&recorder->rings, &recorder->plan.layouts[ROLE_TASKS], now_ns);
-	recorder->saw_tasks = false;
+	recorder->saw_tasks = recorder->saw_other_tasks = false;
 	foresee_losses(recorder);
 	vec_each (entry, &recorder->rings.records) {
 		handle(recorder, entry);

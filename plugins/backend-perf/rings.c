@@ -19,12 +19,12 @@ static size_t page_size(void)
 }
 
 // Gives errno. The reader wakes once `wake_size` bytes wait.
-static int ring_init(struct ring *ring, int cpu, size_t size, size_t wake_size)
+static int ring_init(struct ring *ring, const struct plan *plan, int cpu, size_t size, size_t wake_size)
 {
 	struct perf_event_attr attr = quiet_attr();
 	attr.watermark = 1;
 	attr.wakeup_watermark = (uint32_t)wake_size;
-	int descriptor = event_open(&attr, 0, cpu, 0);
+	int descriptor = event_open(&attr, plan->opens_cpus ? -1 : 0, cpu, 0);
 	if (descriptor < 0)
 		return errno;
 	uint8_t *memory = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
@@ -74,9 +74,9 @@ static int try_sizes(struct rings *rings, const struct plan *plan, size_t sample
 	for (size_t i = 0; i < plan->cpus.count && !reason; i++) {
 		struct cpu_rings *cpu = &rings->cpus.items[i];
 		cpu->cpu = plan->cpus.items[i];
-		reason = ring_init(&cpu->samples, cpu->cpu, sample_size, sample_size / 4);
+		reason = ring_init(&cpu->samples, plan, cpu->cpu, sample_size, sample_size / 4);
 		if (!reason && task_size)
-			reason = ring_init(&cpu->tasks, cpu->cpu, task_size, 1);
+			reason = ring_init(&cpu->tasks, plan, cpu->cpu, task_size, 1);
 	}
 	if (reason)
 		rings_deinit(rings);

@@ -6,7 +6,7 @@
 #include "plan.h"
 
 struct ring {
-	int descriptor; // of a quiet event on ourselves, so that the ring outlives any target
+	int descriptor; // of a quiet event on ourselves or on the CPU, so that the ring outlives any target
 	struct perf_event_mmap_page *control;
 	const uint8_t *data;
 	size_t size;

@@ -2,7 +2,8 @@
 //
 // Without BPF a sample takes up the room of a full stack copy, so a small ring holds few large ones. The
 // small copy is used while the program's stacks fit it, or while the large one loses more than it gains.
-// The stacks of waits are thinned while the program switches too often to take them all.
+// The stacks of waits are thinned while the program switches too often to take them all. Records of
+// switches that serve only to count CPU time are given up once they cost too much, for good.
 #pragma once
 
 #include "stacks.h"
@@ -11,13 +12,15 @@
 struct role_readings {
 	uint64_t time_ns, switch_count, lost_samples;
 	struct walk_counts walks;
+	int64_t run_ns; // on CPUs, by the records of switches
 };
 
 struct role_choice {
 	const struct plan *plan;
 	bool uses_small_copy, thins_waits;
-	bool has_thinned;
-	struct role_readings copy_since, waits_since;
+	bool skips_switches;
+	uint32_t thinning, most_thinning; // one wait in so many has a stack; the latter is 0 until then
+	struct role_readings copy_since, waits_since, switches_since;
 	uint64_t retry_ns, back_off_ns; // when the large copy may be tried again
 };
 

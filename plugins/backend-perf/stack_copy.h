@@ -9,7 +9,11 @@
 enum {
 	COPY_PAGE_SIZE = 4096,
 	COPY_MAX_SIZE = 8 << 20,
-	COPY_MAX_PARTS = 2, // a signal stack, and the stack that the signal interrupted
+	COPY_OWN_PARTS = 2, // a signal stack, and the stack that the signal interrupted
+	COPY_OTHER_STACKS = 2,
+	COPY_MAX_PARTS = COPY_OWN_PARTS + COPY_OTHER_STACKS,
+	// Kept free of stacks, so that a full ring can still say which samples it had no room for.
+	COPY_RESERVE = 64 << 10,
 	COPY_HOLE_WORDS = COPY_MAX_SIZE / COPY_PAGE_SIZE / 64 + 1,
 };
 
@@ -25,7 +29,8 @@ enum copy_flags {
 	COPY_NO_ROOM = 1 << 0,
 	COPY_CUT = 1 << 1, // at the limit
 	COPY_HAS_HOLES = 1 << 2,
-	COPY_NO_STACK = 1 << 3, // exec has dropped the old program's, and not yet made the new one
+	COPY_NO_STACK = 1 << 3,  // in the middle of exec, or for a thread that never leaves the kernel
+	COPY_PREEMPTED = 1 << 4, // for a wait
 };
 
 struct copy_part {
@@ -36,15 +41,28 @@ struct copy_part {
 struct stack_copy {
 	__u64 start_ns, end_ns;
 	__u64 sp, pc, thread_pointer;
-	__u32 next; // the offset of the following stack_copy
+	__u64 queued_ns; // how long the thread has waited for a CPU, in all its life
+	__u32 next;      // the offset of the following stack_copy
 	__u32 flags;
+	__u64 planned_size; // of all parts
 	struct copy_part parts[COPY_MAX_PARTS];
 	// With COPY_HAS_HOLES, a bit for each page that could not be read, counting through the parts.
 	__u64 holes[COPY_HOLE_WORDS];
 };
 
-// The loader fills this in. The first five are offsets into the running kernel's structs.
+// What to copy for a thread besides; see other_stacks.h.
+struct other_stacks {
+	struct other_stack {
+		__u64 start, end;
+	} ranges[COPY_OTHER_STACKS];
+};
+
+// The loader fills this in.
 struct copy_settings {
-	__u32 task_mm, task_thread_pointer, task_signal_stack, task_signal_stack_size, mm_start_stack;
+	// Offsets into the running kernel's structs. task_queued_time is 0 in a kernel without it.
+	__u32 task_mm, task_thread_pointer, task_signal_stack, task_signal_stack_size;
+	__u32 task_pid, task_tid, task_queued_time;
+	__u32 mm_start_stack, mm_arg_start, mm_arg_end;
 	__u32 ring_size, limit;
+	__u32 follows_family, sums_waits;
 };

@@ -6,12 +6,14 @@
 
 enum {
 	MAX_STUCK_NAMES = 256,
+	MAX_FRAME_SIZE = 1 << 20,
 	SLEEPER_BLOCK_SIZE = 16 * 1024,
 };
 
-void stack_builder_init(struct stack_builder *builder, pc_sink *sink, const struct plan *plan)
+void stack_builder_init(struct stack_builder *builder, pc_sink *sink, const struct plan *plan,
+                        const struct live_stacks *bpf)
 {
-	*builder = (struct stack_builder){sink, plan, mem_resize(NULL, PC_MAX_FRAMES, sizeof(pc_frame))};
+	*builder = (struct stack_builder){sink, plan, bpf, mem_resize(NULL, PC_MAX_FRAMES, sizeof(pc_frame))};
 }
 
 void stack_builder_deinit(struct stack_builder *builder)
@@ -93,16 +95,45 @@ static void count_stuck(struct stack_builder *builder, const pc_walk *walk)
 	builder->stuck_counts.items[row]++;
 }
 
+// A pc_walk.read that reads nothing, as the thread has run on since the sample.
+static bool note_missed(void *context, uint64_t abs_addr, void *bytes, size_t length)
+{
+	((struct stack_builder *)context)->missed_addr = abs_addr;
+	return false;
+}
+
+static bool has_signal_frame(const pc_walk *walk, uint32_t first_user_frame)
+{
+	for (uint32_t i = first_user_frame + 1; i < walk->frame_count; i++)
+		if (walk->frames[i].kind == PC_FRAME_INSTRUCTION)
+			return true;
+	return false;
+}
+
+static bool is_in_own_parts(const struct stack_copy *copy, uint64_t abs_addr)
+{
+	for (const struct copy_part *part = copy->parts; part < copy->parts + COPY_OWN_PARTS; part++)
+		if (part->abs_addr && abs_addr - part->abs_addr < part->length)
+			return true;
+	return false;
+}
+
 static enum cut cause_of(const struct stack_builder *builder, const struct raw_stack *stack, uint32_t result)
 {
 	const struct stack_copy *copy = stack->live.copy;
+	uint64_t missed_addr = builder->missed_addr, sp, pc;
 	if (result != PC_WALK_NO_MEMORY)
 		return result == PC_WALK_FULL ? CUT_BY_LIMIT : CUT_IN_CODE;
-	if (builder->plan->stack_copy)
-		return CUT_BY_COPY;
+	if (builder->plan->stack_copy) {
+		sample_user_position(&stack->sample, &sp, &pc);
+		bool is_far = missed_addr + COPY_PAGE_SIZE - sp > stack->sample.stack.size + MAX_FRAME_SIZE;
+		return missed_addr && is_far ? CUT_AT_SWITCH : CUT_BY_COPY;
+	}
 	if (!copy || copy->flags & COPY_NO_ROOM)
 		return CUT_BY_ROOM;
-	return copy->flags & COPY_CUT ? CUT_BY_LIMIT : CUT_UNREADABLE;
+	if (copy->flags & COPY_CUT)
+		return CUT_BY_LIMIT;
+	return !missed_addr || is_in_own_parts(copy, missed_addr) ? CUT_UNREADABLE : CUT_AT_SWITCH;
 }
 
 static pc_walk new_walk(const struct stack_builder *builder)
@@ -124,7 +155,9 @@ void stack_builder_walk(struct stack_builder *builder, const struct raw_stack *s
 	pc_walk walk = new_walk(builder);
 	take_chain(sample->chain, &walk);
 	builder->counts.walks++;
-	if (stack->kernel_only || !perfrec_start_walk(sample, stack->layout, HOST_ARCH, &walk)) {
+	// io_uring's workers have registers that say 0.
+	if (stack->kernel_only || !perfrec_start_walk(sample, stack->layout, HOST_ARCH, &walk) ||
+	    (walk.frame_count && !walk.pc)) {
 		finish(&walk, PC_WALK_COMPLETE, event);
 		return;
 	}
@@ -138,6 +171,10 @@ void stack_builder_walk(struct stack_builder *builder, const struct raw_stack *s
 	}
 	walk.tid = sample->origin.tid;
 	walk.time_ns = sample->origin.time_ns;
+	builder->missed_addr = 0;
+	walk.read = note_missed;
+	walk.read_context = builder;
+	uint32_t first_user_frame = walk.frame_count;
 	walk.memory = builder->memory.items;
 	walk.memory_count = builder->memory.count;
 	uint32_t result = builder->sink->unwind(builder->sink, &walk);
@@ -148,6 +185,13 @@ void stack_builder_walk(struct stack_builder *builder, const struct raw_stack *s
 		return;
 	}
 	enum cut cause = cause_of(builder, stack, result);
+	if (cause == CUT_AT_SWITCH && has_signal_frame(&walk, first_user_frame))
+		cause = CUT_AT_SIGNAL;
+	uint8_t byte;
+	if ((cause == CUT_AT_SWITCH || cause == CUT_AT_SIGNAL) && builder->bpf &&
+	    proc_read_memory(sample->origin.pid, builder->missed_addr, &byte, sizeof byte))
+		builder->counts.other_stacks +=
+			live_stacks_copy_too(builder->bpf, sample->origin.tid, builder->missed_addr);
 	builder->counts.cuts[cause]++;
 	if (cause == CUT_IN_CODE)
 		count_stuck(builder, &walk);
@@ -196,6 +240,21 @@ static bool read_sleeper_position(uint32_t pid, uint32_t tid, uint64_t *sp, uint
 	return *sp && *pc;
 }
 
+// Lines such as "[<0>] pipe_read+0x2d5/0x410", which only root may read. They have names but no addresses.
+static void add_sleeper_kernel_frames(const struct stack_builder *builder, uint32_t pid, uint32_t tid,
+                                      pc_walk *walk)
+{
+	SCOPED(buffer) lines = {0};
+	proc_read(&lines, "/proc/%u/task/%u/stack", pid, tid);
+	for (char *rest = lines.data, *line;
+	     (line = strsep(&rest, "\n")) && walk->frame_count < walk->frame_capacity;) {
+		strsep(&line, " ");
+		if (line)
+			walk->frames[walk->frame_count++] =
+				pc_named_frame(builder->sink, strsep(&line, "+"), PC_CATEGORY_KERNEL);
+	}
+}
+
 bool stack_builder_walk_sleeper(struct stack_builder *builder, uint32_t pid, uint32_t tid,
                                 pc_sample_event *event)
 {
@@ -209,6 +268,8 @@ bool stack_builder_walk_sleeper(struct stack_builder *builder, uint32_t pid, uin
 		walk.arch = PC_ARCH_X86;
 	if (mapping && mapping->module && text_equal(mapping->module->arch, "arm"))
 		walk.arch = PC_ARCH_ARM;
+	if (builder->plan->sees_kernel)
+		add_sleeper_kernel_frames(builder, pid, tid, &walk);
 	struct sleeper sleeper;
 	sleeper.tid = tid;
 	load_block(&sleeper, sp);

@@ -17,28 +17,34 @@ enum cut {
 	CUT_BY_COPY,    // the kernel's copy of fixed size
 	CUT_BY_LIMIT,   // BPF's limit, or PC_MAX_FRAMES
 	CUT_BY_ROOM,    // BPF's ring was full
-	CUT_UNREADABLE, // it goes on in memory that was not copied
+	CUT_UNREADABLE, // it goes on in memory that was swapped out
+	CUT_AT_SIGNAL,  // the stack that a signal interrupted was not copied
+	CUT_AT_SWITCH,  // nor was some other stack in which it goes on
 	CUT_IN_CODE,    // the unwinder found no way
 	CUT_COUNT,
 };
 
 struct walk_counts {
 	uint64_t walks, cuts[CUT_COUNT];
-	uint64_t large; // whole stacks that a small copy would have cut
+	uint64_t large;        // whole stacks that a small copy would have cut
+	uint64_t other_stacks; // how often BPF was told of one
 };
 
 // Turns samples into frames, and counts how that went. For one thread at a time.
 struct stack_builder {
 	pc_sink *sink;
 	const struct plan *plan;
+	const struct live_stacks *bpf; // or NULL
 	pc_frame *frames;
+	uint64_t missed_addr; // the last that a walk wanted, and the copies lacked
 	VEC(pc_memory) memory;
 	struct walk_counts counts;
 	struct text_table stuck_names; // of the modules where walks got stuck
 	VEC(uint64_t) stuck_counts;
 };
 
-void stack_builder_init(struct stack_builder *builder, pc_sink *sink, const struct plan *plan);
+void stack_builder_init(struct stack_builder *builder, pc_sink *sink, const struct plan *plan,
+                        const struct live_stacks *bpf);
 void stack_builder_deinit(struct stack_builder *builder);
 // These set the event's frames, which last until the next walk, and PC_SAMPLE_TRUNCATED.
 void stack_builder_walk(struct stack_builder *builder, const struct raw_stack *stack, pc_sample_event *event);

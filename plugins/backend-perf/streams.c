@@ -24,17 +24,16 @@ static int open_one(struct streams *streams, enum role role, const struct cpu_ri
 {
 	const struct plan *plan = streams->plan;
 	struct perf_event_attr attr = plan->attrs[role];
-	attr.enable_on_exec = plan->target == PC_TARGET_LAUNCH && streams->wanted[role];
+	attr.enable_on_exec = plan->target == PC_TARGET_LAUNCH && !plan->is_per_cpu && streams->wanted[role];
 	struct stream stream = {.descriptor = event_open(&attr, target, cpu->cpu, flags),
 	                        .role = role,
-	                        .tid = plan->target == PC_TARGET_MACHINE ? 0 : (uint32_t)target,
+	                        .tid = plan->is_per_cpu ? 0 : (uint32_t)target,
 	                        .is_enabled = attr.enable_on_exec};
 	if (stream.descriptor < 0)
 		return errno;
-	bool copies_stacks = role >= ROLE_SAMPLES && streams->program >= 0;
 	if (ioctl(stream.descriptor, PERF_EVENT_IOC_SET_OUTPUT, rings_for_role(cpu, role)->descriptor) != 0 ||
 	    ioctl(stream.descriptor, PERF_EVENT_IOC_ID, &stream.id) != 0 ||
-	    (copies_stacks && ioctl(stream.descriptor, PERF_EVENT_IOC_SET_BPF, streams->program) != 0)) {
+	    (streams->bpf && !live_stacks_connect(streams->bpf, stream.descriptor, role, cpu->cpu))) {
 		int reason = errno == ENODEV ? ESRCH : errno; // the thread has just ended
 		close(stream.descriptor);
 		return reason;
@@ -83,8 +82,15 @@ void streams_sync(struct streams *streams, bool again)
 	for (int is_enabled = 0; is_enabled <= 1; is_enabled++)
 		vec_each (stream, &streams->all)
 			if (streams->wanted[stream->role] == is_enabled &&
-			    (stream->is_enabled != is_enabled || (again && stream->role >= ROLE_SAMPLES)))
+			    (stream->is_enabled != is_enabled || (again && stream->role != ROLE_TASKS)))
 				set_enabled(stream, is_enabled);
+}
+
+void streams_set_period(struct streams *streams, enum role role, uint64_t period)
+{
+	vec_each (stream, &streams->all)
+		if (stream->role == role)
+			ioctl(stream->descriptor, PERF_EVENT_IOC_PERIOD, &period);
 }
 
 void streams_add_losses(struct streams *streams, uint64_t lost[ROLE_COUNT])

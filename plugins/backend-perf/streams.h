@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "live_stack.h"
 #include "rings.h"
 
 struct stream {
@@ -15,7 +16,7 @@ struct stream {
 struct streams {
 	const struct plan *plan;
 	const struct rings *rings;
-	int program; // the BPF program that copies stacks, or -1
+	const struct live_stacks *bpf; // or NULL
 	bool wanted[ROLE_COUNT];
 	VEC(struct stream) all;
 	struct map rows; // by id
@@ -31,6 +32,8 @@ void streams_deinit(struct streams *streams);
 // Enables the wanted roles and disables the rest. A thread that is born meanwhile can miss the change,
 // which a later call with `again` mends.
 void streams_sync(struct streams *streams, bool again);
+// Only for events on CPUs, as those that threads have inherited keep their period.
+void streams_set_period(struct streams *streams, enum role role, uint64_t period);
 // Adds the records that were lost since the last call. Needs plan.counts_losses.
 void streams_add_losses(struct streams *streams, uint64_t lost[ROLE_COUNT]);
 // Whether every thread that had the events has ended, inheritors included.

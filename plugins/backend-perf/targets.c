@@ -91,19 +91,51 @@ static bool attach_running(struct recorder *recorder, uint32_t pid, pc_error *er
 	return !attachment.reason || explain(recorder, attachment.reason, pid, error);
 }
 
+// BPF passes on the samples of the process from now on, so nothing is opened for it.
+static bool join_family(struct recorder *recorder, uint32_t pid, pc_error *error)
+{
+	records_read(recorder);
+	uint64_t thread_count = 0;
+	proc_status_number(pid, "Threads", 10, &thread_count);
+	if (!thread_count || (thread_count == 1 && proc_thread_state(pid, pid) == 'Z'))
+		return explain(recorder, ESRCH, pid, error);
+	live_stacks_add_process(recorder->live_stacks, pid);
+	tasks_get(&recorder->tasks, pid, pid);
+	return true;
+}
+
 // The kernel takes the events away from a process whose exec gives it privilege.
 static void warn_of_privilege(struct recorder *recorder)
 {
 	struct stat status;
 	const char *program = recorder->recording->program;
-	if (program && stat(program, &status) == 0 &&
-	    ((status.st_mode & S_ISUID && status.st_uid != geteuid()) ||
-	     (status.st_mode & S_ISGID && status.st_gid != getegid())))
+	recorder->has_noted_privilege = program && stat(program, &status) == 0 &&
+	                                ((status.st_mode & S_ISUID && status.st_uid != geteuid()) ||
+	                                 (status.st_mode & S_ISGID && status.st_gid != getegid()));
+	if (recorder->has_noted_privilege)
 		emitter_note_of_kind(
 			&recorder->emitter, "unobserved",
 			"%s changes user or group, and the kernel stops recording such a program. Use `sudo profcore`"
 			" in its place, or `sudo profcore -a`.",
 			program);
+}
+
+static bool attach_launched(struct recorder *recorder, uint32_t pid, pc_error *error)
+{
+	records_read(recorder);
+	cpu_clocks_end_launch(&recorder->cpu_clocks);
+	if (recorder->plan.follows_family) {
+		live_stacks_add_process(recorder->live_stacks, pid);
+	} else {
+		if (streams_have_ended(&recorder->streams))
+			streams_deinit(&recorder->streams); // those of earlier iterations
+		int reason = streams_open_thread(&recorder->streams, pid);
+		if (reason)
+			return explain(recorder, reason, pid, error);
+		warn_of_privilege(recorder);
+	}
+	cpu_clocks_launch(&recorder->cpu_clocks, tasks_add_launched(&recorder->tasks, pid));
+	return true;
 }
 
 bool targets_attach(struct recorder *recorder, uint32_t pid, pc_error *error)
@@ -114,19 +146,13 @@ bool targets_attach(struct recorder *recorder, uint32_t pid, pc_error *error)
 		return true;
 	}
 	if (recorder->plan.target == PC_TARGET_LAUNCH) {
-		records_read(recorder);
-		if (streams_have_ended(&recorder->streams))
-			streams_deinit(&recorder->streams); // those of earlier iterations
-		int reason = streams_open_thread(&recorder->streams, pid);
-		if (reason)
-			return explain(recorder, reason, pid, error);
-		tasks_add_launched(&recorder->tasks, pid);
-		warn_of_privilege(recorder);
+		if (!attach_launched(recorder, pid, error))
+			return false;
 	} else {
 		proc_status_number(pid, "Tgid", 10, &group); // a thread's id stands for its process
 		if (map_find(&recorder->tasks.processes, group))
 			return true;
-		if (!attach_running(recorder, (uint32_t)group, error))
+		if (!(recorder->plan.follows_family ? join_family : attach_running)(recorder, (uint32_t)group, error))
 			return false;
 	}
 	watch(recorder, (uint32_t)group);
@@ -151,7 +177,8 @@ static char *find_cgroup(const char *name)
 
 bool targets_open_machine(struct recorder *recorder, pc_error *error)
 {
-	const char *name = recorder->host->option_text(recorder->host, "cgroup", 0);
+	const char *name =
+		recorder->plan.follows_family ? NULL : recorder->host->option_text(recorder->host, "cgroup", 0);
 	AUTO_FREE char *folder = name ? find_cgroup(name) : NULL;
 	int cgroup = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 	if (name && cgroup < 0)
@@ -161,6 +188,10 @@ bool targets_open_machine(struct recorder *recorder, pc_error *error)
 	if (cgroup >= 0)
 		close(cgroup);
 	recorder->has_new_targets = true;
+	if (reason == EMFILE || reason == ENFILE)
+		return fail(
+			error,
+			"too many files are open for perf events, which take several for each CPU; raise ulimit -n");
 	if (reason && name)
 		return fail(error, "cannot record the cgroup %s: %s; give one in the hierarchy that has perf_event",
 		            folder, strerror(reason));

@@ -7,9 +7,11 @@
 #define FIRST_TITLE_INTERVAL_NS (10 * NS_PER_MS)
 #define LAST_TITLE_INTERVAL_NS (2 * NS_PER_SECOND)
 
-void tasks_init(struct tasks *tasks, struct emitter *emitter, task_fn *on_end, void *context)
+void tasks_init(struct tasks *tasks, struct emitter *emitter, task_fn *on_end, process_fn *on_process_end,
+                void *context)
 {
-	*tasks = (struct tasks){emitter, code_files_create(), .on_end = on_end, .context = context};
+	*tasks = (struct tasks){emitter, code_files_create(), .on_end = on_end, .on_process_end = on_process_end,
+	                        .context = context};
 }
 
 void tasks_each(struct tasks *tasks, task_fn *visit, void *context)
@@ -79,7 +81,7 @@ static void remove_thread(struct tasks *tasks, struct task *task)
 	emit_thread(tasks, PC_CHANGE_END, task);
 	task->process->thread_count--;
 	map_remove(&tasks->threads, task->tid);
-	map_insert(&tasks->ended[0], task->tid);
+	map_insert(&tasks->ended[0], task->tid)->number = task->process->parent_pid;
 	free_task(NULL, task);
 }
 
@@ -89,6 +91,8 @@ static void end_thread(struct tasks *tasks, struct task *task)
 	remove_thread(tasks, task);
 	if (process->thread_count)
 		return;
+	tasks->on_process_end(tasks->context, process);
+	tasks->missed_arguments += process->needs_arguments;
 	emit_process(tasks, PC_CHANGE_END, process->pid, 0, NULL);
 	set_generating(tasks, process, false);
 	map_remove(&tasks->processes, process->pid);
@@ -145,7 +149,8 @@ static struct task *add_thread(struct tasks *tasks, struct process *process, uin
 	if (task)
 		end_thread(tasks, task);
 	task = map_insert(&tasks->threads, tid)->pointer = NEW(struct task);
-	*task = (struct task){.process = process, .tid = tid, .activity = ACTIVITY_UNKNOWN};
+	*task =
+		(struct task){.process = process, .tid = tid, .activity = ACTIVITY_UNKNOWN, .queued_ns = UINT64_MAX};
 	set_name(task, name);
 	process->thread_count++;
 	map_remove(&tasks->ended[0], tid);
@@ -153,7 +158,14 @@ static struct task *add_thread(struct tasks *tasks, struct process *process, uin
 	return task;
 }
 
-static bool has_ended(const struct tasks *tasks, uint32_t tid)
+uint32_t tasks_parent_of_ended(const struct tasks *tasks, uint32_t tid)
+{
+	const struct map_slot *slot = map_find(&tasks->ended[0], tid);
+	slot = slot ? slot : map_find(&tasks->ended[1], tid);
+	return slot ? (uint32_t)slot->number : 0;
+}
+
+bool tasks_has_ended(const struct tasks *tasks, uint32_t tid)
 {
 	return map_find(&tasks->ended[0], tid) || map_find(&tasks->ended[1], tid);
 }
@@ -166,7 +178,7 @@ static void take_scanned_thread(void *context, const pc_event *header)
 	struct task *task = find_thread(tasks, pid, tid);
 	if (task)
 		set_name(task, event->name);
-	else if (!has_ended(tasks, tid))
+	else if (!tasks_has_ended(tasks, tid))
 		add_thread(tasks, map_pointer(&tasks->processes, pid), tid, event->name);
 	else
 		return;
@@ -195,7 +207,7 @@ struct task *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid)
 	struct task *task = find_thread(tasks, pid, tid);
 	if (task && !task->process->is_stale)
 		return task;
-	if ((int32_t)pid <= 0 || (int32_t)tid <= 0 || (!task && has_ended(tasks, tid)))
+	if ((int32_t)pid <= 0 || (int32_t)tid <= 0 || (!task && tasks_has_ended(tasks, tid)))
 		return NULL;
 	struct process *process = map_pointer(&tasks->processes, pid);
 	if (!process)
@@ -212,11 +224,24 @@ struct task *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid)
 	return task;
 }
 
-void tasks_add_launched(struct tasks *tasks, uint32_t pid)
+// All its time is known, from the start.
+static void see_birth(struct tasks *tasks, struct task *task)
+{
+	task->queued_ns = 0;
+	task->clock.since_ns = tasks->emitter->time_ns;
+	if (task->process->thread_count == 1)
+		task->process->clock =
+			(struct clock_account){.since_ns = task->clock.since_ns, .knows_children = true};
+}
+
+struct process *tasks_add_launched(struct tasks *tasks, uint32_t pid)
 {
 	struct process *process = add_process(tasks, pid);
 	emit_process(tasks, PC_CHANGE_START, pid, 0, NULL);
-	add_thread(tasks, process, pid, "");
+	process->parent_pid = LAUNCHER_PID;
+	process->awaits_exec = true;
+	see_birth(tasks, add_thread(tasks, process, pid, ""));
+	return process;
 }
 
 void tasks_add_other(struct tasks *tasks)
@@ -251,6 +276,25 @@ void tasks_follow_title(struct tasks *tasks, struct process *process)
 	emit_process(tasks, PC_CHANGE_NAME, process->pid, 0, title.data);
 }
 
+// Under another name, it has gone on to another program.
+static bool scan_arguments(struct tasks *tasks, const struct process *process)
+{
+	const struct task *first = find_thread(tasks, process->pid, process->pid);
+	return first &&
+	       proc_scan_name(process->pid, first->name, tasks->emitter->time_ns, emitter_emit, tasks->emitter);
+}
+
+void tasks_set_arguments(struct tasks *tasks, uint32_t pid, struct span line)
+{
+	const struct task *first = find_thread(tasks, pid, pid);
+	if (!first)
+		return;
+	SCOPED(buffer) words = {0};
+	buffer_add(&words, line.data, line.size);
+	proc_emit_name(pid, first->name, &words, tasks->emitter->time_ns, emitter_emit, tasks->emitter);
+	first->process->needs_arguments = false;
+}
+
 void tasks_see_running(struct tasks *tasks, struct task *task, uint64_t pc)
 {
 	struct process *process = task->process;
@@ -259,13 +303,9 @@ void tasks_see_running(struct tasks *tasks, struct task *task, uint64_t pc)
 		process->replaced = (struct code_region){0};
 	}
 	process->is_in_exec = false;
-	if (!process->needs_arguments)
-		return;
+	if (process->needs_arguments)
+		tasks->missed_arguments += !scan_arguments(tasks, process);
 	process->needs_arguments = false;
-	// Under another name, it has gone on to another program.
-	const struct task *first = find_thread(tasks, process->pid, process->pid);
-	if (first)
-		proc_scan_name(process->pid, first->name, tasks->emitter->time_ns, emitter_emit, tasks->emitter);
 }
 
 static void handle_fork(struct tasks *tasks, const struct perfrec_task *fork)
@@ -282,11 +322,13 @@ static void handle_fork(struct tasks *tasks, const struct perfrec_task *fork)
 	if (fork->pid != fork->parent_pid) {
 		process = add_process(tasks, fork->pid);
 		set_generating(tasks, process, parent->process->has_generated_code);
+		process->parent_pid = fork->parent_pid;
 		process->title_due_ns = tasks->emitter->time_ns + NS_PER_MS;
 		emit_process(tasks, PC_CHANGE_FORK, fork->pid, fork->parent_pid, NULL);
 	}
 	task = add_thread(tasks, process, fork->tid, parent->name);
 	task->stream_tid = parent->stream_tid;
+	see_birth(tasks, task);
 	emit_thread(tasks, PC_CHANGE_START, task);
 }
 
@@ -300,7 +342,9 @@ static void handle_exec(struct tasks *tasks, const struct perfrec_comm *comm)
 	if (!task) // another thread called exec, and took over the first one's id
 		task = add_thread(tasks, process, comm->tid, "");
 	set_name(task, comm->name);
-	// They also hold the rest of a name that the kernel has cut.
+	tasks->missed_arguments += process->needs_arguments;
+	process->awaits_exec = false;
+	// The arguments also hold the rest of a name that the kernel has cut.
 	process->needs_arguments = !tasks->skips_arguments || strlen(task->name) == TASK_NAME_SIZE - 1;
 	set_generating(tasks, process, false);
 	process->replaced = (struct code_region){0};
@@ -353,6 +397,8 @@ static void handle_mmap(struct tasks *tasks, const struct perfrec_mmap *mmap, ui
 		region.replaces_file = true;
 		*replaced = (struct code_region){0};
 	}
+	if (task->process->needs_arguments && tasks->is_eager_for_arguments)
+		task->process->needs_arguments = !scan_arguments(tasks, task->process);
 	if (!describe_region(tasks, &region) && region.replaces_file) {
 		*replaced = region;
 		replaced->path = "";

@@ -8,6 +8,9 @@
 // Stands for tasks that have no id to show: those in their last steps, or outside our PID namespace.
 #define OTHER_TASKS 0
 
+// The parent of a launched program.
+#define LAUNCHER_PID UINT32_MAX
+
 enum {
 	TASK_NAME_SIZE = 16
 };
@@ -26,6 +29,18 @@ struct cpu_account {
 	uint64_t settled_ns;
 };
 
+struct clock_reading {
+	int64_t read_ns, shown_ns; // by the kernel's clock, and in the profile
+};
+
+// See cpu_clocks.h. A thread's has no children.
+struct clock_account {
+	struct clock_reading own, children;
+	uint64_t since_ns; // when the two last were made to agree, or 0
+	bool was_read, has_ended_children;
+	bool knows_children; // it has none but those that are recorded
+};
+
 // See waits.h.
 struct wait_account {
 	VEC(pc_frame) frames; // of the present wait, after a slot for one more leaf; empty without a stack
@@ -33,11 +48,16 @@ struct wait_account {
 	uint64_t read_ns;     // the stack is true only if the wait lasts until then
 	uint64_t settled_ns;
 	uint64_t stackless_ns[2]; // by activity
-	bool is_thinned, has_claimed, is_listed, is_unreadable;
+	uint32_t thinning;        // of the present wait's sample, or 0
+	struct wait_sums sums;    // as last collected
+	bool has_claimed, is_listed, is_unreadable;
 };
 
 struct process {
 	uint32_t pid, thread_count;
+	uint32_t parent_pid; // 0 if that is not recorded
+	struct clock_account clock;
+	bool awaits_exec; // it is still profcore's copy of itself
 	bool needs_arguments;
 	bool has_generated_code;
 	bool is_in_exec; // the user's registers may still be the old program's
@@ -58,32 +78,44 @@ struct task {
 	bool was_missing;   // at the last sweep
 	enum activity activity;
 	uint64_t since_ns;
+	uint64_t queued_ns; // as its last sample had it; UINT64_MAX if unknown
+	struct clock_account clock;
 	struct cpu_account cpu;
 	struct wait_account wait;
 };
 
 typedef void task_fn(void *context, struct task *task);
+typedef void process_fn(void *context, struct process *process);
 
 struct tasks {
 	struct emitter *emitter;
 	struct code_files *files;
 	struct map processes, threads;
-	struct map ended[2]; // the tids since the last sweep, and before that
+	struct map ended[2]; // the tids since the last sweep and before that, with their processes' parents
 	task_fn *on_end;
+	process_fn *on_process_end;
 	void *context;
-	size_t generating_count;   // processes that have generated code
-	bool skips_arguments;      // of programs that start from now on
-	uint64_t unreadable_count; // processes whose mappings we may not read
+	size_t generating_count;     // processes that have generated code
+	bool is_eager_for_arguments; // reads them with each new mapping, not only with the first sample
+	bool skips_arguments;        // of programs that start from now on
+	uint64_t missed_arguments;   // programs that ended before theirs could be read
+	uint64_t unreadable_count;   // processes whose mappings we may not read
 };
 
-void tasks_init(struct tasks *tasks, struct emitter *emitter, task_fn *on_end, void *context);
+void tasks_init(struct tasks *tasks, struct emitter *emitter, task_fn *on_end, process_fn *on_process_end,
+                void *context);
 // Takes {0} too.
 void tasks_deinit(struct tasks *tasks);
 
 // A process that is held before its exec.
-void tasks_add_launched(struct tasks *tasks, uint32_t pid);
+struct process *tasks_add_launched(struct tasks *tasks, uint32_t pid);
 // The thread, which is looked up in /proc if it is new. NULL for one that has ended, or has no id.
 struct task *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid);
+bool tasks_has_ended(const struct tasks *tasks, uint32_t tid);
+// The parent_pid of the process that such a thread was in.
+uint32_t tasks_parent_of_ended(const struct tasks *tasks, uint32_t tid);
+// `line` is a new program's command line, whose words each end in a NUL.
+void tasks_set_arguments(struct tasks *tasks, uint32_t pid, struct span line);
 // Names OTHER_TASKS, the first time.
 void tasks_add_other(struct tasks *tasks);
 // For a sample in user code: by then the program's arguments, and the code at `pc`, are in place.

@@ -48,15 +48,16 @@ static void keep_stack(struct task *task, const pc_sample_event *walked, uint64_
 	copy_bytes(wait->frames.items + 1, walked->frames, walked->frame_count * sizeof(pc_frame));
 	wait->flags = walked->flags;
 	wait->read_ns = read_ns;
-	wait->is_thinned = false;
+	wait->thinning = 0;
 }
 
-void waits_take_stack(struct waits *waits, struct task *task, const struct raw_stack *stack, bool is_thinned)
+void waits_take_stack(struct waits *waits, struct task *task, const struct raw_stack *stack,
+                      uint32_t thinning)
 {
 	pc_sample_event walked = {0};
 	stack_builder_walk(&waits->tasks->emitter->builder, stack, &walked);
 	keep_stack(task, &walked, 0);
-	task->wait.is_thinned = is_thinned;
+	task->wait.thinning = thinning;
 }
 
 void waits_begin(struct waits *waits, struct task *task)
@@ -84,8 +85,8 @@ static void take_piece(struct waits *waits, struct task *task)
 		*stackless_ns += piece_ns;
 		return;
 	}
-	if (wait->is_thinned && now_ns - task->since_ns < MAX_THINNED_WAIT_NS) {
-		uint64_t claim_ns = MIN(*stackless_ns, piece_ns * (WAIT_THINNING - 1));
+	if (wait->thinning && now_ns - task->since_ns < MAX_THINNED_WAIT_NS) {
+		uint64_t claim_ns = MIN(*stackless_ns, piece_ns * (wait->thinning - 1));
 		*stackless_ns -= claim_ns;
 		piece_ns += claim_ns;
 		wait->has_claimed = true;

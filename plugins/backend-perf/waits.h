@@ -11,12 +11,14 @@
 struct waits {
 	struct tasks *tasks;
 	VEC(uint32_t) sleepers; // tids of blocked threads that may need a stack, oldest first
+	uint64_t resumed_ns;    // after the last pause
 	uint64_t blocked_ns, too_short_ns, unreadable_ns;
 };
 
 void waits_deinit(struct waits *waits);
-// The sample that comes just before a thread leaves its CPU.
-void waits_take_stack(struct waits *waits, struct task *task, const struct raw_stack *stack, bool is_thinned);
+// The sample that comes just before a thread leaves its CPU. `thinning` is 0 where every wait has one.
+void waits_take_stack(struct waits *waits, struct task *task, const struct raw_stack *stack,
+                      uint32_t thinning);
 // The task's activity is that of the wait.
 void waits_begin(struct waits *waits, struct task *task);
 void waits_end(struct waits *waits, struct task *task);

@@ -4,7 +4,9 @@
 #ifndef PROFCORE_CAPTURE_H
 #define PROFCORE_CAPTURE_H
 
+#ifndef PC_CAPTURE_HAS_TYPES
 #include <stdint.h>
+#endif
 
 enum pc_capture_limits {
 	/* Variable 0 holds the thread pointer, and variable 1 holds 0. No step may change those two. */

@@ -96,6 +96,8 @@ static __always_inline struct copy_ring *own_ring(void)
 	return bpf_map_lookup_elem(&rings, &cpu);
 }
 
+#include "capture.bpf.h"
+
 static __always_inline __u64 main_stack_top(__u64 task)
 {
 	return kernel_word(kernel_word(task + settings.task_mm) + settings.mm_start_stack);
@@ -270,11 +272,17 @@ __noinline int publish_copy(void)
 	if (!copy)
 		return 0;
 	__u64 after_head = ring->head + sizeof *copy, tail = *(volatile __u32 *)&ring->tail;
-	long offset = find_room(after_head, tail, copy->planned_size + COPY_RESERVE);
+	__u64 room = capture_room();
+	long offset = find_room(after_head, tail, copy->planned_size + room + COPY_RESERVE);
 	if (offset >= 0) {
-		offset = (copy_parts(offset) + 63) & -64;
+		offset = (copy_parts(offset) + 7) & -8;
+		__u64 length = capture(copy->thread_pointer, offset, room);
+		copy->captured_offset = offset;
+		copy->captured_length = length;
+		offset = (offset + length + 63) & -64;
 	} else {
 		copy->flags |= COPY_NO_ROOM;
+		copy->captured_length = 0;
 		__builtin_memset(copy->parts, 0, sizeof copy->parts);
 		offset = find_room(after_head, tail, sizeof *copy);
 		if (offset < 0)

@@ -11,9 +11,11 @@
 #include <linux/capability.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 enum {
+	PREALLOCATED_PLANS = 256,
 	// A sample and its copy are made in one interrupt, though a hypervisor can pause that.
 	MAX_SKEW_NS = 20 * 1000 * 1000,
 	CAPABILITY_PERFMON = 38,
@@ -65,6 +67,7 @@ static bool find_offsets(struct copy_settings *settings, pc_error *error)
 	    kernel_types_offset(&types, "task_struct", "pid", &settings->task_tid) &&
 	    kernel_types_offset(&types, "mm_struct", "arg_start", &settings->mm_arg_start) &&
 	    kernel_types_offset(&types, "mm_struct", "arg_end", &settings->mm_arg_end) &&
+	    kernel_types_offset(&types, "mm_struct", "end_code", &settings->mm_end_code) &&
 	    kernel_types_offset(&types, "mm_struct", "start_stack", &settings->mm_start_stack)) {
 		kernel_types_offset(&types, "task_struct", "sched_info.run_delay", &settings->task_queued_time);
 		return true;
@@ -145,6 +148,16 @@ static bool attach_hooks(struct live_stacks *stacks)
 	return true;
 }
 
+// Before Linux 6.1, a program that runs with samples may use only maps that are allocated beforehand.
+static void fit_plans_to_kernel(struct bpf_map *plans)
+{
+	struct utsname system;
+	if (uname(&system) == 0 && strverscmp(system.release, "6.1") < 0) {
+		bpf_map__set_map_flags(plans, 0);
+		bpf_map__set_max_entries(plans, PREALLOCATED_PLANS);
+	}
+}
+
 static bool load(struct live_stacks *stacks, const struct bpf_request *request,
                  const struct copy_settings *settings)
 {
@@ -157,6 +170,7 @@ static bool load(struct live_stacks *stacks, const struct bpf_request *request,
 	if (!stacks->object)
 		return false;
 	choose_parts(stacks, request);
+	fit_plans_to_kernel(map_named(stacks, "plans"));
 	struct bpf_map *doorbell = map_named(stacks, "doorbell"), *constants = map_named(stacks, ".rodata");
 	if (!constants || bpf_map__set_initial_value(constants, settings, sizeof *settings) ||
 	    bpf_map__reuse_fd(map_named(stacks, "rings"), stacks->rings) ||
@@ -290,6 +304,16 @@ bool live_stacks_copy_too(const struct live_stacks *stacks, uint32_t tid, uint64
 int live_stacks_doorbell(const struct live_stacks *stacks)
 {
 	return bpf_object__find_map_fd_by_name(stacks->object, "doorbell");
+}
+
+void live_stacks_set_plan(struct live_stacks *stacks, const struct capture_key *key,
+                          const pc_capture_plan *plan)
+{
+	int plans = bpf_object__find_map_fd_by_name(stacks->object, "plans");
+	if (plan)
+		bpf_map_update_elem(plans, key, plan, BPF_ANY);
+	else
+		bpf_map_delete_elem(plans, key);
 }
 
 static struct copy_ring *ring_of(const struct live_stacks *stacks, size_t cpu)

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "bpf_reports.h"
+#include "capture_key.h"
 #include "plan.h"
 #include "stack_copy.h"
+#include <profcore/capture.h>
 
 struct live_stacks;
 
@@ -24,6 +26,9 @@ size_t live_stacks_limit(const struct live_stacks *stacks);
 bool live_stacks_connect(const struct live_stacks *stacks, int event, enum role role, int cpu);
 // A descriptor that is readable when a ring fills.
 int live_stacks_doorbell(const struct live_stacks *stacks);
+// NULL removes it.
+void live_stacks_set_plan(struct live_stacks *stacks, const struct capture_key *key,
+                          const pc_capture_plan *plan);
 
 // With follows_family: the processes to sample. Their new children join by themselves.
 void live_stacks_add_process(struct live_stacks *stacks, uint32_t pid);

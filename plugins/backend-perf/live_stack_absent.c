@@ -45,6 +45,11 @@ int live_stacks_doorbell(const struct live_stacks *stacks)
 	return -1;
 }
 
+void live_stacks_set_plan(struct live_stacks *stacks, const struct capture_key *key,
+                          const pc_capture_plan *plan)
+{
+}
+
 struct live_stack live_stacks_take(struct live_stacks *stacks, const struct perfrec_origin *origin,
                                    uint64_t sp, uint64_t pc)
 {

@@ -135,6 +135,7 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 	recorder->cpu_time.clocks = &recorder->cpu_clocks;
 	recorder->cpu_clocks.tasks = &recorder->tasks;
 	recorder->waits.tasks = &recorder->tasks;
+	captures_init(&recorder->captures, host, recording, &recorder->emitter, recorder->live_stacks);
 	recorder->start_ns = recorder->waits.resumed_ns = recorder->emitter.time_ns;
 	recorder->next_sweep_ns = recorder->start_ns + SWEEP_NS;
 	uint64_t window_ns = (uint64_t)host->option_number(host, "record.every");
@@ -199,6 +200,7 @@ static void run_round(struct recorder *recorder)
 		read_with_clocks(recorder);
 	else
 		records_read(recorder);
+	captures_update(&recorder->captures);
 	uint64_t now_ns = recorder->emitter.time_ns;
 	if (is_due(&recorder->next_tick_ns, now_ns, TICK_NS)) {
 		if (!recorder->plan.sees_kernel)
@@ -260,6 +262,7 @@ static uint64_t round_length_ns(const struct recorder *recorder)
 		plan->off_cpu ? sleeper_pace(plan).round_ns : MAX(ROUND_NS, period_ns * ROUND_PERIODS);
 	if (!recorder->rings.cpus.items[0].tasks.size)
 		round_ns = MIN(round_ns, SHARED_RING_ROUND_NS);
+	round_ns = MIN(round_ns, captures_round_ns(&recorder->captures));
 	if (recorder->tasks.generating_count)
 		round_ns = MIN(round_ns, GENERATED_CODE_ROUND_NS);
 	// One stack may lead to yet another.
@@ -287,6 +290,7 @@ uint32_t recorder_poll(struct recorder *recorder, uint64_t timeout_ns)
 	uint64_t deadline_ns = clock_now_ns() + MIN(timeout_ns, NS_PER_SECOND);
 	if (recorder->has_new_targets) {
 		recorder->has_new_targets = false;
+		captures_update(&recorder->captures);
 		streams_sync(&recorder->streams, false);
 		recorder->needs_sync = recorder->plan.target == PC_TARGET_PROCESSES;
 		if (recorder->plan.target == PC_TARGET_PROCESSES)
@@ -348,6 +352,7 @@ void recorder_stop(struct recorder *recorder)
 
 void recorder_deinit(struct recorder *recorder)
 {
+	captures_deinit(&recorder->captures);
 	streams_deinit(&recorder->streams);
 	rings_deinit(&recorder->rings);
 	live_stacks_destroy(recorder->live_stacks);

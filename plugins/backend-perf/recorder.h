@@ -6,6 +6,7 @@
 //     notes.c     tells the user how the stacks were taken, and what to distrust
 #pragma once
 
+#include "capture.h"
 #include "cpu_time.h"
 #include "role_choice.h"
 #include "streams.h"
@@ -27,6 +28,7 @@ struct recorder {
 	struct cpu_time cpu_time;
 	struct cpu_clocks cpu_clocks;
 	struct waits waits;
+	struct captures captures;
 
 	// What a poll waits on: a pidfd for each target, then the rings.
 	VEC(struct pollfd) watched;

@@ -62,6 +62,7 @@ static void switch_out(struct recorder *recorder, struct task *task, uint32_t cp
 void records_end_thread(void *context, struct task *task)
 {
 	struct recorder *recorder = context;
+	pauses_end_thread(&recorder->captures.pauses, task->tid);
 	cpu_time_end_thread(&recorder->cpu_time, task);
 	records_collect_waits(recorder, task);
 	if (recorder->plan.off_cpu)
@@ -151,7 +152,8 @@ static void handle_sample(struct recorder *recorder, const struct perfrec *recor
 		cpu_clocks_count(&recorder->cpu_clocks, task,
 		                 recorder->plan.is_timed ? (int64_t)stack.sample.period : 0);
 		cpu_time_add_sample(&recorder->cpu_time, task, cpu);
-		emitter_sample(&recorder->emitter, &stack);
+		if (!captures_take_sample(&recorder->captures, &stack.sample))
+			emitter_sample(&recorder->emitter, &stack);
 	}
 }
 

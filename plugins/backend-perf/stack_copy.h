@@ -46,6 +46,7 @@ struct stack_copy {
 	__u32 flags;
 	__u64 planned_size; // of all parts
 	struct copy_part parts[COPY_MAX_PARTS];
+	__u32 captured_offset, captured_length; // the output of the process's capture plan
 	// With COPY_HAS_HOLES, a bit for each page that could not be read, counting through the parts.
 	__u64 holes[COPY_HOLE_WORDS];
 };
@@ -62,7 +63,7 @@ struct copy_settings {
 	// Offsets into the running kernel's structs. task_queued_time is 0 in a kernel without it.
 	__u32 task_mm, task_thread_pointer, task_signal_stack, task_signal_stack_size;
 	__u32 task_pid, task_tid, task_queued_time;
-	__u32 mm_start_stack, mm_arg_start, mm_arg_end;
+	__u32 mm_start_stack, mm_end_code, mm_arg_start, mm_arg_end;
 	__u32 ring_size, limit;
 	__u32 follows_family, sums_waits;
 };

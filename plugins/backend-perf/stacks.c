@@ -20,6 +20,7 @@ void stack_builder_deinit(struct stack_builder *builder)
 {
 	free(builder->frames);
 	vec_deinit(&builder->memory);
+	vec_deinit(&builder->captured);
 	text_table_deinit(&builder->stuck_names);
 	vec_deinit(&builder->stuck_counts);
 }
@@ -77,6 +78,21 @@ static void add_live_stack(struct stack_builder *builder, struct live_stack live
 				           (pc_memory){part->abs_addr + done, length, live.ring + part->offset + done});
 		}
 	}
+}
+
+static void add_captured(struct stack_builder *builder, struct live_stack live, pc_walk *walk)
+{
+	struct cursor pieces =
+		cursor_of((struct span){live.ring + live.copy->captured_offset, live.copy->captured_length});
+	builder->captured.count = 0;
+	while (cursor_left(&pieces)) {
+		uint64_t header = cursor_u64(&pieces), length = PC_PIECE_LENGTH(header);
+		const uint8_t *bytes = cursor_span(&pieces, ALIGN_UP(length, 8)).data;
+		if (bytes)
+			vec_push(&builder->captured, (pc_memory){PC_PIECE_ADDRESS(header), length, bytes});
+	}
+	walk->captured = builder->captured.items;
+	walk->captured_count = builder->captured.count;
 }
 
 static void count_stuck(struct stack_builder *builder, const pc_walk *walk)
@@ -167,6 +183,7 @@ void stack_builder_walk(struct stack_builder *builder, const struct raw_stack *s
 	add_memory(builder, (pc_memory){first_sp, sample->stack.size, sample->stack.data});
 	if (stack->live.copy) {
 		add_live_stack(builder, stack->live);
+		add_captured(builder, stack->live, &walk);
 		walk.thread_pointer = stack->live.copy->thread_pointer;
 	}
 	walk.tid = sample->origin.tid;

@@ -37,7 +37,7 @@ struct stack_builder {
 	const struct live_stacks *bpf; // or NULL
 	pc_frame *frames;
 	uint64_t missed_addr; // the last that a walk wanted, and the copies lacked
-	VEC(pc_memory) memory;
+	VEC(pc_memory) memory, captured;
 	struct walk_counts counts;
 	struct text_table stuck_names; // of the modules where walks got stuck
 	VEC(uint64_t) stuck_counts;

@@ -1,0 +1,26 @@
+// Without BPF, an interpreter's frames are gone by the time that its sample is read. So the sample only says
+// that its thread is owed a stack, and the whole stack is taken anew, in a brief stop of that one thread,
+// when it is next found running.
+#pragma once
+
+#include "emitter.h"
+
+// Starts as {recording, emitter}.
+struct pauses {
+	const pc_recording *recording;
+	struct emitter *emitter;
+	struct map threads; // by tid: those that are owed a stack, or that we still trace
+	struct map refusing_pids;
+	uint64_t last_sample_ns;
+};
+
+// False if the thread cannot be paused.
+bool pauses_take_sample(struct pauses *pauses, const struct perfrec_sample *sample);
+// Once the emitter is flushed.
+void pauses_run(struct pauses *pauses);
+// Whether pauses_run should come once in each period.
+bool pauses_are_busy(const struct pauses *pauses);
+// Emits what a thread is still owed.
+void pauses_end_thread(struct pauses *pauses, uint32_t tid);
+// Leaves no thread traced. Takes {0} too.
+void pauses_deinit(struct pauses *pauses);

@@ -6,12 +6,13 @@
 enum {
 	MAX_PID = 1 << 22,      // the most that kernel.pid_max may be
 	LONG_WAIT_NS = 5000000, // a wait this long is always reported by itself
+	SEEN_LAYOUTS = 4096,
 	MAX_ARGUMENTS_SIZE = 8192,
 };
 
-// A bit for each process that is being recorded.
 struct family {
-	__u64 words[MAX_PID / 64];
+	__u64 words[MAX_PID / 64];   // a bit for each process that is being recorded
+	__u32 layouts[SEEN_LAYOUTS]; // hashes of the address spaces that were lately sampled
 };
 
 // Of one thread. The totals are of the waits that were not reported, and only grow.

@@ -12,6 +12,7 @@
 enum {
 	REST_PER_READING = 200, // so that the readings take half a percent of a CPU, however many tasks there are
 	MIN_SHOWN_PERCENT = 2,
+	MAX_DISCOUNT_PERCENT = 10,
 	MIN_SHOWN_PERIODS = 2,
 	MAX_CHANCE_DEVIATIONS = 3,
 	// In /proc/PID/stat, counting from 1.
@@ -46,6 +47,13 @@ static struct clock_account *parent_account(struct cpu_clocks *clocks, uint32_t 
 		return &clocks->launcher;
 	struct process *parent = map_pointer(&clocks->tasks->processes, parent_pid);
 	return parent_pid && parent ? &parent->clock : NULL;
+}
+
+uint64_t cpu_clocks_weigh(struct cpu_clocks *clocks, uint64_t period_ns)
+{
+	int64_t discount_ns = MIN(clocks->excess_ns, (int64_t)period_ns / 100 * MAX_DISCOUNT_PERCENT);
+	clocks->excess_ns -= discount_ns;
+	return period_ns - (uint64_t)discount_ns;
 }
 
 void cpu_clocks_count(struct cpu_clocks *clocks, struct task *task, int64_t cpu_ns)
@@ -96,13 +104,18 @@ static bool read_process_clock(uint32_t pid, int64_t *cpu_ns)
 	return true;
 }
 
+static int64_t clock_tick_ns(void)
+{
+	return (int64_t)NS_PER_SECOND / sysconf(_SC_CLK_TCK);
+}
+
 // Each of the two is rounded down to a clock tick.
 static void read_children_clock(uint32_t pid, int64_t *cpu_ns)
 {
 	uint64_t fields[STAT_CHILDREN_SYSTEM_TIME + 1];
 	if (proc_stat_fields(pid, fields, COUNT_OF(fields)))
-		*cpu_ns = (int64_t)((fields[STAT_CHILDREN_USER_TIME] + fields[STAT_CHILDREN_SYSTEM_TIME]) *
-		                    (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)));
+		*cpu_ns =
+			(int64_t)(fields[STAT_CHILDREN_USER_TIME] + fields[STAT_CHILDREN_SYSTEM_TIME]) * clock_tick_ns();
 }
 
 static int64_t read_own_children_clock(void)
@@ -215,6 +228,22 @@ static void show_gaps(struct cpu_clocks *clocks, bool is_last)
 	clocks->shown_before_ns = clocks->shown_ns;
 }
 
+// Children that nobody waits for never reach their parent's total, so a large excess there proves nothing.
+static int64_t find_excess(const struct cpu_clocks *clocks)
+{
+	int64_t excess_ns = -MAX(clocks->shown_ns / 100, MIN_SHOWN_PERIODS * period_of(clocks));
+	map_each (slot, &clocks->tasks->processes) {
+		const struct clock_account *account = &((struct process *)slot->pointer)->clock;
+		if (!is_trusted(clocks, account))
+			continue;
+		excess_ns -= gap_of(&account->own);
+		int64_t gap_ns = children_gap(account) + (account->has_ended_children ? 2 * clock_tick_ns() : 0);
+		if (-gap_ns < account->children.shown_ns / 100 * MAX_DISCOUNT_PERCENT)
+			excess_ns -= gap_ns;
+	}
+	return MAX(excess_ns, 0);
+}
+
 void cpu_clocks_compare(struct cpu_clocks *clocks, bool is_last)
 {
 	if (!is_in_use(clocks))
@@ -225,6 +254,7 @@ void cpu_clocks_compare(struct cpu_clocks *clocks, bool is_last)
 	if (clocks->reads_threads)
 		tasks_each(clocks->tasks, compare_thread, clocks);
 	show_gaps(clocks, is_last);
+	clocks->excess_ns = clocks->tasks->emitter->plan->follows_family ? find_excess(clocks) : 0;
 	clocks->due_ns =
 		MAX(clocks->due_ns + (clock_now_ns() - start_ns) * REST_PER_READING,
 	        start_ns + (clocks->reads_threads ? THREAD_READING_INTERVAL_NS : READING_INTERVAL_NS));
@@ -306,5 +336,5 @@ void cpu_clocks_end_launch(struct cpu_clocks *clocks)
 void cpu_clocks_forget(struct cpu_clocks *clocks, uint64_t until_ns)
 {
 	clocks->trusted_ns = MAX(clocks->trusted_ns, until_ns);
-	clocks->orphans_ns = 0;
+	clocks->orphans_ns = clocks->excess_ns = 0;
 }

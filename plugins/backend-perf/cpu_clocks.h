@@ -21,8 +21,13 @@ struct cpu_clocks {
 	// What the profile has: in all, and under the frames for time that was not sampled.
 	int64_t shown_ns, unsampled_ns;
 	int64_t shown_before_ns; // when a gap was last shown
+	int64_t excess_ns;       // what later samples are to make up for
 	uint32_t privileged_pid; // the first process whose events the kernel took away
 };
+
+// What a sample of `period_ns` is to weigh. A CPU's timer also counts time that a hypervisor took, so while
+// the profile has more than the clocks, samples weigh up to a tenth less.
+uint64_t cpu_clocks_weigh(struct cpu_clocks *clocks, uint64_t period_ns);
 
 // Each bit of CPU time in the profile must be told to one of these. The second is for a thread that has
 // ended, and is sampled in its last steps.

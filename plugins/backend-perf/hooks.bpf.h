@@ -47,10 +47,15 @@ static __always_inline __u32 kernel_id(__u64 address)
 	return id;
 }
 
-static __always_inline __u64 *family_word(__u32 pid)
+static __always_inline struct family *own_family(void)
 {
 	__u32 zero = 0;
-	struct family *members = bpf_map_lookup_elem(&family, &zero);
+	return bpf_map_lookup_elem(&family, &zero);
+}
+
+static __always_inline __u64 *family_word(__u32 pid)
+{
+	struct family *members = own_family();
 	return members ? &members->words[pid % MAX_PID / 64] : NULL;
 }
 
@@ -60,6 +65,23 @@ static __always_inline bool is_recorded(__u32 pid)
 		return true;
 	__u64 *word = family_word(pid);
 	return word && *word >> pid % 64 & 1;
+}
+
+// A file may be deleted soon after it is mapped, so the first sample after a new mapping wakes the reader.
+// For perf's record of the mapping to do that would cost every program on the machine an interrupt.
+static __always_inline void announce_new_code(__u64 memory)
+{
+	struct family *members = settings.follows_family ? own_family() : NULL;
+	if (!members)
+		return;
+	__u64 hash =
+		(kernel_word(memory + settings.mm_start_stack) ^ kernel_word(memory + settings.mm_code_pages) << 40) *
+		0x9e3779b97f4a7c15ULL;
+	__u32 *seen = &members->layouts[hash >> 32 & (SEEN_LAYOUTS - 1)];
+	if (*seen == hash >> 32)
+		return;
+	*seen = hash >> 32;
+	bpf_ringbuf_output(&doorbell, seen, sizeof *seen, BPF_RB_FORCE_WAKEUP);
 }
 
 // A process's bit outlasts it, and is set or cleared when its pid is used again.

@@ -47,7 +47,7 @@ struct {
 	__uint(key_size, sizeof(__u32));
 } rings SEC(".maps");
 
-// Holds no data: it wakes the reader when a ring fills.
+// Holds no data: it wakes the reader when a ring fills, and for new code.
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } doorbell SEC(".maps");
@@ -324,8 +324,10 @@ __noinline int copy_stack(__u32 flags)
 	struct copy_ring *ring = own_ring();
 	struct stack_copy *copy = ring ? copy_at_head(ring) : NULL;
 	__u64 task = bpf_get_current_task();
-	if (!copy || !kernel_word(task + settings.task_mm))
+	__u64 memory = kernel_word(task + settings.task_mm);
+	if (!copy || !memory)
 		return 0;
+	announce_new_code(memory);
 	// These are the user's registers even when the sample falls in the kernel.
 	__u64 registers = (__u64)bpf_task_pt_regs(bpf_get_current_task_btf());
 	__u64 sp = kernel_word(registers + SP_WORD * 8);

@@ -68,6 +68,7 @@ static bool find_offsets(struct copy_settings *settings, pc_error *error)
 	    kernel_types_offset(&types, "mm_struct", "arg_start", &settings->mm_arg_start) &&
 	    kernel_types_offset(&types, "mm_struct", "arg_end", &settings->mm_arg_end) &&
 	    kernel_types_offset(&types, "mm_struct", "end_code", &settings->mm_end_code) &&
+	    kernel_types_offset(&types, "mm_struct", "exec_vm", &settings->mm_code_pages) &&
 	    kernel_types_offset(&types, "mm_struct", "start_stack", &settings->mm_start_stack)) {
 		kernel_types_offset(&types, "task_struct", "sched_info.run_delay", &settings->task_queued_time);
 		return true;

@@ -221,7 +221,7 @@ void notes_at_end(struct recorder *recorder)
 	if (recorder->tasks.missed_arguments && recorder->tasks.is_eager_for_arguments)
 		emitter_note(&recorder->emitter,
 		             "%" PRIu64 " programs ended before their arguments could be read. As root, with a timer "
-		                        "for each CPU, none is missed.",
+		             "for each CPU, none is missed.",
 		             recorder->tasks.missed_arguments);
 	if (recorder->lost_task_records)
 		emitter_note(&recorder->emitter,

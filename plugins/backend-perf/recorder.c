@@ -103,8 +103,6 @@ static size_t reader_count(const struct recorder *recorder)
 
 static void watch_rings(struct recorder *recorder)
 {
-	if (recorder->live_stacks)
-		vec_push(&recorder->watched, (struct pollfd){live_stacks_doorbell(recorder->live_stacks), POLLIN});
 	vec_each (cpu, &recorder->rings.cpus)
 		vec_push(&recorder->watched, (struct pollfd){cpu->samples.descriptor, POLLIN});
 }
@@ -246,10 +244,10 @@ static bool close_ended_pidfds(struct recorder *recorder)
 // program that ends within a period has hardly any samples, so it matters little if its files are gone.
 static uint64_t rest_ns(const struct recorder *recorder)
 {
-	if ((!recorder->saw_tasks && !recorder->saw_other_tasks) || recorder->tasks.is_eager_for_arguments)
+	if (!recorder->saw_tasks || recorder->tasks.is_eager_for_arguments)
 		return 0;
-	bool is_urgent = recorder->saw_tasks && recorder->plan.target != PC_TARGET_MACHINE;
-	uint64_t length_ns = NS_PER_SECOND / recorder->plan.rate_hz * (is_urgent ? 1 : MACHINE_REST_PERIODS);
+	uint64_t length_ns = NS_PER_SECOND / recorder->plan.rate_hz;
+	length_ns *= recorder->plan.target == PC_TARGET_MACHINE ? MACHINE_REST_PERIODS : 1;
 	return MAX(MIN(length_ns, LONGEST_REST_NS), SHORTEST_REST_NS);
 }
 
@@ -279,6 +277,10 @@ static bool wait_for_records(struct recorder *recorder, uint64_t timeout_ns)
 	vec_each (cpu, &recorder->rings.cpus)
 		if (cpu->tasks.size && !rest_ns(recorder))
 			vec_push(&recorder->watched, (struct pollfd){cpu->tasks.descriptor, POLLIN});
+	// A reader that each sample woke would run only between the ticks of a CPU's timer, and its time would
+	// pass for the program's.
+	if (recorder->live_stacks && !(recorder->plan.follows_family && rest_ns(recorder)))
+		vec_push(&recorder->watched, (struct pollfd){live_stacks_doorbell(recorder->live_stacks), POLLIN});
 	struct timespec timeout = {(time_t)(timeout_ns / NS_PER_SECOND), (long)(timeout_ns % NS_PER_SECOND)};
 	int ready = ppoll(recorder->watched.items, recorder->watched.count, &timeout, NULL);
 	recorder->watched.count = count;

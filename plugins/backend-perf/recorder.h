@@ -34,8 +34,7 @@ struct recorder {
 	VEC(struct pollfd) watched;
 	size_t pidfd_count;
 	bool has_new_targets, is_paused, has_kernel_code, has_paused, needs_sync;
-	bool saw_tasks, saw_other_tasks; // in the last round: of the targets, and of the rest of the machine
-	bool found_other_stack;          // likewise
+	bool saw_tasks, found_other_stack; // in the last round
 	uint64_t other_stack_count;
 	bool has_noted_privilege;
 	uint64_t start_ns, piece_ns;

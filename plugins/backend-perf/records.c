@@ -40,6 +40,8 @@ static void switch_in(struct recorder *recorder, struct task *task, uint32_t cpu
 {
 	if (task->activity == ACTIVITY_PREEMPTED)
 		recorder->cpu_time.preempted_ns += (int64_t)(recorder->emitter.time_ns - task->since_ns);
+	if (task->activity == ACTIVITY_UNKNOWN && task->clock.since_ns) // its first run
+		recorder->cpu_time.preempted_ns += (int64_t)(recorder->emitter.time_ns - task->clock.since_ns);
 	if (recorder->plan.off_cpu && task->activity <= ACTIVITY_PREEMPTED)
 		waits_end(&recorder->waits, task);
 	waits_abandon(task);
@@ -149,6 +151,7 @@ static void handle_sample(struct recorder *recorder, const struct perfrec *recor
 			wait_sums_begin(&recorder->waits, task, &stack);
 		recorder->switch_count += recorder->plan.sums_waits;
 	} else {
+		stack.sample.period = cpu_clocks_weigh(&recorder->cpu_clocks, stack.sample.period);
 		cpu_clocks_count(&recorder->cpu_clocks, task,
 		                 recorder->plan.is_timed ? (int64_t)stack.sample.period : 0);
 		cpu_time_add_sample(&recorder->cpu_time, task, cpu);
@@ -240,10 +243,8 @@ static bool is_duplicate(const struct task *task, const struct stream *stream)
 static void handle_task_record(struct recorder *recorder, const struct perfrec *record,
                                const struct perfrec_origin *origin, const struct stream *stream)
 {
-	if (recorder->plan.follows_family && !live_stacks_has_process(recorder->live_stacks, origin->pid)) {
-		recorder->saw_other_tasks = true;
+	if (recorder->plan.follows_family && !live_stacks_has_process(recorder->live_stacks, origin->pid))
 		return;
-	}
 	if (is_duplicate(map_pointer(&recorder->tasks.threads, origin->tid), stream))
 		return;
 	tasks_handle(&recorder->tasks, record, origin->time_ns);
@@ -316,7 +317,7 @@ void records_read(struct recorder *recorder)
 {
 	uint64_t now_ns = clock_now_ns();
 	rings_gather(&recorder->rings, &recorder->plan.layouts[ROLE_TASKS], now_ns);
-	recorder->saw_tasks = recorder->saw_other_tasks = false;
+	recorder->saw_tasks = false;
 	foresee_losses(recorder);
 	vec_each (entry, &recorder->rings.records) {
 		handle(recorder, entry);

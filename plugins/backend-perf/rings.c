@@ -76,7 +76,8 @@ static int try_sizes(struct rings *rings, const struct plan *plan, size_t sample
 		cpu->cpu = plan->cpus.items[i];
 		reason = ring_init(&cpu->samples, plan, cpu->cpu, sample_size, sample_size / 4);
 		if (!reason && task_size)
-			reason = ring_init(&cpu->tasks, plan, cpu->cpu, task_size, 1);
+			reason =
+				ring_init(&cpu->tasks, plan, cpu->cpu, task_size, plan->follows_family ? task_size / 4 : 1);
 	}
 	if (reason)
 		rings_deinit(rings);

@@ -1,6 +1,6 @@
 // The kernel's buffers, and their records in time order. Each CPU has one ring for samples and, where
 // locked memory allows, another for tasks and mappings: a flood of samples then costs no mapping, and a
-// new mapping wakes the reader while its file is still there.
+// new mapping can wake the reader while its file is still there.
 #pragma once
 
 #include "plan.h"

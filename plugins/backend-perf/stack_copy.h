@@ -63,7 +63,7 @@ struct copy_settings {
 	// Offsets into the running kernel's structs. task_queued_time is 0 in a kernel without it.
 	__u32 task_mm, task_thread_pointer, task_signal_stack, task_signal_stack_size;
 	__u32 task_pid, task_tid, task_queued_time;
-	__u32 mm_start_stack, mm_end_code, mm_arg_start, mm_arg_end;
+	__u32 mm_start_stack, mm_end_code, mm_code_pages, mm_arg_start, mm_arg_end;
 	__u32 ring_size, limit;
 	__u32 follows_family, sums_waits;
 };

@@ -20,6 +20,7 @@ if sys.platform != "linux":
     pytest.skip("perf events are Linux's", allow_module_level=True)
 
 LITTLE_MEMORY = ["prlimit", "--memlock=65536"]
+THREAD_TIMERS = ("--set", "backend-perf.timers=thread")
 PERF = ("--backend", "perf")
 
 
@@ -82,6 +83,13 @@ def bpf():
     is_turned_off = cache.exists() and "PROFCORE_BPF:BOOL=OFF" in cache.read_text()
     if is_turned_off or not shutil.which("clang") or not Path("/usr/include/bpf/libbpf_version.h").exists():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs a build with libbpf and Clang")
+
+
+@pytest.fixture(scope="session")
+def cpu_timers(bpf):
+    tickless = Path("/sys/devices/system/cpu/nohz_full")
+    if os.stat("/proc/self/ns/pid").st_ino != 0xeffffffc or tickless.exists() and re.search(r"\d", tickless.read_text()):
+        pytest.skip("timers for CPUs need the first PID namespace, and no CPU that is set apart")
 
 
 def record(*arguments, prefix=(), **options):

@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from harness import AS_USER, ROOT, compile_c, fold, needs_root, profcore, run, share, weight
-from perf_recording import (LITTLE_MEMORY, every_user, finish, milliseconds, needs_ordinary_user, record, recording,
+from perf_recording import (LITTLE_MEMORY, THREAD_TIMERS, every_user, finish, milliseconds, needs_ordinary_user, record, recording,
                             root_and_user, samples, step, timeline, wait_for_rounds)
 from perf_recording import bpf, perf_events, recorded  # noqa: F401
 
@@ -147,7 +147,7 @@ def test_short_children_that_hop_between_cpus_have_their_own_mappings(recorded, 
 
 @root_and_user
 def test_processes_briefer_than_a_period_still_add_up(recorded, user):
-    result = record("--rate", 100, recorded, "children", 200, 2, prefix=user)
+    result = record(*THREAD_TIMERS, "--rate", 100, recorded, "children", 200, 2, prefix=user)
     assert sum(milliseconds("cpu").values()) > 0.4 * int(result.stdout)
     assert "too brief to sample" in result.stderr
 

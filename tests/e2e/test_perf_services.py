@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness import AS_USER, PROGRAMS, ROOT, compile_c, fold, needs_root, profcore, run, share, tool, weight
-from perf_recording import (PERF, finish, milliseconds, needs_ordinary_user, record, recording, root_and_user, running,
+from perf_recording import (PERF, THREAD_TIMERS, finish, milliseconds, needs_ordinary_user, record, recording, root_and_user, running,
                             samples, step, timeline, wait_for_rounds)
-from perf_recording import perf_events, recorded  # noqa: F401
+from perf_recording import bpf, cpu_timers, perf_events, recorded  # noqa: F401
 
 
 def waits_of(thread_name):
@@ -82,7 +82,15 @@ def test_what_an_ordinary_user_may_not_record():
 def test_too_few_descriptors(recorded):
     with running(recorded, "service", 100) as service:
         assert service.stdout.readline() == "ready\n"
-        assert "ulimit -n" in record("-p", service.pid, prefix=["prlimit", "--nofile=128"], status=125).stderr
+        few = ["prlimit", "--nofile=128"]
+        assert "ulimit -n" in record(*THREAD_TIMERS, "-p", service.pid, prefix=few, status=125).stderr
+
+
+def test_timers_for_cpus_need_no_descriptors_for_threads(recorded, cpu_timers):
+    with running(recorded, "service", 100) as service:
+        assert service.stdout.readline() == "ready\n"
+        record("-p", service.pid, "-d", "0.1", prefix=["prlimit", f"--nofile={64 + 4 * os.cpu_count()}"])
+    assert sum(thread["name"] == "idler" for thread in timeline()["threads"]) == 100
 
 
 @needs_root

@@ -3,6 +3,8 @@
 #include "cabinet.h"
 #include "http/http.h"
 #include "ledger.h"
+#include "os/system.h"
+#include "os/thread.h"
 #include "sources.h"
 #include "symstore/symstore.h"
 #include "transfer.h"
@@ -11,12 +13,23 @@
 
 // A dead server costs one wait, not one for each module. A long run tries it again.
 #define DOWN_TIME_NS (300 * NS_PER_SECOND)
+#define RETRY_PAUSE_NS (200 * NS_PER_MS)
+
+// The defaults of debuginfod's own clients.
+enum {
+	USUAL_TIMEOUT_SECONDS = 90,
+	USUAL_RETRIES = 2
+};
+
+struct patience {
+	uint64_t timeout_ns, retries;
+};
 
 struct plugin {
 	const pc_host *host;
 	struct sources sources;
 	struct ledger ledger;
-	uint64_t timeout_ns;
+	struct patience usual, debuginfod;
 };
 
 // One query at one source.
@@ -29,13 +42,30 @@ struct request {
 	const char *key;
 };
 
+static int64_t number_in_variable(const char *name, int64_t otherwise)
+{
+	const char *text = system_variable(name);
+	return text && *text ? strtol(text, NULL, 10) : otherwise;
+}
+
+static void choose_patience(struct plugin *plugin)
+{
+	uint64_t given_ns = (uint64_t)plugin->host->option_number(plugin->host, "timeout");
+	int64_t seconds = number_in_variable("DEBUGINFOD_TIMEOUT", USUAL_TIMEOUT_SECONDS);
+	int64_t retries = number_in_variable("DEBUGINFOD_RETRY_LIMIT", USUAL_RETRIES);
+	uint64_t asked_ns = seconds > 0 && seconds < INT32_MAX ? (uint64_t)seconds * NS_PER_SECOND : UINT64_MAX;
+	plugin->usual =
+		(struct patience){given_ns ? given_ns : USUAL_TIMEOUT_SECONDS * NS_PER_SECOND, USUAL_RETRIES};
+	plugin->debuginfod = (struct patience){given_ns ? given_ns : asked_ns, (uint64_t)MAX(retries, 0)};
+}
+
 static bool create(const pc_host *host, void **self, pc_error *error)
 {
 	if (!transfers_init(error))
 		return false;
 	struct plugin *plugin = *self = NEW(struct plugin);
 	plugin->host = host;
-	plugin->timeout_ns = (uint64_t)host->option_number(host, "timeout");
+	choose_patience(plugin);
 	sources_init(&plugin->sources, host);
 	ledger_init(&plugin->ledger, (uint64_t)host->option_number(host, "cache_size"),
 	            (uint64_t)host->option_number(host, "remember_misses"));
@@ -127,16 +157,38 @@ static bool publish(const struct request *request, struct transfer *transfer, pc
 	       new_file_sync(&transfer->file, error) && new_file_publish(&transfer->file, error);
 }
 
-static enum transfer_result fetch(const struct request *request, const char *url, const char *path,
-                                  pc_error *error)
+static enum transfer_result fetch_once(const struct request *request, const char *url, const char *path,
+                                       uint64_t timeout_ns, pc_error *error)
 {
 	const struct plugin *plugin = request->plugin;
 	const char *name = request->query->module->name;
 	AUTO_FREE char *title = text_format("symbols of %s", name ? name : request->key);
-	SCOPED(transfer) transfer = {
-		plugin->host, url, path, title, plugin->timeout_ns, plugin->ledger.size_limit};
+	SCOPED(transfer) transfer = {plugin->host, url, path, title, timeout_ns, plugin->ledger.size_limit};
 	enum transfer_result result = transfer_run(&transfer, error);
 	return result == TRANSFER_DONE && !publish(request, &transfer, error) ? TRANSFER_FAILED : result;
+}
+
+static enum transfer_result fetch(const struct request *request, const char *url, const char *path,
+                                  pc_error *error)
+{
+	const struct plugin *plugin = request->plugin;
+	struct source *source = request->source;
+	struct patience patience = source->protocol == PROTOCOL_DEBUGINFOD ? plugin->debuginfod : plugin->usual;
+	for (uint64_t retries = 0;; retries++) {
+		enum transfer_result result = fetch_once(request, url, path, patience.timeout_ns, error);
+		if (result != TRANSFER_UNLUCKY && result != TRANSFER_STALLED) {
+			source->failures_in_a_row = 0;
+			return result;
+		}
+		// While a server keeps failing, each file gets one try.
+		if (retries == patience.retries || source->failures_in_a_row) {
+			source->failures_in_a_row++;
+			return result;
+		}
+		clock_sleep(RETRY_PAUSE_NS);
+		if (plugin->host->interrupted(plugin->host))
+			return TRANSFER_INTERRUPTED;
+	}
 }
 
 // The first failure of each server is a warning, and the rest are details.
@@ -194,7 +246,8 @@ static bool find_on_server(const struct request *request)
 		host->log(host, PC_LOG_DETAIL, "%s does not have %s", source->title, request->key);
 		ledger_add_miss(&plugin->ledger, url.data);
 	} else if (result != TRANSFER_INTERRUPTED) {
-		if (result == TRANSFER_SERVER_DOWN)
+		// One file may be slow to unpack. Silence over two is the server's.
+		if (result == TRANSFER_SERVER_DOWN || (result == TRANSFER_STALLED && source->failures_in_a_row > 1))
 			source->down_until_ns = host->now_ns(host) + DOWN_TIME_NS;
 		report_failure(request, error.message);
 	}
@@ -239,8 +292,8 @@ const pc_plugin *pc_plugin_entry(void)
 	     .flag = "--breakpad-symbol-cache"},
 		{"cache_size", "How much that profcore downloaded may stay on disk", PC_OPTION_SIZE,
 	     .default_value = "10G", .minimum = 1, .maximum = INT64_MAX, .flag = "--symbol-cache-size"},
-		{"timeout", "How long a server may stay silent", PC_OPTION_DURATION, .default_value = "30s",
-	     .minimum = NS_PER_MS, .maximum = INT64_MAX, .flag = "--symbol-timeout"},
+		{"timeout", "How long a server may stay silent; by default DEBUGINFOD_TIMEOUT, or 90s",
+	     PC_OPTION_DURATION, .minimum = NS_PER_MS, .maximum = INT64_MAX, .flag = "--symbol-timeout"},
 		{"remember_misses", "How long a server is not asked again for a file that it lacked",
 	     PC_OPTION_DURATION, .default_value = "60m"},
 	};

@@ -16,6 +16,7 @@ struct source {
 	const char *title;  // the URL without its password
 	const char *folder; // the store, or where downloads go; NULL when there is no such place
 	_Atomic uint64_t down_until_ns;
+	_Atomic unsigned failures_in_a_row; // files that every try has failed to get
 	_Atomic bool has_warned;
 };
 

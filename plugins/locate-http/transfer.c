@@ -107,14 +107,18 @@ static enum transfer_result judge(CURLcode code, long status, const struct progr
 	if (progress->has_stalled) {
 		error_set(error, "nothing came for %.3g s; raise --symbol-timeout if the server is only slow",
 		          (double)progress->transfer->timeout_ns / NS_PER_SECOND);
-		return TRANSFER_SERVER_DOWN;
+		return TRANSFER_STALLED;
 	}
 	if (code == CURLE_ABORTED_BY_CALLBACK)
 		return TRANSFER_INTERRUPTED;
-	if (code == CURLE_HTTP_RETURNED_ERROR)
+	if (code == CURLE_HTTP_RETURNED_ERROR) {
 		error_set(error, "the server answered with status %ld", status);
-	else
-		error_set(error, "%s", curl_easy_strerror(code));
+		return status >= 500 || status == 408 || status == 429 ? TRANSFER_UNLUCKY : TRANSFER_FAILED;
+	}
+	error_set(error, "%s", curl_easy_strerror(code));
+	if (code == CURLE_GOT_NOTHING || code == CURLE_PARTIAL_FILE || code == CURLE_RECV_ERROR ||
+	    code == CURLE_SEND_ERROR)
+		return TRANSFER_UNLUCKY;
 	return status ? TRANSFER_FAILED : TRANSFER_SERVER_DOWN;
 }
 

@@ -8,7 +8,9 @@ enum transfer_result {
 	TRANSFER_DONE,
 	TRANSFER_MISSING,     // the server has no such file
 	TRANSFER_FAILED,      // this file could not be had
-	TRANSFER_SERVER_DOWN, // nor will any other
+	TRANSFER_UNLUCKY,     // not this time: the server is busy, or the connection broke
+	TRANSFER_STALLED,     // the server fell silent
+	TRANSFER_SERVER_DOWN, // it cannot be reached
 	TRANSFER_INTERRUPTED,
 };
 

@@ -173,6 +173,30 @@ def test_a_dead_or_silent_server_costs_only_its_symbols(elf, listens):
     assert f"from http://{address}:" in elf.messages and "hunter2" not in elf.messages
 
 
+@pytest.mark.parametrize("trouble", ["busy", "hangs up", "breaks off", "slow"])
+def test_a_passing_trouble_is_waited_out(server, elf, trouble):
+    def answer(handler):
+        if len(server.requests) > 1:
+            handler.reply(200, elf.debug.read_bytes())
+        elif trouble == "busy":
+            handler.reply(503)
+        elif trouble == "breaks off":
+            handler.reply(200, b"the start", {"Content-Length": 1000})
+        elif trouble == "slow":
+            handler.rfile.read()  # until profcore gives up
+
+    server.answers[elf.url_path] = answer
+    environment = {"DEBUGINFOD_URLS": server.url, "DEBUGINFOD_TIMEOUT": "1" if trouble == "slow" else "0"}
+    assert elf.name(env=environment) == "hidden" and "cannot get" not in elf.messages
+
+
+@pytest.mark.parametrize("status, limit, tries", [(500, "", 3), (500, "0", 1), (403, "", 1)])
+def test_retries_are_bounded(server, elf, status, limit, tries):
+    server.answers[elf.url_path] = lambda handler: handler.reply(status)
+    assert elf.name(env={"DEBUGINFOD_URLS": server.url, "DEBUGINFOD_RETRY_LIMIT": limit}) != "hidden"
+    assert server.requests.count(elf.url_path) == tries and f"status {status}" in elf.messages
+
+
 def test_a_damaged_cache_entry_is_replaced(server, windows):
     server.answers[windows.url_path] = windows.debug.read_bytes()
     put(Path("kept", windows.key), b"left by a crash")

@@ -105,7 +105,6 @@ static void signal_thread(struct tracee *tracee, lwpid_t tid)
 static void take_stacks(struct backend *backend, struct tracee *tracee)
 {
 	refresh(backend, tracee, PC_CHANGE_START);
-	code_map_update(&tracee->code, tracee->pid, backend->recording->sink);
 	vec_each (listed, &tracee->threads) {
 		struct sampled_thread *sampled = sampler_find_thread(backend->sampler, (uint64_t)listed->tid);
 		struct traced_thread *thread = sampled->handle;
@@ -251,11 +250,12 @@ static size_t read_memory(void *self, struct sampled_thread *thread, uint64_t ab
 	return process_read_memory((pid_t)thread->pid, abs_addr, bytes, size);
 }
 
-// take_stacks has done it already, once for all threads.
 static bool update_mappings(void *self, struct sampled_thread *thread, const pc_frame *frames, size_t count,
                             bool is_stuck)
 {
-	return false;
+	struct tracee *tracee = ((struct traced_thread *)thread->handle)->tracee;
+	return code_map_update(&tracee->code, tracee->pid, frames, count, is_stuck,
+	                       ((struct backend *)self)->recording->sink);
 }
 
 static void release_thread(void *self, struct sampled_thread *thread)

@@ -50,7 +50,7 @@ size_t process_read_memory(pid_t pid, uint64_t abs_addr, void *bytes, size_t siz
 void code_map_deinit(struct code_map *map)
 {
 	vec_deinit(&map->ranges);
-	map->is_read = false;
+	map->search_due_ns = 0;
 }
 
 static pc_mapping_event event_for(pid_t pid, const struct code_range *range)
@@ -70,8 +70,8 @@ static void emit_range(pid_t pid, const struct code_range *range, const char *pa
 	// Another file may have taken the path since. Then the module has only a name.
 	struct file_info info;
 	pc_error ignored;
-	bool is_same = file_info_get(path, &info) && info.inode == range->file_id;
-	struct objfile *file = is_same ? objfile_open_path(path, NULL, &ignored) : NULL;
+	bool is_there = file_info_get(path, &info) && info.inode == range->file_id;
+	struct objfile *file = is_there ? objfile_open_path(path, NULL, &ignored) : NULL;
 	bool is_usable = file && objfile_rel_addr_of_offset(file, range->file_offset, &event.rel_addr);
 	AUTO_FREE char *key = text_format("%" PRIx64 "-%" PRIx64 "-%" PRIx64, range->file_system, range->file_id,
 	                                  is_usable ? info.modified_ns : 0);
@@ -85,47 +85,118 @@ static void emit_range(pid_t pid, const struct code_range *range, const char *pa
 	objfile_close(file);
 }
 
-static bool holds(const struct code_map *map, const struct code_range *range)
+// Those that overlap are equal.
+static int compare_places(const void *left, const void *right)
 {
-	vec_each (known, &map->ranges)
-		if (memcmp(known, range, sizeof *range) == 0)
+	const struct code_range *a = left, *b = right;
+	return a->end <= b->start ? -1 : b->end <= a->start;
+}
+
+static struct code_range *find(const struct code_map *map, uint64_t abs_addr)
+{
+	struct code_range key = {abs_addr, abs_addr + 1};
+	return map->ranges.count ? bsearch(&key, map->ranges.items, map->ranges.count, sizeof key, compare_places)
+	                         : NULL;
+}
+
+static bool is_same(const struct code_range *a, const struct code_range *b)
+{
+	return a && memcmp(a, b, offsetof(struct code_range, index)) == 0;
+}
+
+struct map_entry {
+	struct code_range range;
+	bool is_code;
+	char path[PATH_MAX];
+};
+
+// The kernel counts its way to each entry from the first, so reading all of them takes quadratic time.
+static bool read_entry(pid_t pid, int index, struct map_entry *entry)
+{
+	struct ptrace_vm_entry asked = {
+		.pve_entry = index, .pve_pathlen = sizeof entry->path, .pve_path = entry->path};
+	entry->path[0] = '\0';
+	if (ptrace(PT_VM_ENTRY, pid, (caddr_t)&asked, 0) != 0)
+		return false;
+	// pve_end is the last byte.
+	entry->range = (struct code_range){
+		asked.pve_start, asked.pve_end + 1,  asked.pve_offset, (uint64_t)asked.pve_fileid, asked.pve_fsid,
+		index,           asked.pve_timestamp};
+	entry->is_code = asked.pve_prot & PROT_EXEC;
+	return true;
+}
+
+// A binary search, which starts where the range was last.
+static bool is_still_mapped(const struct code_map *map, pid_t pid, struct code_range *known)
+{
+	struct map_entry entry;
+	for (int low = 0, high = 2 * map->entry_count, at = known->index; low < high; at = (low + high) / 2) {
+		if (!read_entry(pid, at, &entry) || entry.range.start > known->start) {
+			high = at;
+		} else if (entry.range.start < known->start) {
+			low = at + 1;
+		} else if (is_same(known, &entry.range)) {
+			*known = entry.range;
 			return true;
+		} else {
+			break;
+		}
+	}
 	return false;
 }
 
-void code_map_update(struct code_map *map, pid_t pid, pc_sink *sink)
+static bool read_all(struct code_map *map, pid_t pid, int version, pc_sink *sink)
 {
-	struct code_map now = {.version = ptrace(PT_VM_TIMESTAMP, pid, NULL, 0), .is_read = true};
-	if (map->is_read && now.version == map->version)
-		return;
+	enum {
+		REST_PER_SEARCH = 20
+	};
+	uint64_t start_ns = clock_now_ns();
+	struct code_map now = {.version = version};
 	VEC(char *) paths = {0};
-	char path[PATH_MAX];
-	for (struct ptrace_vm_entry entry = {.pve_path = path};;) {
-		path[0] = '\0';
-		entry.pve_pathlen = sizeof path;
-		if (ptrace(PT_VM_ENTRY, pid, (caddr_t)&entry, 0) != 0)
-			break;
-		if (!(entry.pve_prot & PROT_EXEC))
-			continue;
-		// pve_end is the last byte.
-		struct code_range range = {entry.pve_start, entry.pve_end + 1, entry.pve_offset,
-		                           (uint64_t)entry.pve_fileid, entry.pve_fsid};
-		vec_push(&now.ranges, range);
-		vec_push(&paths, text_copy(path));
+	for (struct map_entry entry; read_entry(pid, now.entry_count, &entry); now.entry_count++) {
+		if (entry.is_code) {
+			vec_push(&now.ranges, entry.range);
+			vec_push(&paths, text_copy(entry.path));
+		}
 	}
+	now.search_due_ns = start_ns + (clock_now_ns() - start_ns) * REST_PER_SEARCH;
 
+	bool has_changed = false;
 	vec_each (old, &map->ranges) {
-		if (!holds(&now, old)) {
+		if (!is_same(find(&now, old->start), old)) {
 			pc_mapping_event event = event_for(pid, old);
 			sink->emit(sink, &event.header);
+			has_changed = true;
 		}
 	}
 	for (size_t i = 0; i < paths.count; i++) {
-		if (!holds(map, &now.ranges.items[i]))
-			emit_range(pid, &now.ranges.items[i], paths.items[i], sink);
+		const struct code_range *range = &now.ranges.items[i];
+		if (!is_same(find(map, range->start), range)) {
+			emit_range(pid, range, paths.items[i], sink);
+			has_changed = true;
+		}
 		free(paths.items[i]);
 	}
 	vec_deinit(&paths);
 	code_map_deinit(map);
 	*map = now;
+	return has_changed;
+}
+
+// Any allocation may change the version, and the process stands still meanwhile. So only the ranges that
+// the stack passes through are checked.
+bool code_map_update(struct code_map *map, pid_t pid, const pc_frame *frames, size_t count, bool is_stuck,
+                     pc_sink *sink)
+{
+	int version = ptrace(PT_VM_TIMESTAMP, pid, NULL, 0);
+	if (map->search_due_ns && version == map->version)
+		return false;
+	bool holds = map->search_due_ns && (!is_stuck || clock_now_ns() < map->search_due_ns);
+	for (size_t i = 0; holds && i < count; i++) {
+		if (frames[i].kind == PC_FRAME_LOCATION)
+			continue;
+		struct code_range *range = find(map, frames[i].abs_addr - (frames[i].kind == PC_FRAME_RETURN));
+		holds = range && (range->version == version || is_still_mapped(map, pid, range));
+	}
+	return !holds && read_all(map, pid, version, sink);
 }

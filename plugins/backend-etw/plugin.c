@@ -7,9 +7,11 @@
 #include "session.h"
 
 // How far behind the present the decoder runs: to let every buffer arrive, and then for user stacks.
+// A scraper such as Parca gives up on a profile that is three seconds late.
 enum {
-	ARRIVAL_SECONDS = SESSION_FLUSH_SECONDS + 1,
-	SETTLING_SECONDS = ARRIVAL_SECONDS + 1
+	ARRIVAL_SECONDS = 1,
+	SETTLING_SECONDS = ARRIVAL_SECONDS + 1,
+	FLUSHES_PER_SECOND = 4,
 };
 
 struct backend {
@@ -17,7 +19,7 @@ struct backend {
 	struct session session;
 	struct mutex lock; // of the decoder
 	struct etl_decoder *decoder;
-	uint64_t ticks_per_second;
+	uint64_t ticks_per_second, flushed_ticks;
 	VEC(HANDLE) targets;
 	// What the module that was described last points into.
 	char *module_path;
@@ -129,6 +131,10 @@ static uint32_t poll(void *self, uint64_t timeout_ns, pc_error *error)
 	LARGE_INTEGER counter;
 	QueryPerformanceCounter(&counter);
 	uint64_t now = (uint64_t)counter.QuadPart, second = backend->ticks_per_second;
+	if (now - backend->flushed_ticks >= second / FLUSHES_PER_SECOND) {
+		backend->flushed_ticks = now;
+		session_flush(&backend->session);
+	}
 	uint64_t settled = now - MIN(now, SETTLING_SECONDS * second);
 	LOCKED(&backend->lock);
 	etl_decoder_flush(backend->decoder, now - MIN(now, ARRIVAL_SECONDS * second), settled);

@@ -136,7 +136,7 @@ static bool start_logging(struct session *session, pc_error *error)
 	trace->BufferSize = BUFFER_KB;
 	trace->MinimumBuffers = 64 + 2 * GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
 	trace->MaximumBuffers = 4 * trace->MinimumBuffers;
-	trace->FlushTimer = SESSION_FLUSH_SECONDS;
+	trace->FlushTimer = 1;
 	trace->EnableFlags = EVENT_TRACE_FLAG_PROCESS | EVENT_TRACE_FLAG_THREAD | EVENT_TRACE_FLAG_IMAGE_LOAD |
 	                     EVENT_TRACE_FLAG_PROFILE | EVENT_TRACE_FLAG_NO_SYSCONFIG |
 	                     (session->logs_switches ? EVENT_TRACE_FLAG_CSWITCH : 0);
@@ -195,6 +195,13 @@ static void read_events(void *context)
 	SetEvent(session->first_event);
 }
 
+void session_flush(struct session *session)
+{
+	struct properties properties;
+	properties_init(&properties);
+	ControlTraceW(0, session->name, &properties.trace, EVENT_TRACE_CONTROL_FLUSH);
+}
+
 static bool start_reading(struct session *session, pc_error *error)
 {
 	EVENT_TRACE_LOGFILEW source = {.LoggerName = session->name,
@@ -212,9 +219,7 @@ static bool start_reading(struct session *session, pc_error *error)
 	if (!session->is_reading)
 		return false;
 	// The list of processes is in the buffers already, so a working session answers at once.
-	struct properties properties;
-	properties_init(&properties);
-	ControlTraceW(session->control, NULL, &properties.trace, EVENT_TRACE_CONTROL_FLUSH);
+	session_flush(session);
 	WaitForSingleObject(session->first_event, FIRST_EVENT_TIMEOUT_MS);
 	return session_is_alive(session, error) &&
 	       (session->has_event || fail(error, "the kernel trace started, but delivers no events"));

@@ -9,11 +9,6 @@
 #include "os/windows/win32.h"
 #include <evntrace.h>
 
-enum {
-	SESSION_FLUSH_SECONDS =
-		1 // the longest that an event stays in a buffer, and the least that Windows allows
-};
-
 struct session {
 	// The caller sets these. `take` runs on the reading thread.
 	void (*take)(void *context, const struct etl_record *record);
@@ -39,3 +34,5 @@ bool session_start(struct session *session, pc_error *error);
 bool session_is_alive(const struct session *session, pc_error *error);
 // Returns after the last event has been taken.
 void session_stop(struct session *session);
+// Has the kernel deliver its half-filled buffers now. By itself it does so only once a second.
+void session_flush(struct session *session);

@@ -86,6 +86,15 @@ HANDLE win32_standard_stream(DWORD which)
 	return INVALID_HANDLE_VALUE;
 }
 
+// The kernel leaves the device out for some files of the drive that Windows is on.
+static char *path_on_system_drive(const char *rest)
+{
+	char windows[MAX_PATH] = "";
+	GetSystemWindowsDirectoryA(windows, sizeof windows);
+	AUTO_FREE char *on_drive = text_format("%.2s%s", windows, rest);
+	return rest[0] == '\\' && windows[0] ? path_resolve(on_drive) : NULL;
+}
+
 char *path_from_device_path(const char *device_path)
 {
 	const char *ordinary = text_after(device_path, "\\??\\");
@@ -100,5 +109,5 @@ char *path_from_device_path(const char *device_path)
 		AUTO_FREE char *on_drive = rest && *rest == '\\' ? text_format("%s%s", drive, rest) : NULL;
 		path = on_drive ? path_resolve(on_drive) : NULL;
 	}
-	return path;
+	return path ? path : path_on_system_drive(device_path);
 }

@@ -12,7 +12,8 @@ ALLOCATES char *text_from_wide(const wchar_t *wide);
 ALLOCATES wchar_t *wide_from_path(const char *path);
 // Undoes that form.
 ALLOCATES char *path_from_wide(const wchar_t *wide);
-// From the kernel's name for a file, such as \Device\HarddiskVolume3\app.exe. NULL if there is no such file.
+// From the kernel's name for a file, such as \Device\HarddiskVolume3\app.exe or \Windows\explorer.exe.
+// NULL if there is no such file.
 char *path_from_device_path(const char *device_path);
 
 struct win32_message {

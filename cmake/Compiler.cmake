@@ -16,8 +16,8 @@ if(PROFCORE_WERROR)
   add_compile_options(-Werror)
 endif()
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-  # A plugin keeps only what it calls, and exports nothing of the static libraries inside it.
-  add_link_options(LINKER:--gc-sections,--as-needed,--exclude-libs,ALL)
+  # A plugin keeps only what it calls. zig knows these flags only in this spelling.
+  add_link_options(-Wl,--gc-sections -Wl,--as-needed)
 endif()
 
 if(PROFCORE_FUZZ)

@@ -4,7 +4,8 @@
 #include "os/file.h"
 #include "os/system.h"
 
-// The build leaves such a file for each bundled plugin that it does not have.
+// The build leaves such a file for each bundled plugin that it does not have. It is empty unless a library
+// was lacking.
 #define NOT_BUILT_SUFFIX ".not-built"
 
 struct visit {
@@ -33,7 +34,9 @@ static void visit_file(void *context, const char *name)
 		return;
 	AUTO_FREE char *path = path_join(visit->folder, name);
 	struct plugin *plugin = plugin_create(path);
+	struct file_info mark;
 	plugin->was_not_built = was_not_built;
+	visit->catalog->lacks_plugins |= was_not_built && file_info_get(path, &mark) && mark.size;
 	if (was_not_built)
 		plugin->problem =
 			arena_format(&plugin->arena, "%s was not built for this system", plugin->about.name);

@@ -7,6 +7,7 @@ struct catalog {
 	VEC(struct plugin *) plugins; // sorted by name
 	VEC(struct plugin *) replaced;
 	VEC(const char *) folders;
+	bool lacks_plugins; // the build left some out for want of a library
 	struct arena arena;
 };
 

@@ -149,8 +149,11 @@ static bool take_option_flag(struct parser *parser, const char *flag, const char
 	if (!search.uses.count)
 		return fail(error,
 		            "there is no option %.200s; did you mean %s? Put -- before a program whose name "
-		            "starts with a dash",
-		            flag, search.nearest.name);
+		            "starts with a dash%s",
+		            flag, search.nearest.name,
+		            parser->catalog->lacks_plugins
+		                ? ". It may belong to a plugin that this build lacks: see `profcore doctor`"
+		                : "");
 	const pc_option *first = search.uses.items[0].option;
 	bool is_switch = first->type == PC_OPTION_BOOL || (first->flags & OPTION_VALUE_OPTIONAL);
 	bool is_bare = is_switch && (!*attached || flag[1] != '-');

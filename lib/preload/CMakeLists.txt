@@ -9,7 +9,7 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(preload OBJECT ${sources})
 target_compile_options(preload PUBLIC ${preload_options})
-target_link_options(preload INTERFACE -fno-sanitize=all -nostdlib LINKER:-z,now,--no-as-needed)
+target_link_options(preload INTERFACE -fno-sanitize=all -nostdlib -Wl,-z,now -Wl,--no-as-needed)
 
 # Empty stand-ins, so that a library needs these by name but no version of any symbol. musl's loader takes
 # them all for itself.

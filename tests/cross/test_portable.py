@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, needs_root, run
+from harness import ROOT, compile_c, needs_root, run
 
 GLIBC = re.compile(r"lib(c|m|dl|pthread|rt|util|resolv)\.so\.\d|ld-linux.*")
 
@@ -27,9 +27,10 @@ def root(tmp_path_factory):
     return root
 
 
-def profcore_inside(root, *arguments, user=()):
+def profcore_inside(root, *arguments, user=(), status=0):
     script = 'for f in proc sys dev; do mount --rbind /$f "$0/$f"; done; exec "$@"'
-    return run("unshare", "--mount", "sh", "-ec", script, root, "chroot", *user, root, "/opt/bin/profcore", *arguments)
+    return run("unshare", "--mount", "sh", "-ec", script, root, "chroot", *user, root, "/opt/bin/profcore", *arguments,
+               status=status)
 
 
 def test_no_file_needs_more_than_glibc_2_28(root):
@@ -59,6 +60,7 @@ def test_it_profiles(root, user, options):
 
 @needs_root
 def test_it_profiles_the_heap(root):
+    compile_c(ROOT / "tests/workloads/heap.c", root / "workloads/heap")
     assert "leak_sessions" in profcore_inside(root, "--heap", "-o", "/tmp/heap.pb.gz", "/workloads/heap").stderr
 
 
@@ -68,3 +70,4 @@ def test_doctor_says_what_was_left_out(root):
     assert "output-pyroscope was left out, as it needs the library curl" in said
     assert re.search(r"ok .*BPF", said)
     assert "cannot" not in profcore_inside(root, "plugins").stdout
+    assert "this build lacks" in profcore_inside(root, "--push", "URL", "/workloads/split", status=125).stderr

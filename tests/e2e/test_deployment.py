@@ -15,7 +15,9 @@ int main(void) { fputs("serving\\n", stderr); serve(); return 1; }
 """
 LIBRARY = """
 #include <sys/random.h>
-void serve(void) { for (char bytes[1 << 16]; getrandom(bytes, sizeof bytes, 0) > 0;); }
+// This name is in the file alone, and not in the process's memory.
+__attribute__((noinline)) static void work(void) { for (char all[1 << 16]; getrandom(all, sizeof all, 0) > 0;); }
+void serve(void) { work(); work(); }
 """
 
 
@@ -50,5 +52,5 @@ def test_its_capabilities_are_enough_for_another_users_container():
     Path("pushed.otlp").write_bytes(server.uploads[0])
     profcore("import", "pushed.otlp", "--process", "service", "-o", "pushed.pb")
     stacks = fold("pushed.pb")
-    assert weight(stacks, "main", "serve") == weight(stacks) > 0
+    assert weight(stacks, "main", "serve", "work") == weight(stacks) > 0
     assert any("sys_getrandom" in frame for stack in stacks for frame in stack)

@@ -10,13 +10,19 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(live_stack|kernel_types)[^/]*$")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  list(FILTER sources EXCLUDE REGEX "/capture_pause_absent\\.c$")
+  set(pausing tracee)
+else()
+  list(FILTER sources EXCLUDE REGEX "/capture_pause\\.c$")
+endif()
 # libbpf 1.0, which changed how errors come back, is the first to have a version header with major 1.
 if(TARGET dep::bpf AND EXISTS ${bpf_INCLUDE_DIR}/bpf/libbpf_version.h)
   file(STRINGS ${bpf_INCLUDE_DIR}/bpf/libbpf_version.h has_libbpf REGEX "MAJOR_VERSION [1-9]")
 endif()
 if(NOT (PROFCORE_BPF AND has_libbpf AND PROFCORE_BPF_COMPILER))
   message(STATUS "Building backend-perf without BPF, which needs libbpf 1.0 and Clang")
-  profcore_plugin(backend-perf SOURCES ${sources} live_stack_absent.c LINK linux perfrec m)
+  profcore_plugin(backend-perf SOURCES ${sources} live_stack_absent.c LINK linux perfrec m ${pausing})
   return()
 endif()
 
@@ -31,4 +37,4 @@ add_custom_command(OUTPUT ${object} DEPENDS live_stack.bpf.c hooks.bpf.h bpf_rep
     -I${PROJECT_SOURCE_DIR}/include -idirafter${bpf_INCLUDE_DIR} -c ${CMAKE_CURRENT_SOURCE_DIR}/live_stack.bpf.c -o ${object})
 set_source_files_properties(live_stack.c PROPERTIES
   OBJECT_DEPENDS ${object} COMPILE_DEFINITIONS LIVE_STACK_OBJECT="${object}")
-profcore_plugin(backend-perf SOURCES ${sources} live_stack.c kernel_types.c LINK linux perfrec m dep::bpf)
+profcore_plugin(backend-perf SOURCES ${sources} live_stack.c kernel_types.c LINK linux perfrec m ${pausing} dep::bpf)

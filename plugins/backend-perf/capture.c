@@ -98,9 +98,18 @@ uint64_t captures_round_ns(const struct captures *captures)
 	                                          : MAX(period_ns, RUNTIME_ROUND_NS);
 }
 
+static bool needs_pauses(const struct captures *captures, uint32_t pid)
+{
+	const struct capturing_process *process = map_pointer(&captures->processes, pid);
+	return process && process->has_plan && !captures->live_stacks;
+}
+
 bool captures_take_sample(struct captures *captures, const struct perfrec_sample *sample)
 {
-	const struct capturing_process *process = map_pointer(&captures->processes, sample->origin.pid);
-	return process && process->has_plan && !captures->live_stacks &&
-	       pauses_take_sample(&captures->pauses, sample);
+	return needs_pauses(captures, sample->origin.pid) && pauses_take_sample(&captures->pauses, sample);
+}
+
+int64_t captures_take_kernel_time(struct captures *captures, uint32_t pid, uint32_t tid, int64_t kernel_ns)
+{
+	return needs_pauses(captures, pid) ? pauses_take_kernel_time(&captures->pauses, pid, tid, kernel_ns) : 0;
 }

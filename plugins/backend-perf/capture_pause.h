@@ -12,10 +12,15 @@ struct pauses {
 	struct map threads; // by tid: those that are owed a stack, or that we still trace
 	struct map refusing_pids;
 	uint64_t last_sample_ns;
+	int64_t caused_ns; // kernel time that the latest stops may have cost their threads
+	bool has_advised;
 };
 
 // False if the thread cannot be paused.
 bool pauses_take_sample(struct pauses *pauses, const struct perfrec_sample *sample);
+// Gives how much of a thread's kernel time the stops have caused. That counts for the code that was stopped,
+// as the cost of any sample does.
+int64_t pauses_take_kernel_time(struct pauses *pauses, uint32_t pid, uint32_t tid, int64_t kernel_ns);
 // Once the emitter is flushed.
 void pauses_run(struct pauses *pauses);
 // Whether pauses_run should come once in each period.

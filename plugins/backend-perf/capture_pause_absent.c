@@ -1,11 +1,20 @@
 // For CPUs where a system call that a stop has cut cannot be made again without having traced its start.
 #include "capture_pause.h"
 
+#include <profcore/runtime.h>
+
 bool pauses_take_sample(struct pauses *pauses, const struct perfrec_sample *sample)
 {
-	if (!pauses->last_sample_ns++)
-		emitter_note(pauses->emitter, "script frames are missing; run as root, or use --backend ptrace");
+	if (!pauses->has_advised)
+		emitter_note_of_kind(pauses->emitter, PC_NOTE_RUNTIME,
+		                     "script frames are missing; run as root, or use --backend ptrace");
+	pauses->has_advised = true;
 	return false;
+}
+
+int64_t pauses_take_kernel_time(struct pauses *pauses, uint32_t pid, uint32_t tid, int64_t kernel_ns)
+{
+	return 0;
 }
 
 void pauses_run(struct pauses *pauses)

@@ -44,7 +44,10 @@ static void take_excess(struct cpu_time *time, struct task *task)
 	add_unsampled(time, task, -excess_ns);
 	if (plan->sees_kernel)
 		return;
-	cpu_clocks_show(time->clocks, task, excess_ns, "[kernel]", PC_CATEGORY_KERNEL);
+	int64_t taken_ns = captures_take_kernel_time(time->captures, task->process->pid, task->tid, excess_ns);
+	cpu_clocks_count(time->clocks, task, taken_ns);
+	if (excess_ns > taken_ns)
+		cpu_clocks_show(time->clocks, task, excess_ns - taken_ns, "[kernel]", PC_CATEGORY_KERNEL);
 }
 
 void cpu_time_settle(struct cpu_time *time, struct task *task)

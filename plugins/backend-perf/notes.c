@@ -1,5 +1,7 @@
 #include "recorder.h"
 
+#include "base/text.h"
+
 #include "os/file.h"
 
 #define MIN_JUDGED_RUN_NS (250 * NS_PER_MS)
@@ -118,6 +120,8 @@ static void note_truncation(struct recorder *recorder)
 		             "%s go on in memory that was swapped out. Build with "
 		             "-fno-omit-frame-pointer, or try --backend ptrace.",
 		             lead);
+	else if (text_equal(emitter_worst_code(emitter), "generated code"))
+		emitter_note(emitter, "%s stop in generated code, which keeps no frame pointers there.", lead);
 	else
 		emitter_note(emitter,
 		             "%s stop in %s, which has no unwind tables or frame pointers there. Build it with "

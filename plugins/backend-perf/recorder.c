@@ -131,6 +131,7 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 	recorder->tasks.skips_arguments = plan->target == PC_TARGET_MACHINE && !wants_arguments;
 	recorder->cpu_time.emitter = &recorder->emitter;
 	recorder->cpu_time.clocks = &recorder->cpu_clocks;
+	recorder->cpu_time.captures = &recorder->captures;
 	recorder->cpu_clocks.tasks = &recorder->tasks;
 	recorder->waits.tasks = &recorder->tasks;
 	captures_init(&recorder->captures, host, recording, &recorder->emitter, recorder->live_stacks);

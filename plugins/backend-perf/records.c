@@ -64,8 +64,8 @@ static void switch_out(struct recorder *recorder, struct task *task, uint32_t cp
 void records_end_thread(void *context, struct task *task)
 {
 	struct recorder *recorder = context;
-	pauses_end_thread(&recorder->captures.pauses, task->tid);
 	cpu_time_end_thread(&recorder->cpu_time, task);
+	pauses_end_thread(&recorder->captures.pauses, task->tid);
 	records_collect_waits(recorder, task);
 	if (recorder->plan.off_cpu)
 		waits_settle(&recorder->waits, task, true);

@@ -1,0 +1,79 @@
+"""The frames of the system's Python, Ruby, PHP and Perl. test_wide_runtimes.py has other versions."""
+import sys
+from pathlib import Path
+
+import pytest
+
+import scripts
+from harness import AS_USER, fold, needs_root, profcore, share, statistical, tool
+from scripts import Interpreter, attach, case
+
+pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="runtimes are read on Linux"), needs_root]
+
+PROGRAMS = {"py": "/usr/bin/python3", "rb": "ruby", "php": "php", "pl": "perl"}
+
+
+def interpreter(extension):
+    return Interpreter(extension, (tool(PROGRAMS[extension]),))
+
+
+@pytest.mark.parametrize("extension, way", [*((extension, "root") for extension in PROGRAMS),
+                                            ("py", "user"), ("rb", "user"), ("pl", "ptrace")])
+def test_a_running_script_has_its_true_shares_and_no_mixed_stack(extension, way):
+    scripts.check_split(interpreter(extension), way)
+
+
+@pytest.mark.parametrize("extension", PROGRAMS)
+def test_a_sleeping_script_has_the_frames_of_its_own_backtrace(extension):
+    scripts.check_lines(interpreter(extension))
+
+
+@pytest.mark.parametrize("extension, way, between", [("py", "root", "qsort"), ("py", "user", "qsort"),
+                                                     ("rb", "root", "stringio"), ("php", "root", "array_map"),
+                                                     ("pl", "root", "Util")])
+def test_thousands_of_mixed_frames_are_whole_and_in_order(extension, way, between):
+    scripts.check_depth(interpreter(extension), way, between)
+
+
+@pytest.mark.parametrize("extension", ["py", "rb", "pl"])
+def test_code_that_is_freed_never_lends_its_name(extension):
+    scripts.check_churn(interpreter(extension))
+
+
+def test_the_collector_is_shown():
+    scripts.check_collector(interpreter("py"))
+
+
+def test_threads_have_their_own_frames_and_names():
+    scripts.check_threads(interpreter("py"), ("a sleeper with a long name", "spinner"))
+    scripts.check_threads(interpreter("pl"))
+
+
+def test_a_launched_script_is_followed_into_its_fork():
+    scripts.check_fork(interpreter("py"))
+
+
+def test_the_pauses_of_an_ordinary_user_cut_no_write_short():
+    profcore("--rate", "4001", "-o", "p.json", *interpreter("py").running("cases", "transfer"), prefix=AS_USER)
+    with statistical():
+        assert share(fold("p.json"), "py::transfer") > 5
+
+
+def test_no_runtimes_gives_the_native_view():
+    with case(interpreter("py"), "threads") as process:
+        stacks = attach(process, 20, "root", "--no-runtimes")
+    assert share(stacks, "_PyEval_EvalFrameDefault") > 50 and not any("py::" in "".join(stack) for stack in stacks)
+
+
+def test_launching_leaves_recursion_as_it_is():
+    Path("deep.py").write_text("import sys\nsys.setrecursionlimit(30000)\n"
+                               "def depth(n): return n and 1 + depth(n - 1)\nprint(depth(20000))\n")
+    assert profcore("-o", "p.json", PROGRAMS["py"], "deep.py").stdout == "20000\n"
+
+
+def test_a_runtime_that_is_not_read_gets_the_one_remedy_that_works():
+    script = ["-e", "local function hot() local x = 0 for i = 1, 1e8 do x = x + i % 7 end return x end hot()"]
+    notes = profcore("-o", "p.json", tool("luajit"), *script).stderr
+    assert "Lua frames are missing" in notes and "luajit -jp" in notes
+    assert not any(advice in notes for advice in ("debug symbols", "-fno-omit", "-fasynchronous", "doctor", "a map"))
+    assert "%" in profcore("-o", "p.json", tool("luajit"), "-jp", *script).stdout

@@ -2,11 +2,19 @@
 #pragma once
 
 #include "channel/layout.h"
+#include <signal.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
 // Returns -errno on failure. `SYSTEM_CALL(SYS_close, descriptor)`; pointers need a cast to long.
 #define SYSTEM_CALL(number, ...) system_call(number, (const long[6]){__VA_ARGS__})
+
+// A context, read as if the kernel had just set it up to run a signal's handler.
+struct handler_entry {
+	uint64_t handler;
+	uint64_t signal;  // 0 if it cannot be one
+	uint64_t context; // the address of what that signal interrupted
+};
 
 #if defined(__x86_64__)
 
@@ -59,6 +67,15 @@ static inline uint64_t interrupted_stack_pointer(const ucontext_t *context)
 	return (uint64_t)context->uc_mcontext.gregs[REG_RSP];
 }
 
+static inline struct handler_entry handler_entry_of(const ucontext_t *context)
+{
+	const greg_t *registers = context->uc_mcontext.gregs;
+	bool is_possible = registers[REG_RDX] == registers[REG_RSP] + 8;
+	return (struct handler_entry){(uint64_t)registers[REG_RIP],
+	                              is_possible ? (uint64_t)registers[REG_RDI] : 0,
+	                              (uint64_t)registers[REG_RDX]};
+}
+
 #elif defined(__aarch64__)
 
 enum {
@@ -103,6 +120,15 @@ static inline void take_interrupted_registers(struct stack_head *head, const uco
 static inline uint64_t interrupted_stack_pointer(const ucontext_t *context)
 {
 	return context->uc_mcontext.sp;
+}
+
+// The signal's frame has the details, the context, and above them a record of the frame pointer.
+static inline struct handler_entry handler_entry_of(const ucontext_t *context)
+{
+	const mcontext_t *machine = &context->uc_mcontext;
+	uint64_t earlier = machine->sp + sizeof(siginfo_t);
+	bool is_possible = machine->regs[29] - (earlier + sizeof *context) < 32 << 10;
+	return (struct handler_entry){machine->pc, is_possible ? machine->regs[0] : 0, earlier};
 }
 
 #endif

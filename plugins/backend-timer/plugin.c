@@ -175,7 +175,7 @@ static void stop(void *self)
 	note_gap(
 		family, GAP_BETWEEN_TICKS,
 		"is under [not sampled]: the timer misses the start and end of programs and threads, the threads "
-		"that the kernel starts, and programs that install a seccomp filter");
+		"that the kernel starts, and programs with a seccomp filter or a tiny signal stack");
 	note_gap(
 		family, GAP_IN_CHILDREN,
 		"is under [children, not sampled]: it went into the ends of processes, or into brief ones that do "

@@ -14,6 +14,8 @@ import pytest
 from harness import (AS_USER, BUILD, ROOT, fold, profcore, run, share, start, statistical, tool, wait_until, weight)
 from preloading import await_ready, both_libraries, built, converse, finish, go_on, system_library
 from readers import Pprof, go_pprof, read_pprof
+from receivers import needs_curl, no_proxy  # noqa: F401
+from test_pipelines import pyroscope
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="--heap is for Linux")
 MB = 10 ** 6
@@ -171,6 +173,32 @@ def test_a_scrape_gives_the_levels_and_the_sums_since_the_start(allocating):
         assert scrape("heap") == scrape("allocs") == [0, 20, 10, 20]
         assert scrape("allocs?seconds=1")[2:] == [0, 0]
         finish(process)
+
+
+@needs_curl
+def test_pushed_windows_have_levels_and_their_own_allocations(allocating):
+    def megabytes(value):
+        return [upload.profile.total(value) // MB for upload in list(server.uploads)
+                if value in dict(upload.profile.types)]
+
+    with pyroscope() as server:
+        with converse("--heap", "--every", "100ms", "--push", server.url, allocating, "steps") as process:
+            await_ready(process)
+            wait_until(lambda: megabytes("inuse_space").count(10) >= 2)
+            go_on(process)
+            await_ready(process)
+            wait_until(lambda: megabytes("inuse_space").count(20) >= 2)
+            finish(process)
+    assert max(megabytes("inuse_space")) == 20 and sum(megabytes("alloc_space")) == 30
+
+
+def test_text_and_diff_show_what_has_grown(allocating):
+    profcore(*EXACT, "-o", "before.pb.gz", allocating, "steps", input="\n\n")
+    profcore(*EXACT, "-o", "after.pb.gz", allocating, "children")
+    profcore("import", "before.pb.gz", "--value", "inuse_space", "-o", "live.txt")
+    live = Path("live.txt").read_text().split("== inuse_space")[1]
+    assert re.search(r"19\.1 MiB +in_child", live) and "in_parent" not in live
+    assert re.search(r"\+9\.54 MiB.*in_parent", profcore("diff", "before.pb.gz", "after.pb.gz", "--value", "inuse_space").stdout)
 
 
 def test_frees_that_a_stopped_profcore_missed_are_no_leak(allocating):

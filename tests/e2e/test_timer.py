@@ -56,6 +56,18 @@ def test_the_programs_signals_stay_its_own(session_folder, libc):
             assert weight(stacks, name) / MS == pytest.approx(100, abs=40), name
 
 
+def test_a_handler_that_has_not_begun_gets_no_time(timed):
+    stacks, _ = record(timed, "profiling_itself")
+    with statistical():
+        assert share(stacks, "count_signal") < 10 and share(stacks, "main", "work") > 80
+
+
+def test_a_tiny_signal_stack_ends_sampling_and_not_the_program(timed):
+    stacks, result = record(timed, "tiny_signal_stack")
+    with statistical():
+        assert sum(stacks.values()) / MS == pytest.approx(int(result.stdout), rel=0.05)
+
+
 def test_no_call_comes_back_short_or_early(timed):
     assert any("read" in stack[-1] for stack in record(timed, "calls")[0])
 
@@ -109,6 +121,20 @@ def test_it_is_the_fallback_where_it_can_be(session_folder, timed):
     without_perf = built(session_folder, PROGRAMS / "ptrace/without_perf.c")
     assert fallback(timed) == ["timer"]
     assert fallback("--off-cpu", timed) == fallback(built(session_folder, "timed.c", "glibc", "-static")) == ["ptrace"]
+
+
+@pytest.mark.parametrize("command, name", [
+    (["/usr/bin/python3", "-c", "def hot():\n for i in range(8000000): pass\nhot()"], "py::hot"),
+    (["node", "-e", "(function hot() { let s = 0; for (let i = 0; i < 2e8; i++) s += i % 7 })()"], "hot"),
+])
+def test_the_fallback_keeps_script_frames(session_folder, command, name):
+    result = profcore("-o", "cpu.pb.gz", tool(command[0]), *command[1:],
+                      prefix=[*AS_USER, built(session_folder, PROGRAMS / "ptrace/without_perf.c")])
+    stacks = fold("cpu.pb.gz", "cpu")
+    assert "using backend-timer" in result.stderr
+    with statistical():
+        assert sum(time for stack, time in stacks.items() if any(frame.endswith(name) for frame in stack)) > \
+            sum(stacks.values()) / 2
 
 
 def test_what_it_cannot_sample_is_declined(session_folder, timed):

@@ -1,7 +1,9 @@
 #include "ticks.h"
 
 #include "preload/machine.h"
+#include <errno.h>
 #include <signal.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <time.h>
 
@@ -32,6 +34,7 @@ struct kernel_event {
 
 static handler_fn *_Atomic library_handler;
 static THREAD_LOCAL struct seat *own_seat;
+static THREAD_LOCAL bool has_cramped_stack;
 
 #ifdef __x86_64__
 // Debuggers and unwinders know a signal's frame by these very bytes.
@@ -43,6 +46,21 @@ __asm__(".pushsection .text\nnop\n.hidden return_from_signal\n.type return_from_
 #define RESTORER 0, NULL
 #endif
 
+// A signal that comes at the same moment, such as the program's own SIGPROF, is set up first. Ours then
+// interrupts a handler that has not yet run, and so has used none of the time.
+static const ucontext_t *skip_unstarted_handlers(const ucontext_t *context)
+{
+	for (;;) {
+		struct handler_entry entry = handler_entry_of(context);
+		struct kernel_action action = {0};
+		if (!entry.signal || entry.signal >= _NSIG ||
+		    SYSTEM_CALL(SYS_rt_sigaction, (long)entry.signal, 0, (long)&action, sizeof action.mask) < 0 ||
+		    (uint64_t)action.handler != entry.handler)
+			return context;
+		context = pointer_to(entry.context);
+	}
+}
+
 static void send_tick(const ucontext_t *context)
 {
 	// The time of a tick that is left out goes to the next.
@@ -51,7 +69,7 @@ static void send_tick(const ucontext_t *context)
 	struct letter letter = {
 		.message = {.type = MESSAGE_TICK, .cpu_ns = preload_clock_ns(CLOCK_THREAD_CPUTIME_ID)}};
 	struct stack_head head = {0};
-	take_interrupted_registers(&head, context);
+	take_interrupted_registers(&head, skip_unstarted_handlers(context));
 	SYSTEM_CALL(SYS_prctl, PR_GET_NAME, (long)head.thread_name);
 	preload_update_maps();
 	letter_add_stack(&letter, &head);
@@ -87,7 +105,7 @@ void ticks_listen(void)
 void ticks_start(struct seat *seat)
 {
 	own_seat = seat;
-	if (preload_is_confined)
+	if (preload_is_confined || has_cramped_stack)
 		return;
 	struct letter letter = {
 		.message = {.type = MESSAGE_THREAD_START, .cpu_ns = preload_clock_ns(CLOCK_THREAD_CPUTIME_ID)}};
@@ -109,4 +127,35 @@ void ticks_stop(struct seat *seat)
 	int timer_plus_one = seat && seat->timer_plus_one ? atomic_exchange(&seat->timer_plus_one, 0) : 0;
 	if (timer_plus_one)
 		SYSTEM_CALL(SYS_timer_delete, timer_plus_one - 1);
+}
+
+// What the kernel's frame and our handler take of a signal stack.
+static size_t needed_stack_size(void)
+{
+	enum {
+		FRAME_SIZE_KEY = 51, // AT_MINSIGSTKSZ, which older kernels and headers lack
+		USUAL_FRAME_SIZE = 3700,
+		TILES_SIZE = 8192, // AMX's registers are counted, but saved only for a program that asks for them
+		HANDLER_SIZE = 2048,
+	};
+	int saved_errno = errno;
+	size_t frame_size = getauxval(FRAME_SIZE_KEY);
+	errno = saved_errno;
+#ifdef __x86_64__
+	frame_size -= frame_size > TILES_SIZE ? TILES_SIZE : 0;
+#endif
+	return (frame_size ? frame_size : USUAL_FRAME_SIZE) + HANDLER_SIZE;
+}
+
+// A program that gets no signal lives with a signal stack that is too small for one. Ours would kill it.
+EXPORTED int sigaltstack(const stack_t *stack, stack_t *old)
+{
+	static void *_Atomic cache;
+	__typeof__(sigaltstack) *next = preload_next(&cache, "sigaltstack");
+	if (stack && !(stack->ss_flags & SS_DISABLE) && stack->ss_size < needed_stack_size() &&
+	    preload_is_own_process()) {
+		has_cramped_stack = true;
+		ticks_stop(own_seat);
+	}
+	return next(stack, old);
 }

@@ -158,6 +158,33 @@ static NOINLINE void signal_stack(void)
 	KEEP_FRAME();
 }
 
+static void tiny_signal_stack(void)
+{
+	sigaltstack(&(stack_t){.ss_sp = malloc(2048), .ss_size = 2048}, NULL);
+	if (!fork())
+		work(50), _exit(0);
+	int status;
+	work(50);
+	wait(&status);
+	if (status)
+		abort();
+}
+
+/* Its signal comes at every tick of the kernel's, as ours does. */
+static void profiling_itself(void)
+{
+	signal(SIGPROF, count_signal);
+	struct {
+		void *value;
+		int signal, kind, tid, padding[11];
+	} event = {NULL, SIGPROF, SIGEV_THREAD_ID, getpid()};
+	int timer;
+	REQUIRE(syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0);
+	syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){{0, 1000000}, {0, 1000000}}, NULL);
+	work(200);
+	REQUIRE(signal_count > 0);
+}
+
 static void confined(void)
 {
 	allow_only_memory_calls();
@@ -197,6 +224,8 @@ int main(int argc, char **argv)
 	MODE(threads)
 	MODE(execs)
 	MODE(signals)
+	MODE(tiny_signal_stack)
+	MODE(profiling_itself)
 	MODE(calls)
 	MODE(signal_stack) MODE(confined) MODE(steady) MODE(waiting)
 		printf("%.0f\n", ms_of(RUSAGE_SELF) + ms_of(RUSAGE_CHILDREN));

@@ -45,7 +45,9 @@ void *preload_find_next(const char *name);
 static inline void *preload_next(void *_Atomic *cache, const char *name)
 {
 	void *next = *cache;
-	return next ? next : (*cache = preload_find_next(name));
+	if (!next)
+		*cache = next = preload_find_next(name);
+	return next;
 }
 
 // Spoils the variable, so that the programs which this process starts leave the channel alone.

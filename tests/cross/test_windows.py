@@ -100,6 +100,11 @@ def test_a_file_appears_whole_or_not_at_all(probe, path):
         assert probe("write", path) == [Path(path).name, "before after"]
 
 
+def test_an_image_is_found_without_its_device(probe):
+    assert probe("image", r"\Windows\System32\ntdll.dll")[0].lower() == r"c:\windows\system32\ntdll.dll"
+    assert probe("image", r"\Device\Absent\ntdll.dll") == ["none"]
+
+
 def test_ctrl_c_is_a_request(probe):
     probe("interrupt-in-new-console", status=130)
 

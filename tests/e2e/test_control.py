@@ -107,7 +107,7 @@ def signal_and_wait(recorder, number, word):
         assert recorder.poll() is None
 
 
-@pytest.mark.parametrize("backend", ["perf", "ptrace"])
+@pytest.mark.parametrize("backend", ["perf", "ptrace", "timer"])
 def test_pausing_from_outside(steps, backend):
     with start(PROFCORE, "--backend", backend, "--paused", "-o", "p.pb", steps, **PIPES) as recorder:
         recorder.stdout.readline()

@@ -103,7 +103,7 @@ def test_output_to_a_pipe():
         assert profcore("import", "-", "--set", f"output-folded.path={path}", input="a;b 2\n").stdout == "a;b 2\n"
 
 
-@pytest.mark.parametrize("backend", ["perf", "ptrace"])
+@pytest.mark.parametrize("backend", ["perf", "ptrace", "timer"])
 def test_a_killed_profcore_leaves_no_file_and_a_running_target(steps, backend):
     with start(PROFCORE, "--backend", backend, "-o", "p.pb", steps, **PIPES) as recorder:
         recorder.stdout.readline()
@@ -114,7 +114,7 @@ def test_a_killed_profcore_leaves_no_file_and_a_running_target(steps, backend):
     assert set(os.listdir()) <= {".cache"}
 
 
-@pytest.mark.parametrize("backend", ["perf", "ptrace"])
+@pytest.mark.parametrize("backend", ["perf", "ptrace", "timer"])
 def test_a_target_killed_at_any_moment(workloads, backend):
     for delay in (0.0001, 0.001, 0.003, 0.02):
         script = f"(sleep {delay}; kill -KILL $$) & exec {workloads}/fixed_work 4"
@@ -123,7 +123,7 @@ def test_a_target_killed_at_any_moment(workloads, backend):
 
 
 @needs_root
-@pytest.mark.parametrize("backend", ["perf", "ptrace"])
+@pytest.mark.parametrize("backend", ["perf", "ptrace", "timer"])
 def test_a_reused_process_id(steps, workloads, backend):
     reuse = "echo 499 >/proc/sys/kernel/ns_last_pid"  # of the new namespace alone
     script = f"{reuse}; {steps} <input; {reuse}; {workloads}/reload {workloads}/alpha.so {workloads}/beta.so; :"

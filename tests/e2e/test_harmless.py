@@ -11,7 +11,7 @@ import pytest
 
 from harness import (PROFCORE, SANITIZED, compile_c, fold, needs_root, profcore, start, tool, wait_until, weight)
 
-each_backend = pytest.mark.parametrize("backend", ["perf", "ptrace"])
+each_backend = pytest.mark.parametrize("backend", ["perf", "ptrace", "timer"])
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,6 @@
 """--heap, on programs whose allocations are known."""
-import math
 import gzip
+import math
 import os
 import re
 import shutil
@@ -39,7 +39,8 @@ def test_sampled_sums_are_right_beside_cpu_time(session_folder):
     assert profile.types[-4:] == [("alloc_objects", "count"), ("alloc_space", "bytes"), ("inuse_objects", "count"),
                                   ("inuse_space", "bytes")]
     assert profile.total("cpu") > 0
-    assert {sample.labels["bytes"] for sample in profile.samples if sample.values["alloc_space"]} >= {100, 4000, 10 * MB}
+    sizes = {sample.labels["bytes"] for sample in profile.samples if sample.values["alloc_space"]}
+    assert sizes >= {100, 4000, 10 * MB}
     assert not weight(allocated, "[truncated]")
     assert weight(allocated, "_start", "main", "churn_large", "take") == pytest.approx(1000 * MB, abs=1000)
     assert all(stack[-1] == "take" for stack, amount in allocated.items() if amount and "churn_small" in stack)
@@ -64,14 +65,16 @@ def test_each_call_of_the_malloc_family_counts_once(session_folder, libc, alloca
     live, _ = record(*EXACT, *variables, built(session_folder, "allocating.c", libc), "family")
     assert {name: weight(live, name) for name in FAMILY} == FAMILY
     objects = fold("heap.pb.gz", "alloc_objects")
-    assert [weight(objects, name) for name in ("by_calloc", "by_realloc", "by_posix_memalign", "failing")] == [1, 2, 1, 1]
+    assert [weight(objects, name) for name in ("by_calloc", "by_realloc", "by_posix_memalign", "failing")] == \
+        [1, 2, 1, 1]
 
 
 @pytest.mark.parametrize("how", ["linked", "loaded by C", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
 def test_each_operator_counts_once(session_folder, how):
     command = [built(session_folder, "operators.cc")]
     if how == "loaded by C":
-        command = [built(session_folder, "loader.c"), built(session_folder, "operators.cc", "glibc", "-shared", "-fPIC")]
+        command = [built(session_folder, "loader.c"),
+                   built(session_folder, "operators.cc", "glibc", "-shared", "-fPIC")]
     elif how != "linked":
         command.insert(0, f"LD_PRELOAD={system_library(how)}")
     live, _ = record(*EXACT, *command)
@@ -94,7 +97,8 @@ def test_jemallocs_own_calls_free_what_malloc_gave(session_folder, how):
 @pytest.mark.parametrize("libc, backend", [("glibc", "timer"), ("glibc", "ptrace"), ("musl", "timer")])
 def test_each_process_has_its_own_blocks(session_folder, libc, backend):
     live, messages = record("--backend", backend, *EXACT, built(session_folder, "allocating.c", libc), "children")
-    assert [weight(live, name) / MB for name in ("in_parent", "in_child", "after_exec", "in_raw_child")] == [10, 20, 30, 40]
+    assert [weight(live, name) / MB for name in ("in_parent", "in_child", "after_exec", "in_raw_child")] == \
+        [10, 20, 30, 40]
     assert "lacks" not in messages
 
 
@@ -126,7 +130,8 @@ def test_a_sanitized_program_still_runs(session_folder):
 
 
 def test_the_summary_names_who_held_the_peak(allocating):
-    for messages in (record(allocating, "peak")[1], profcore("--heap", "-o", "heap.profcore", allocating, "peak").stderr,
+    for messages in (record(allocating, "peak")[1],
+                     profcore("--heap", "-o", "heap.profcore", allocating, "peak").stderr,
                      profcore("import", "heap.profcore", "-o", "again.pb.gz").stderr):
         assert re.search(r"live at the peak .*\n +286 MiB .* churn < spike", messages)
         assert re.search(r"live at the end .*\n +9.54 MiB .* leak < in_parent", messages)
@@ -159,7 +164,7 @@ def test_live_bytes_are_levels_across_windows(allocating):
 
 def test_a_scrape_gives_the_levels_and_the_sums_since_the_start(allocating):
     def scrape(path):
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{server}/debug/pprof/{path}") as answer:
+        with urllib.request.urlopen(f"{server}/debug/pprof/{path}") as answer:
             samples = Pprof(gzip.decompress(answer.read())).samples
         return [sum(sample.values[value] for sample in samples if name in [frame.name for frame in sample.frames]) // MB
                 for value in ("inuse_space", "alloc_space") for name in ("in_parent", "in_child")]
@@ -198,7 +203,8 @@ def test_text_and_diff_show_what_has_grown(allocating):
     profcore("import", "before.pb.gz", "--value", "inuse_space", "-o", "live.txt")
     live = Path("live.txt").read_text().split("== inuse_space")[1]
     assert re.search(r"19\.1 MiB +in_child", live) and "in_parent" not in live
-    assert re.search(r"\+9\.54 MiB.*in_parent", profcore("diff", "before.pb.gz", "after.pb.gz", "--value", "inuse_space").stdout)
+    growth = profcore("diff", "before.pb.gz", "after.pb.gz", "--value", "inuse_space").stdout
+    assert re.search(r"\+9\.54 MiB.*in_parent", growth)
 
 
 def test_frees_that_a_stopped_profcore_missed_are_no_leak(allocating):
@@ -234,7 +240,8 @@ def test_the_program_outlives_a_killed_profcore(allocating):
         await_ready(process)
         go_on(process)
         assert process.stdout.read() == ""
-    wait_until(lambda: str(process.pid) not in [line.split()[4] for line in Path("/proc/sysvipc/shm").read_text().splitlines()])
+    segments = Path("/proc/sysvipc/shm")
+    wait_until(lambda: str(process.pid) not in [line.split()[4] for line in segments.read_text().splitlines()])
 
 
 def test_damage_to_the_shared_memory_harms_neither_side(allocating):

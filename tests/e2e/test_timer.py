@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness import AS_USER, PROGRAMS, fold, profcore, share, start, statistical, tool, weight
+from harness import AS_USER, PROGRAMS, fold, profcore, run, share, start, statistical, tool, weight
 from preloading import await_ready, both_libraries, built, converse, go_on
 from readers import read_pprof
 
@@ -46,6 +46,16 @@ def test_totals_are_true_in_a_storm(timed, storm):
         assert share(stacks, "work") > 5
 
 
+def test_the_time_of_io_urings_workers_is_in_the_total(session_folder):
+    storms = built(session_folder, PROGRAMS / "ptrace/storms.c")
+    if run(*AS_USER, storms, "ring", status=None).returncode == 77:
+        pytest.skip("io_uring is not allowed here")
+    stacks, result = record(storms, "ring")
+    with statistical():
+        assert sum(stacks.values()) / MS == pytest.approx(float(result.stdout), rel=0.05)
+        assert share(stacks, "[not sampled]") > 80 and "threads that the kernel starts" in result.stderr
+
+
 @both_libraries
 def test_the_programs_signals_stay_its_own(session_folder, libc):
     stacks, _ = record(built(session_folder, "timed.c", libc), "signals")
@@ -82,7 +92,8 @@ def test_a_seccomp_filter_ends_sampling_and_not_the_program(timed):
     assert weight(stacks, "[not sampled]") >= 95 * MS and "seccomp" in result.stderr
 
 
-@pytest.mark.parametrize("script", ["./static-one steady; true", "exec ./static-one steady", "env -i ./plain-one steady; true"])
+@pytest.mark.parametrize("script", ["./static-one steady; true", "exec ./static-one steady",
+                                    "env -i ./plain-one steady; true"])
 def test_a_program_that_is_not_followed_is_named_with_its_time(session_folder, timed, script):
     shutil.copy(built(session_folder, "timed.c", "glibc", "-static"), "static-one")
     shutil.copy(timed, "plain-one")

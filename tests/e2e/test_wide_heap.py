@@ -1,19 +1,22 @@
 """Real programs under the preloaded libraries: they run unchanged, and their profiles are whole."""
 import re
+import shutil
 import signal
 import sys
 from pathlib import Path
 
 import pytest
 
-from harness import AS_USER, PROFCORE, PROGRAMS, fold, profcore, run, share, start, statistical, tool, wait_until, weight
+from harness import (AS_USER, PROFCORE, PROGRAMS, fold, profcore, run, share, start, statistical, tool, wait_until,
+                     weight)
 from preloading import system_library
 from readers import read_pprof
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the preloaded libraries are for Linux")
 BOTH = ("--heap", "--backend", "timer", "-o", "both.pb.gz")
 MB = 10 ** 6
-QUERY = "with recursive c(x) as (select 1 union all select x + 1 from c where x < 20000) select count(distinct hex(x)) from c"
+QUERY = """with recursive c(x) as (select 1 union all select x + 1 from c where x < 20000)
+           select count(distinct hex(x)) from c"""
 
 
 def test_exact_mode_agrees_with_heaptrack():
@@ -29,15 +32,16 @@ def test_exact_mode_agrees_with_heaptrack():
             ours[size] = ours.get(size, 0) + sample.values["alloc_objects"]
     # heaptrack brings the C++ library along, which allocates once as it starts.
     assert sum(abs(ours.get(size, 0) - theirs.get(size, 0)) for size in {*ours, *theirs}) <= 3
-    assert sum(ours.values()) == pytest.approx(int(re.search(r"calls to allocation functions: (\d+)", report)[1]), abs=3)
+    their_count = int(re.search(r"calls to allocation functions: (\d+)", report)[1])
+    assert sum(ours.values()) == pytest.approx(their_count, abs=3)
 
 
 @pytest.mark.parametrize("allocator", [None, "libjemalloc.so.2"])
 def test_clang_writes_the_same_object(allocator):
-    command = [tool("clang++", "clang++-19"), "-c", PROGRAMS / "preload/templates.cc", "-o"]
+    command = [tool("clang++", "clang++-19"), "-c", shutil.copy(PROGRAMS / "preload/templates.cc", "."), "-o"]
     run(*command, "alone.o")
     variables = [f"LD_PRELOAD={system_library(allocator)}"] if allocator else []
-    profcore(*BOTH, *variables, *command, "profiled.o", prefix=AS_USER if run(*AS_USER, "test", "-r", command[2], status=None).returncode == 0 else ())
+    profcore(*BOTH, *variables, *command, "profiled.o", prefix=AS_USER)
     assert Path("profiled.o").read_bytes() == Path("alone.o").read_bytes()
     allocated = fold("both.pb.gz", "alloc_space")
     assert sum(allocated.values()) > 100 * MB > sum(fold("both.pb.gz", "inuse_space").values())
@@ -108,6 +112,7 @@ def test_redis_keeps_only_what_was_not_deleted():
 
 
 def test_the_timer_works_under_a_debugger(workloads):
-    result = profcore("--backend", "timer", "-o", "cpu.pb.gz", tool("gdb"), "-nx", "-batch", "-ex", "run", workloads / "split")
+    result = profcore("--backend", "timer", "-o", "cpu.pb.gz", tool("gdb"), "-nx", "-batch", "-ex", "run",
+                      workloads / "split")
     assert "exited normally" in result.stdout
     assert weight(fold("cpu.pb.gz", "cpu"), "_start", "main", "burn") > 10 ** 9

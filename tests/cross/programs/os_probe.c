@@ -88,6 +88,13 @@ static int interrupt_in_new_console(void)
 	return (int)status;
 }
 
+static int print_image_path(const char *device_path)
+{
+	AUTO_FREE char *path = path_from_device_path(device_path);
+	printf("%s\n", path ? path : "none");
+	return 0;
+}
+
 int main(int count, char **arguments)
 {
 	system_init(&count, &arguments);
@@ -96,6 +103,8 @@ int main(int count, char **arguments)
 		return echo(arguments + 2);
 	if (text_equal(task, "run"))
 		return run(arguments + 2);
+	if (text_equal(task, "image"))
+		return print_image_path(arguments[2]);
 	if (text_equal(task, "write"))
 		return write_files(arguments[2]);
 	return text_equal(task, "interrupt") ? interrupt() : interrupt_in_new_console();

@@ -1,0 +1,1 @@
+profcore_library(generated LINK runtime unwind objfile base)

@@ -96,7 +96,9 @@ void facts_add(struct facts *facts, unsigned kind, struct fact *fact)
 		}
 	}
 	if (former) {
-		if (fact->first_ns - former->checked_ns < LONGEST_TRUST_NS)
+		if (fact->identity && fact->identity == former->identity)
+			fact->doubted_until_ns = former->doubted_until_ns;
+		else if (fact->first_ns - former->checked_ns < LONGEST_TRUST_NS)
 			fact->doubted_until_ns = fact->first_ns;
 		vec_push(&facts->dropped, former);
 	}

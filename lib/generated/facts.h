@@ -12,6 +12,7 @@ struct fact {
 	uint64_t abs_addr;
 	uint64_t serial; // no other fact has it
 	uint64_t first_ns, checked_ns, epoch;
+	uint64_t identity;         // optional: is the same when the same thing is read again
 	uint64_t doubted_until_ns; // earlier samples may be of what was at this address before
 	VEC(struct witness) witnesses;
 	VEC(void *) parts;

@@ -9,7 +9,6 @@ enum {
 	MOST_MAP_BLOCKS = 1024,
 	LARGEST_HEADER = 1024,
 	LONGEST_NAME = 128,
-	MOST_SITES = 1 << 15,
 };
 
 // A heap has a byte for each of its segments, which says how many to go back towards the start of the block.
@@ -146,39 +145,25 @@ static const struct blob *read_blob(struct jvm *jvm, uint64_t abs_addr)
 	return blob;
 }
 
-static struct site *site_at(struct jvm *jvm, uint64_t pc)
-{
-	if (jvm->sites.count == MOST_SITES) {
-		jvm->sites.count = 0;
-		map_deinit(&jvm->site_rows);
-	}
-	struct map_slot *slot = map_insert(&jvm->site_rows, pc);
-	if (!slot->number) {
-		vec_push(&jvm->sites, (struct site){0});
-		slot->number = jvm->sites.count;
-	}
-	return &jvm->sites.items[slot->number - 1];
-}
-
 static bool blob_holds(const struct blob *blob, uint64_t pc)
 {
 	return blob && pc >= blob->code_start && pc <= blob->code_end;
 }
 
-const struct blob *blob_at(struct jvm *jvm, uint64_t pc, struct site **found)
+const struct blob *blob_at(struct jvm *jvm, uint64_t pc, struct code_site **found)
 {
 	if (pc < jvm->code_start || pc >= jvm->code_end)
 		return NULL;
-	struct site *site = *found = site_at(jvm, pc);
-	const struct blob *blob = facts_find(&jvm->facts, FACT_BLOB, site->blob_addr, jvm->sample_ns);
-	if (!blob || blob->fact.serial != site->blob_serial) {
+	struct code_site *site = *found = code_sites_at(&jvm->sites, pc);
+	const struct blob *blob = facts_find(&jvm->facts, FACT_BLOB, site->code_addr, jvm->sample_ns);
+	if (!blob || blob->fact.serial != site->code_serial) {
 		uint64_t abs_addr = find_blob(jvm, pc);
 		blob = facts_find(&jvm->facts, FACT_BLOB, abs_addr, FACTS_NOW);
 		if (abs_addr && !blob_holds(blob, pc))
 			blob = read_blob(jvm, abs_addr);
 		if (!blob_holds(blob, pc))
 			return NULL;
-		*site = (struct site){abs_addr, blob->fact.serial, code_follows_call(jvm->process, pc)};
+		*site = (struct code_site){abs_addr, blob->fact.serial, code_follows_call(jvm->process, pc)};
 	}
 	return blob->fact.doubted_until_ns <= jvm->sample_ns ? blob : NULL;
 }

@@ -3,7 +3,7 @@
 
 #include "base/cursor.h"
 #include "generated/facts.h"
-#include "generated/frames.h"
+#include "generated/sites.h"
 #include "layout.h"
 #include "runtime/location_cache.h"
 
@@ -47,8 +47,7 @@ struct jvm {
 	uint64_t sample_ns, epoch_read_ns;
 	struct facts facts;
 	struct location_cache locations;
-	VEC(struct site) sites;
-	struct map site_rows; // by pc
+	struct code_sites sites;
 	struct name_fields name_fields;
 	struct map named_threads; // from a tid to the time when its name was read
 };
@@ -94,15 +93,8 @@ struct blob {
 	struct span points, scopes, metadata;
 };
 
-// What is known of one address in a blob.
-struct site {
-	uint64_t blob_addr, blob_serial;
-	bool follows_call, has_leaf_rule;
-	struct frame_rule leaf_rule;
-};
-
 // NULL where there is no code. The site lasts until the next call.
-const struct blob *blob_at(struct jvm *jvm, uint64_t pc, struct site **site);
+const struct blob *blob_at(struct jvm *jvm, uint64_t pc, struct code_site **site);
 
 // scopes.c
 

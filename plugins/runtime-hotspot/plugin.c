@@ -22,8 +22,7 @@ static void jvm_close(void *reader)
 	vec_deinit(&jvm->codelets);
 	facts_deinit(&jvm->facts);
 	location_cache_deinit(&jvm->locations);
-	vec_deinit(&jvm->sites);
-	map_deinit(&jvm->site_rows);
+	code_sites_deinit(&jvm->sites);
 	map_deinit(&jvm->named_threads);
 	free(jvm);
 }

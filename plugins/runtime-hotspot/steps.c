@@ -24,7 +24,7 @@ bool is_return_address(struct jvm *jvm, uint64_t pc)
 {
 	if (interpreter_holds(jvm, pc) || pc == jvm->call_stub_return)
 		return true;
-	struct site *site;
+	struct code_site *site;
 	const struct blob *blob = blob_at(jvm, pc, &site);
 	return blob && (site->follows_call || is_deopt_handler(blob, pc));
 }
@@ -54,7 +54,7 @@ static struct frame_rule stub_leaf_rule(const struct jvm *jvm, const struct blob
 	return rule.is_known || !blob->frame_size ? rule : frame_rule_since(jvm->process, blob->code_start, pc);
 }
 
-static struct frame_rule find_rule(const struct jvm *jvm, const struct blob *blob, struct site *site, uint64_t pc,
+static struct frame_rule find_rule(const struct jvm *jvm, const struct blob *blob, struct code_site *site, uint64_t pc,
                                    bool is_leaf)
 {
 	bool is_method = blob->kind == BLOB_COMPILED || blob->kind == BLOB_NATIVE_WRAPPER;
@@ -87,7 +87,7 @@ static bool is_native_caller(const struct jvm *jvm, uint64_t pc)
 
 static bool can_be_caller(struct jvm *jvm, const struct blob *blob, struct frame frame, struct frame caller)
 {
-	struct site *site;
+	struct code_site *site;
 	if (blob->kind == BLOB_ADAPTER)
 		return is_return_address(jvm, caller.pc);
 	if (caller.sp < frame.sp)
@@ -104,7 +104,7 @@ static uint32_t step_from_blob(struct jvm *jvm, pc_walk *walk)
 {
 	struct frame frame = walk_frame(walk), caller;
 	bool is_leaf = walk_is_at_leaf(walk);
-	struct site *site;
+	struct code_site *site;
 	const struct blob *blob = blob_at(jvm, frame.pc, &site);
 	if (!blob) {
 		walk_insert(walk, unread_frame(jvm));

@@ -24,6 +24,7 @@ static const struct runtime runtimes[] = {
 		.holds_flags = true,
 		.own_switch = "--perf-",
 		.advice = "start it with " NODE_FLAGS,
+		.has_reader = true,
 	},
 	{
 		// 3 is the perf map alone. .NET 10 can abandon its jitdump in the middle of a record.
@@ -45,6 +46,7 @@ static const struct runtime runtimes[] = {
 		.advice = "start Java 17 or later with " JAVA_FLAGS
 				  ", and if it outlives the recording, run `jcmd PID Compiler.perfmap` before that ends",
 		.writes_snapshots = true,
+		.has_reader = true,
 	},
 	{
 		.title = "Erlang",

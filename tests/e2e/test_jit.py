@@ -166,9 +166,9 @@ console.log(process.pid);
 """
 
 
-def test_node_needs_no_flag_and_leaves_no_litter():
+def test_a_perf_map_that_node_was_asked_for_names_its_code_and_is_removed():
     Path("app.js").write_text(SCRIPT)
-    stacks, result = record(tool("node"), "app.js")
+    stacks, result = record("--perf-maps", "--no-runtimes", tool("node"), "app.js")
     assert share(stacks, "JS:spin", "JS:outer") > 30
     assert not Path(f"/tmp/perf-{int(result.stdout)}.map").exists()
     assert set(os.listdir()) - {".cache"} == {"app.js", "profile.json"}
@@ -176,7 +176,7 @@ def test_node_needs_no_flag_and_leaves_no_litter():
 
 def test_node_without_a_log_gets_advice():
     Path("app.js").write_text(SCRIPT)
-    assert "--perf-basic-prof" in record("--no-jit-env", tool("node"), "app.js")[1].stderr
+    assert "--perf-basic-prof" in record("--no-runtimes", "--no-jit-env", tool("node"), "app.js")[1].stderr
 
 
 def test_python_functions_are_named_on_whole_stacks():

@@ -190,11 +190,11 @@ static enum step poll_once(struct session *session, pc_error *error)
 		session->has_begun = true;
 		listeners_publish(session->destinations);
 	}
+	session->was_short_of_files |= system_is_short_of_files();
 	error_set(error, "it gave no reason");
 	uint32_t result =
 		backend->call->backend.poll(backend->self, MIN(poll_ns, time_since(session->end_ns, now_ns)), error);
 	sources_poll(&session->sources);
-	session->was_short_of_files |= system_is_short_of_files();
 	sink_flush(session->sink);
 	unwinding_let_go_of_files(&session->sink->unwinding);
 	if (result != PC_POLL_MORE && result != PC_POLL_DONE) {

@@ -200,6 +200,7 @@ struct walk_counts emitter_counts(const struct emitter *emitter)
 		const struct walk_counts *counts = &builder_at(emitter, i)->counts;
 		sum.walks += counts->walks;
 		sum.large += counts->large;
+		sum.beyond_copy += counts->beyond_copy;
 		sum.other_stacks += counts->other_stacks;
 		for (size_t cut = 0; cut < CUT_COUNT; cut++)
 			sum.cuts[cut] += counts->cuts[cut];

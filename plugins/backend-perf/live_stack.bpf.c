@@ -291,8 +291,11 @@ __noinline int publish_copy(void)
 	copy->next = offset;
 	copy->end_ns = bpf_ktime_get_ns();
 	__sync_lock_test_and_set(&ring->head, offset); // an exchange, for its barrier
-	if (offset - tail + (offset < tail ? settings.ring_size : 0) > settings.ring_size / 8)
+	__u64 used = offset - tail + (offset < tail ? settings.ring_size : 0);
+	if (used > settings.ring_size / 8 && !ring->has_rung) {
+		ring->has_rung = true;
 		bpf_ringbuf_output(&doorbell, &tail, sizeof tail, BPF_RB_FORCE_WAKEUP);
+	}
 	return 0;
 }
 

@@ -362,12 +362,13 @@ struct live_stack live_stacks_take(struct live_stacks *stacks, const struct perf
 
 void live_stacks_release(struct live_stacks *stacks, uint64_t time_ns)
 {
+	ring_buffer__consume(stacks->doorbell);
 	for (size_t cpu = 0; cpu < stacks->cpu_count; cpu++) {
 		struct copy_ring *ring = ring_of(stacks, cpu);
 		for (const struct stack_copy *copy;
 		     (copy = copy_at(ring, stacks->read_to[cpu])) && copy->end_ns + MAX_SKEW_NS < time_ns;)
 			stacks->read_to[cpu] = copy->next;
 		__atomic_store_n(&ring->tail, stacks->read_to[cpu], __ATOMIC_RELEASE);
+		__atomic_store_n(&ring->has_rung, false, __ATOMIC_RELEASE);
 	}
-	ring_buffer__consume(stacks->doorbell);
 }

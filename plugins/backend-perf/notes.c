@@ -87,46 +87,53 @@ static void note_truncation(struct recorder *recorder)
 			worst = cut;
 	if (counts.cuts[worst] < 2 || counts.cuts[worst] < counts.walks / 200)
 		return;
-	static const char lead[] = "Most truncated stacks";
+	// Files that could not be opened look like code without tables. The core has a note for that.
+	if (worst == CUT_IN_CODE && recorder->was_short_of_files)
+		return;
+	static const char lead[] = "Most truncated stacks", kind[] = "cut-cause";
 	size_t stack_limit = (size_t)recorder->host->option_number(recorder->host, "stack_limit");
 	size_t live_limit = recorder->live_stacks ? live_stacks_limit(recorder->live_stacks) : stack_limit;
 	const char *limit_name = live_limit < stack_limit ? "backend-perf.stack_memory" : "--stack-limit";
 	if (worst == CUT_BY_COPY)
-		emitter_note(
-			emitter,
+		emitter_note_of_kind(
+			emitter, kind,
 			"%s outgrew the kernel's copy of at most %u KB. Build with -fno-omit-frame-pointer, or let "
 			"BPF copy whole stacks (%s).",
 			lead, kilobytes(recorder->plan.stack_copy), recorder->bpf_error.message);
 	else if (worst == CUT_BY_LIMIT)
-		emitter_note(emitter, "%s are larger than %zu KB or %d frames. Raise %s.", lead,
-		             MIN(stack_limit, live_limit) / 1024, PC_MAX_FRAMES, limit_name);
+		emitter_note_of_kind(emitter, kind, "%s are larger than %zu KB or %d frames. Raise %s.", lead,
+		                     MIN(stack_limit, live_limit) / 1024, PC_MAX_FRAMES, limit_name);
 	else if (worst == CUT_BY_ROOM)
-		emitter_note(emitter,
-		             "%s found the buffer for stacks full. Lower --rate, or raise %s, which sizes it.", lead,
-		             limit_name);
+		emitter_note_of_kind(
+			emitter, kind, "%s found the buffer for stacks full. Lower --rate, or raise %s, which sizes it.",
+			lead, limit_name);
 	else if ((worst == CUT_AT_SIGNAL || worst == CUT_AT_SWITCH) && !recorder->live_stacks)
-		emitter_note(emitter, "%s %s, and the kernel copies only the stack in use. Let BPF copy both (%s).",
-		             lead,
-		             worst == CUT_AT_SIGNAL ? "are of a handler that runs on a signal stack"
-		                                    : "go on in another stack, as when OCaml calls C",
-		             recorder->bpf_error.message);
+		emitter_note_of_kind(emitter, kind,
+		                     "%s %s, and the kernel copies only the stack in use. Let BPF copy both (%s).",
+		                     lead,
+		                     worst == CUT_AT_SIGNAL ? "are of a handler that runs on a signal stack"
+		                                            : "go on in another stack, as when OCaml calls C",
+		                     recorder->bpf_error.message);
 	else if (worst == CUT_AT_SIGNAL || worst == CUT_AT_SWITCH)
-		emitter_note(emitter,
-		             "%s go on in another stack. BPF copies up to %d such stacks for a thread, once a sample "
-		             "has shown where they are. Record for longer, or use --backend ptrace.",
-		             lead, COPY_OTHER_STACKS);
+		emitter_note_of_kind(
+			emitter, kind,
+			"%s go on in another stack. BPF copies up to %d such stacks for a thread, once a sample "
+			"has shown where they are. Record for longer, or use --backend ptrace.",
+			lead, COPY_OTHER_STACKS);
 	else if (worst == CUT_UNREADABLE)
-		emitter_note(emitter,
-		             "%s go on in memory that was swapped out. Build with "
-		             "-fno-omit-frame-pointer, or try --backend ptrace.",
-		             lead);
+		emitter_note_of_kind(emitter, kind,
+		                     "%s go on in memory that was swapped out. Build with "
+		                     "-fno-omit-frame-pointer, or try --backend ptrace.",
+		                     lead);
 	else if (text_equal(emitter_worst_code(emitter), "generated code"))
-		emitter_note(emitter, "%s stop in generated code, which keeps no frame pointers there.", lead);
+		emitter_note_of_kind(emitter, kind, "%s stop in generated code, which keeps no frame pointers there.",
+		                     lead);
 	else
-		emitter_note(emitter,
-		             "%s stop in %s, which has no unwind tables or frame pointers there. Build it with "
-		             "-fasynchronous-unwind-tables, or have it keep frame pointers.",
-		             lead, emitter_worst_code(emitter));
+		emitter_note_of_kind(
+			emitter, kind,
+			"%s stop in %s, which has no unwind tables or frame pointers there. Build it with "
+			"-fasynchronous-unwind-tables, or have it keep frame pointers.",
+			lead, emitter_worst_code(emitter));
 }
 
 static int percent(uint64_t part, uint64_t whole)

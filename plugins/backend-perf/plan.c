@@ -11,7 +11,7 @@ enum {
 	FORMAT_LOST = 1 << 4, // Linux 6.0
 	MAX_CPUS = 1 << 16,
 	MAX_CLOCK_RATE_HZ = 100000,
-	MAX_CPU_TIMER_RATE_HZ = 2000,
+	HIGH_RATE_HZ = 2000,
 	CPU_TIMER_DRIFT = 307, // the period is shorter by one part in this many
 	MIN_STACK_COPY = 8 * 1024,
 	WAIT_STACK_COPY = 32 * 1024,
@@ -194,7 +194,7 @@ static bool wants_cpu_timers(const struct plan *plan, const char *choice)
 		return text_equal(choice, "cpu");
 	SCOPED(buffer) tickless = {0};
 	proc_read(&tickless, "/sys/devices/system/cpu/nohz_full");
-	return plan->rate_hz <= MAX_CPU_TIMER_RATE_HZ && !strpbrk(buffer_text(&tickless), "0123456789");
+	return plan->rate_hz <= HIGH_RATE_HZ && !strpbrk(buffer_text(&tickless), "0123456789");
 }
 
 void plan_init(struct plan *plan, const pc_host *host, const pc_recording *recording)
@@ -295,6 +295,7 @@ static struct perf_event_attr attr_for(const struct plan *plan, enum role role)
 		// Asked for its period, a software event would ignore a fixed one and report every occurrence.
 		attr.sample_type |= plan->period ? 0 : PERF_SAMPLE_PERIOD;
 		ask_for_stacks(&attr, plan, role == ROLE_SAMPLES ? plan->stack_copy : plan->small_stack_copy);
+		attr.exclude_callchain_user = role == ROLE_SMALL_SAMPLES && !plan->stack_copy;
 		break;
 	default:
 		attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
@@ -321,7 +322,7 @@ void plan_assign_roles(struct plan *plan, uint32_t stack_copy, size_t ring_size)
 	plan->uses[ROLE_SWITCHES] =
 		(plan->is_timed && !plan->is_per_cpu) || (plan->off_cpu && !plan->sums_waits) || plan->switch_markers;
 	plan->uses[ROLE_REPORTS] = plan->sums_waits || plan->reports_arguments;
-	plan->uses[ROLE_SMALL_SAMPLES] = plan->small_stack_copy;
+	plan->uses[ROLE_SMALL_SAMPLES] = stack_copy ? plan->small_stack_copy : plan->rate_hz > HIGH_RATE_HZ;
 	plan->uses[ROLE_WAITS] = plan->uses[ROLE_THINNED_WAITS] = plan->off_cpu && plan->sees_kernel;
 	for (enum role role = 0; role < ROLE_COUNT; role++) {
 		plan->attrs[role] = attr_for(plan, role);

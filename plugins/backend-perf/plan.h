@@ -28,7 +28,7 @@ enum role {
 	ROLE_SWITCHES, // when a thread gets or leaves a CPU
 	ROLE_REPORTS,  // what BPF's hooks tell
 	ROLE_SAMPLES,
-	ROLE_SMALL_SAMPLES, // with less of the stack
+	ROLE_SMALL_SAMPLES, // with less of the stack or, where BPF copies that, without the frame-pointer chain
 	ROLE_WAITS,         // the stack of each thread that leaves a CPU
 	ROLE_THINNED_WAITS, // of one in WAIT_THINNING
 	ROLE_COUNT,

@@ -1,6 +1,7 @@
 #include "recorder.h"
 
 #include "buffer_sizes.h"
+#include "os/system.h"
 #include "reader_priority.h"
 #include <unistd.h>
 
@@ -291,6 +292,7 @@ static bool wait_for_records(struct recorder *recorder, uint64_t timeout_ns)
 uint32_t recorder_poll(struct recorder *recorder, uint64_t timeout_ns)
 {
 	uint64_t deadline_ns = clock_now_ns() + MIN(timeout_ns, NS_PER_SECOND);
+	recorder->was_short_of_files |= system_is_short_of_files();
 	if (recorder->has_new_targets) {
 		recorder->has_new_targets = false;
 		captures_update(&recorder->captures);

@@ -36,7 +36,7 @@ struct recorder {
 	bool has_new_targets, is_paused, has_kernel_code, has_paused, needs_sync;
 	bool saw_tasks, found_other_stack; // in the last round
 	uint64_t other_stack_count;
-	bool has_noted_privilege;
+	bool has_noted_privilege, was_short_of_files;
 	uint64_t start_ns, piece_ns;
 	uint64_t next_tick_ns, next_piece_ns, next_sweep_ns;
 

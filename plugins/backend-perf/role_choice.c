@@ -6,6 +6,7 @@ enum {
 	MIN_LARGE_RING_MS = 16, // to begin with the large copy, the ring must last this long
 	MIN_WALKS = 64,         // to judge by
 	IDLE_LARGE_WALKS = 4096,
+	IDLE_CHAIN_WALKS = 256,
 	WAIT_WINDOW_MS = 50,
 	// The most stacks of waits to take each second.
 	LIVE_WAIT_RATE = 10000,
@@ -46,6 +47,13 @@ static bool update_copy_size(struct role_choice *choice, const struct role_readi
 	return changes;
 }
 
+static bool update_chain(struct role_choice *choice, const struct walk_counts *walks)
+{
+	bool was_left_out = choice->uses_small_copy;
+	choice->uses_small_copy = walks->walks >= IDLE_CHAIN_WALKS && !walks->beyond_copy;
+	return choice->uses_small_copy != was_left_out;
+}
+
 static bool update_thinning(struct role_choice *choice, const struct role_readings *now)
 {
 	uint64_t allowed = (choice->plan->stack_copy ? COPIED_WAIT_RATE : LIVE_WAIT_RATE) * WAIT_WINDOW_MS / 1000;
@@ -80,7 +88,10 @@ static bool update_switches(struct role_choice *choice, const struct role_readin
 
 bool role_choice_update(struct role_choice *choice, const struct role_readings *now)
 {
-	bool changes = choice->plan->uses[ROLE_SMALL_SAMPLES] && update_copy_size(choice, now);
+	bool changes = false;
+	if (choice->plan->uses[ROLE_SMALL_SAMPLES])
+		changes =
+			choice->plan->stack_copy ? update_copy_size(choice, now) : update_chain(choice, &now->walks);
 	if (!choice->plan->off_cpu && !choice->plan->switch_markers)
 		changes |= update_switches(choice, now);
 	return (choice->plan->uses[ROLE_WAITS] && update_thinning(choice, now)) || changes;

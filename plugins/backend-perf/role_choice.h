@@ -2,6 +2,8 @@
 //
 // Without BPF a sample takes up the room of a full stack copy, so a small ring holds few large ones. The
 // small copy is used while the program's stacks fit it, or while the large one loses more than it gains.
+// With BPF the kernel's frame-pointer chain is a third of what we add to each interrupt, so at a high rate it
+// is left out while no walk needs it.
 // The stacks of waits are thinned while the program switches too often to take them all. Records of
 // switches that serve only to count CPU time are given up once they cost too much, for good.
 #pragma once

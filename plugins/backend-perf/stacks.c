@@ -197,6 +197,7 @@ void stack_builder_walk(struct stack_builder *builder, const struct raw_stack *s
 	uint32_t result = builder->sink->unwind(builder->sink, &walk);
 	finish(&walk, result, event);
 
+	builder->counts.beyond_copy += builder->missed_addr != 0;
 	if (result == PC_WALK_COMPLETE) {
 		builder->counts.large += walk.registers[sp] - first_sp > builder->plan->small_stack_copy;
 		return;

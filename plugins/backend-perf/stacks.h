@@ -27,6 +27,7 @@ enum cut {
 struct walk_counts {
 	uint64_t walks, cuts[CUT_COUNT];
 	uint64_t large;        // whole stacks that a small copy would have cut
+	uint64_t beyond_copy;  // walks that wanted memory which the copies lacked
 	uint64_t other_stacks; // how often BPF was told of one
 };
 

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import AS_USER, ROOT, compile_c, fold, needs_root, profcore, run, share, weight
+from harness import AS_USER, ROOT, compile_c, fold, needs_root, profcore, run, share, statistical, weight
 from perf_recording import (LITTLE_MEMORY, THREAD_TIMERS, every_user, finish, milliseconds, needs_ordinary_user, record, recording,
                             root_and_user, samples, step, timeline, wait_for_rounds)
 from perf_recording import bpf, perf_events, recorded  # noqa: F401
@@ -86,6 +86,26 @@ def test_a_stack_over_the_limit_names_the_remedy(recorded, bpf):
     summary = record("--stack-limit", "64K", recorded, "deep_thread", 200, 100).stderr
     assert share(under(samples(), "at_bottom"), "[truncated]") == 100
     assert "--stack-limit" in summary
+
+
+def test_bpf_learns_where_a_stack_goes_on(bpf):
+    record(compile_c("far_stacks.c", "far_stacks"), "switch")
+    with statistical():
+        assert share(under(samples(), "far_away"), "_start", "main", "call_on_stack") > 75
+
+
+@needs_ordinary_user
+def test_without_bpf_the_stack_that_is_out_of_reach_is_named(recorded):
+    assert "another stack" in record(compile_c("far_stacks.c", "far_stacks"), "switch", prefix=AS_USER).stderr
+    summary = record(recorded, "signal_stack", prefix=AS_USER).stderr
+    assert "signal stack" in summary and "doctor" not in summary and "unwind tables" not in summary
+
+
+def test_at_a_high_rate_the_frame_pointer_chain_comes_back_when_needed(bpf):
+    program = compile_c("far_stacks.c", "far_stacks", "-fno-omit-frame-pointer")
+    record("--rate", 4000, "--stack-limit", "64K", program, "deepen")
+    with statistical():
+        assert share(under(samples(), "far_away"), "main") > 75
 
 
 @needs_ordinary_user

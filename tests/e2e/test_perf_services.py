@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_USER, PROGRAMS, ROOT, compile_c, fold, needs_root, profcore, run, share, tool, weight
+from harness import AS_USER, PROGRAMS, ROOT, compile_c, fold, needs_root, profcore, run, share, tool, wait_until, weight
 from perf_recording import (PERF, THREAD_TIMERS, finish, milliseconds, needs_ordinary_user, record, recording, root_and_user, running,
                             samples, step, timeline, wait_for_rounds)
 from perf_recording import bpf, cpu_timers, perf_events, recorded  # noqa: F401
@@ -208,6 +208,17 @@ def test_waits_that_span_the_recording_are_in_every_window(recorded, user):
     times = [weight(window, "main", "in_steps") / 1e6 for window in windows]
     assert sum(times) == pytest.approx(1200, rel=0.2)
     assert all(200 < time < 600 for time in times[:2])
+
+
+@needs_root
+def test_a_thread_that_blocked_before_the_attach_has_its_kernel_stack(recorded):
+    if not Path("/proc/self/stack").exists():
+        pytest.skip("this kernel does not show threads' stacks")
+    with running(recorded, "in_steps", 1) as sleeper:
+        assert sleeper.stdout.readline() == "ready\n"
+        wait_until(lambda: "pipe" in Path(f"/proc/{sleeper.pid}/wchan").read_text())
+        record("--off-cpu", "-p", sleeper.pid, "-d", "0.2")
+    assert share(blocked(), "main", "in_steps", "vfs_read") > 99
 
 
 def test_off_cpu_is_suggested_only_to_a_program_that_mostly_waits(recorded):

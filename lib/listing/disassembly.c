@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "listing/generated.h"
 #include "objfile/objfile.h"
 #include <capstone/capstone.h>
 
@@ -133,6 +134,22 @@ static const struct machine *find_machine(const pc_host *host, const pc_module *
 	return machine;
 }
 
+static bool explain_missing_code(const pc_module *module, uint64_t start, pc_error *error)
+{
+	if (module_is_generated(module))
+		return fail(
+			error, "this code was generated while the program ran, and a profile does not keep it. It can be "
+				   "shown only straight after a recording in which the runtime wrote a jitdump");
+	if (module->kind == PC_MODULE_KERNEL && !text_equal(module->format, "pe") && !module->debug_path)
+		return fail(
+			error, "profcore does not read this kernel's code; for Linux, run objdump --disassemble=FUNCTION "
+				   "on the vmlinux or .ko of its debug package");
+	return fail(error,
+	            "the code of %s at 0x%" PRIx64 " was not found; give --symbol-dir a folder that "
+	            "holds the build that was profiled",
+	            module->name, start);
+}
+
 bool disassembly_init(struct disassembly *disassembly, const pc_host *host, const pc_module *module,
                       uint64_t start, uint64_t size, pc_error *error)
 {
@@ -141,10 +158,7 @@ bool disassembly_init(struct disassembly *disassembly, const pc_host *host, cons
 	AUTO_FREE uint8_t *bytes = NEW_ARRAY(uint8_t, size + LONGEST_INSTRUCTION);
 	struct span code = {bytes, host->read_code(host, module, start, bytes, size + LONGEST_INSTRUCTION)};
 	if (!code.size)
-		return fail(error,
-		            "the code of %s at 0x%" PRIx64 " was not found; give --symbol-dir a folder that "
-		            "holds the build that was profiled",
-		            module->name, start);
+		return explain_missing_code(module, start, error);
 
 	const struct machine *machine = find_machine(host, module);
 	csh capstone;

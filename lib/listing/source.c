@@ -1,5 +1,6 @@
 #include "listing/source.h"
 
+#include "listing/generated.h"
 #include "os/file.h"
 #include <ctype.h>
 
@@ -9,6 +10,15 @@ static const char source_extensions[] =
 	"asm"
 	" rs go zig swift d di nim odin cr v vala f for ftn f77 f90 f95 f03 f08 adb ads pas pp ml mli hs cmm"
 	" cob cbl kt jl pyx pxd l ll y yy rl gperf pd ";
+
+static const char *const script_extensions[][2] = {
+	{PC_LANGUAGE_PYTHON, " py pyw "},
+	{PC_LANGUAGE_JAVASCRIPT, " js mjs cjs jsx ts mts cts tsx "},
+	{PC_LANGUAGE_JAVA, " java kt scala groovy clj "},
+	{PC_LANGUAGE_RUBY, " rb rake ru erb "},
+	{PC_LANGUAGE_PHP, " php phtml "},
+	{PC_LANGUAGE_PERL, " pl pm t "},
+};
 
 static bool is_separator(char character)
 {
@@ -25,20 +35,37 @@ char *path_resolve_within(const char *folder, const char *name)
 	return is_within && file_is_regular(path) ? text_copy(path) : NULL;
 }
 
-bool path_looks_like_source(const char *path)
+static bool has_extension(const char *path, const char *extensions)
 {
 	const char *extension = strrchr(text_file_name(path), '.');
-	if (!extension) // the headers of the C++ library
-		return text_matches(path, "*?include?c++?*") || text_matches(path, "*MSVC*?include?*");
+	if (!extension || strchr(extension, ' '))
+		return false;
 	AUTO_FREE char *word = text_format(" %s ", extension + 1);
 	for (char *at = word; *at; at++)
 		*at = (char)tolower((unsigned char)*at);
-	return !strchr(extension, ' ') && strstr(source_extensions, word);
+	return strstr(extensions, word);
+}
+
+// These judge by the name alone, so links must have been resolved.
+static bool looks_like_source(const char *path)
+{
+	if (!strchr(text_file_name(path), '.')) // the headers of the C++ library
+		return text_matches(path, "*?include?c++?*") || text_matches(path, "*MSVC*?include?*");
+	return has_extension(path, source_extensions);
+}
+
+static bool looks_like_script(const char *path, const char *language)
+{
+	for (size_t i = 0; i < COUNT_OF(script_extensions); i++)
+		if (text_equal(language, script_extensions[i][0]))
+			return has_extension(path, script_extensions[i][1]);
+	return false;
 }
 
 struct file_search {
 	const char *file;
-	bool is_named;
+	bool is_named, has_start;
+	uint64_t function_start;
 };
 
 static void search_answer(void *context, size_t index, const pc_location *location)
@@ -46,6 +73,8 @@ static void search_answer(void *context, size_t index, const pc_location *locati
 	struct file_search *search = context;
 	for (uint32_t i = 0; i < location->symbol_count; i++)
 		search->is_named |= text_equal(location->symbols[i].file, search->file);
+	search->has_start = location->function_size;
+	search->function_start = location->function_start;
 }
 
 static bool is_named_by_module(const pc_host *host, const struct source_request *request)
@@ -53,6 +82,9 @@ static bool is_named_by_module(const pc_host *host, const struct source_request 
 	struct file_search search = {request->file};
 	if (request->module)
 		host->symbolize(host, request->module, &request->rel_addr, 1, search_answer, &search);
+	// The address may lie in lines that the function includes from another file.
+	if (!search.is_named && search.has_start)
+		host->symbolize(host, request->module, &(uint64_t){search.function_start}, 1, search_answer, &search);
 	return search.is_named;
 }
 
@@ -60,6 +92,35 @@ static bool is_named_by_module(const pc_host *host, const struct source_request 
 static bool is_remote(const char *path)
 {
 	return PATH_LIST_SEPARATOR == ';' && is_separator(path[0]) && (is_separator(path[1]) || path[1] == '?');
+}
+
+static char *choose_script(const struct source_request *request, pc_error *error)
+{
+	AUTO_FREE char *path = path_resolve(request->file);
+	if (path && looks_like_script(path, request->language))
+		return text_copy(path);
+	if (request->file[0] == '<' || text_starts_with(request->file, "node:"))
+		error_set(error, "%s is built into the runtime or was made from a string, so it has no file",
+		          request->file);
+	else
+		error_set(
+			error,
+			"%s is missing, or is not named like a script; give --source-dir its folder, or the one where "
+			"a relative name starts, or use --source-map if it has moved",
+			request->file);
+	return NULL;
+}
+
+// --symbol-dir helps only where there is a binary to find.
+static void explain_unnamed(const struct source_request *request, pc_error *error)
+{
+	if (!request->module || request->module->kind == PC_MODULE_KERNEL || module_is_generated(request->module))
+		error_set(error, "only the profile names %s; vouch for its folder with --source-dir", request->file);
+	else
+		error_set(error,
+		          "no debug information on this machine names %s; find the binary with --symbol-dir, "
+		          "or vouch for the file's folder with --source-dir",
+		          request->file);
 }
 
 // Refusals do not tell whether the file exists.
@@ -77,15 +138,14 @@ static char *choose_path(const pc_host *host, const struct source_request *reque
 		if (path)
 			return path;
 	}
+	if (request->language)
+		return choose_script(request, error);
 	if (!is_named) {
-		error_set(error,
-		          "no debug information on this machine names %s; find the binary with --symbol-dir, "
-		          "or vouch for the file's folder with --source-dir",
-		          request->file);
+		explain_unnamed(request, error);
 		return NULL;
 	}
 	AUTO_FREE char *path = path_resolve(request->file);
-	if (path && path_looks_like_source(path))
+	if (path && looks_like_source(path))
 		return text_copy(path);
 	error_set(error,
 	          "%s is missing, or is not named like source code; use --source-map if it has moved, or "

@@ -3,7 +3,8 @@
 // A profile may come from a stranger, so its paths alone open nothing: the debug information in the
 // module's own files must name the file too. The module may be the stranger's as well, so the file must
 // also be, once links are followed, the source of a compiled language. Only inside a folder that the
-// user has vouched for is neither asked.
+// user has vouched for is neither asked. A script has no debug information, so it must be named like one
+// of its frame's language, and may be shown only to the user: it is never for a file that gets shared.
 #pragma once
 
 #include "base/buffer.h"
@@ -25,6 +26,7 @@ struct source_request {
 	const pc_module *module; // optional
 	uint64_t rel_addr;       // where the module's debug information should name the file
 	bool is_in_profile;      // one of the profile's functions names it
+	const char *language;    // optional: that of a script's frame which names it
 };
 
 bool source_read(const pc_host *host, const struct source_request *request, struct buffer *text,
@@ -38,5 +40,3 @@ static inline bool source_is_newer(const pc_profile *profile, uint64_t modified_
 // `name` in `folder` with links followed, or NULL unless that is a regular file inside the folder. The
 // caller frees it.
 char *path_resolve_within(const char *folder, const char *name);
-// Judges by the name alone, so resolve links first.
-bool path_looks_like_source(const char *path);

@@ -63,6 +63,7 @@ static struct source_request find_lines(struct page *page)
 			if (line->function != page->function_row)
 				continue;
 			add_number(page, line->line);
+			request.language = pc_frame_language(profile, (uint32_t)(frame - profile->frames));
 			if (frame->module != PC_NO_ROW && (frame->flags & PC_FRAME_HAS_ADDRESS)) {
 				request.module = profile->modules[frame->module];
 				request.rel_addr = frame->address;

@@ -23,15 +23,22 @@ enum column_id {
 	FRAME_INLINE_DEPTH,
 	FRAME_LINE,
 	FRAME_CATEGORY,
+	FRAME_SUBCATEGORY,
+	FRAME_PLACE,
 	FRAME_FLAGS,
 	FUNCTION_NAME,
 	FUNCTION_RESOURCE,
 	FUNCTION_FILE_NAME,
 	FUNCTION_SOURCE,
 	FUNCTION_LINE,
+	FUNCTION_OWN_LINE,
+	FUNCTION_IS_SCRIPT,
+	FUNCTION_IS_ADDED,
 	FUNCTION_FLAGS,
 	RESOURCE_LIB,
 	SOURCE_FILE_NAME,
+	PLACE_SOURCE,
+	PLACE_LINE,
 	SYMBOL_ADDRESS,
 	SYMBOL_SIZE,
 	SAMPLE_STACK,
@@ -41,6 +48,12 @@ enum column_id {
 	SAMPLE_WEIGHT,
 	SAMPLE_LARGE_WEIGHT, // whole, where SAMPLE_WEIGHT's millionths do not fit
 	SAMPLE_COUNT,
+	SAMPLE_NUMBER,
+	ALLOCATION_STACK,
+	ALLOCATION_TIME,
+	ALLOCATION_WEIGHT,
+	ALLOCATION_ADDRESS,
+	ALLOCATION_THREAD,
 	MARKER_NAME,
 	MARKER_START,
 	MARKER_END,
@@ -60,8 +73,13 @@ struct texts {
 
 struct tables {
 	struct column columns[COLUMN_COUNT];
-	VEC(struct column) own_values; // the samples' profcoreValueN
 	struct texts strings;
+};
+
+// What output-gecko adds to a table.
+struct own_columns {
+	VEC(struct column) values;
+	struct column labels;
 };
 
 // A member of a marker's data: `text`, or else `number`.
@@ -76,7 +94,9 @@ struct track {
 	const char *name, *process_name, *pid, *tid, *weight_type, *category;
 	bool is_main;
 	int64_t start_ns, end_ns, process_start_ns, process_end_ns;
+	int64_t process_labels;
 	struct tables tables;
+	struct own_columns own_samples, own_allocations;
 	struct texts marker_types;
 	VEC(struct marker_field) marker_fields;
 };
@@ -89,16 +109,21 @@ struct tracks {
 // The member meta.profcore.
 struct own_facts {
 	bool is_present, has_timeline;
+	bool is_cut; // the viewer saved a range of the file, without our columns
 	int64_t interval_ns, duration_ns, default_value, weight_value;
-	int64_t first_added_frame; // from this row on, frames are labels that output-gecko added
-	struct texts value_names, value_units;
+	int64_t first_added_frame; // in the first release's files, frames from this row on are its labels
+	struct texts value_names, value_units, note_kinds;
+	VEC(pc_value_info) value_infos;
+	VEC(pc_label) labels;
+	VEC(size_t) label_set_ends;
 };
 
 struct document {
-	int64_t version, interval_ns, unix_time_ns, start_ns;
+	int64_t version, interval_ns, unix_time_ns, start_ns, end_ns;
+	bool has_allocations;
 	const char *product;
 	struct own_facts own;
-	struct texts categories, notes;
+	struct texts categories, category_languages, notes;
 	VEC(pc_metadata_row) metadata;
 	struct map string_fields; // by field_key: the markers' fields that index the strings
 	VEC(pc_module) libs;
@@ -124,6 +149,32 @@ static inline int64_t cell(const struct tables *tables, enum column_id id, int64
 static inline const char *text_at(const struct texts *texts, int64_t row)
 {
 	return (uint64_t)row < texts->count ? texts->items[row] : NULL;
+}
+
+// Older versions, in which each thread has its own stacks, are not read for allocations.
+static inline bool has_allocations(const struct track *track)
+{
+	return track->tables.columns[ALLOCATION_WEIGHT].count && !track->tables.columns[STACK_FRAME].count;
+}
+
+static inline size_t own_value_count(const struct own_facts *own)
+{
+	return MIN(own->value_names.count, MAX_OWN_VALUES);
+}
+
+// NULL if the table has none for this value.
+static inline const struct column *own_column(const struct own_columns *columns, size_t value)
+{
+	return value < columns->values.count && columns->values.items[value].count ? &columns->values.items[value]
+	                                                                           : NULL;
+}
+
+static inline pc_label_set_row own_label_set(const struct own_facts *own, int64_t set)
+{
+	if ((uint64_t)set >= own->label_set_ends.count || !own->labels.count)
+		return (pc_label_set_row){0};
+	size_t first = set ? own->label_set_ends.items[set - 1] : 0;
+	return (pc_label_set_row){own->labels.items + first, own->label_set_ends.items[set] - first};
 }
 
 static inline uint64_t field_key(const char *marker_type, const char *key)

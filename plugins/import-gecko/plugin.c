@@ -3,13 +3,6 @@
 #include "replay.h"
 #include "roundtrip/roundtrip.h"
 
-// "412.1" is a second user of 412.
-static uint64_t id_number(const char *id)
-{
-	uint64_t number = 0;
-	return id && text_read_number(&id, 10, &number) && number <= INT64_MAX ? number : 0;
-}
-
 // The tracks of --per-cpu-threads repeat the threads' samples.
 static bool is_cpu_track(const struct track *track)
 {
@@ -29,7 +22,8 @@ static bool emit_thread(struct replay *replay, const struct track *track, pc_err
 	if (has_own_stacks)
 		stacks_init(&own_stacks, replay->document, &track->tables, replay->sink);
 	struct stacks *stacks = has_own_stacks ? &own_stacks : &replay->shared_stacks;
-	if (!emit_samples(replay, track, stacks, error))
+	if (!emit_samples(replay, track, stacks, error) ||
+	    !emit_allocations(replay, replay->tid, track->end_ns, error))
 		return false;
 	emit_markers(replay, track, stacks->strings);
 
@@ -50,20 +44,13 @@ static void emit_counter(struct replay *replay, const struct track *track)
 		int64_t change = cell(&track->tables, SAMPLE_COUNT, (int64_t)row);
 		counter.header.time_ns = event_time(replay, time_ns);
 		counter.level = (int64_t)((uint64_t)counter.level + (uint64_t)(change == ABSENT ? 0 : change));
+		// The changes alone no longer give the level once the viewer has cut off the first ones.
+		int64_t level = cell(&track->tables, SAMPLE_NUMBER, (int64_t)row);
+		if (replay->document->own.is_present && level != ABSENT)
+			counter.level = level;
 		replay->sink->emit(replay->sink, &counter.header);
 	}
 }
-
-// A track, and where it comes in the replay.
-struct step {
-	uint64_t process;
-	enum role {
-		ROLE_MAIN_THREAD,
-		ROLE_THREAD,
-		ROLE_COUNTER
-	} role;
-	const struct track *track;
-};
 
 static int compare_steps(const void *a, const void *b)
 {
@@ -73,7 +60,7 @@ static int compare_steps(const void *a, const void *b)
 	                                         : COMPARE(first->track, second->track);
 }
 
-static void emit_process(struct replay *replay, const struct track *main, enum pc_change change)
+static void emit_process_change(struct replay *replay, const struct track *main, enum pc_change change)
 {
 	int64_t time_ns = change == PC_CHANGE_START ? main->process_start_ns
 	                                            : MAX(main->process_end_ns, main->process_start_ns);
@@ -83,6 +70,28 @@ static void emit_process(struct replay *replay, const struct track *main, enum p
 	replay->pid = process.pid;
 	if (change == PC_CHANGE_START || main->process_end_ns != ABSENT)
 		replay->sink->emit(replay->sink, &process.header);
+}
+
+static bool emit_process(struct replay *replay, const struct step *steps, size_t count, pc_error *error)
+{
+	emit_process_change(replay, steps->track, PC_CHANGE_START);
+	pc_label_set_row set = own_label_set(&replay->document->own, steps->track->process_labels);
+	pc_labels_event labels = {PC_EVENT(pc_labels_event, PC_EVENT_LABELS, 0), replay->pid, set.labels,
+	                          set.label_count};
+	if (set.label_count)
+		replay->sink->emit(replay->sink, &labels.header);
+	allocations_init(&replay->allocations, steps, count);
+	bool is_sound = true;
+	for (size_t i = 0; is_sound && i < count; i++) {
+		if (steps[i].role == ROLE_COUNTER)
+			emit_counter(replay, steps[i].track);
+		else
+			is_sound = emit_thread(replay, steps[i].track, error);
+	}
+	is_sound = is_sound && emit_remaining_allocations(replay, error);
+	allocations_deinit(&replay->allocations);
+	emit_process_change(replay, steps->track, PC_CHANGE_END);
+	return is_sound;
 }
 
 static bool emit_tracks(struct replay *replay, pc_error *error)
@@ -105,15 +114,11 @@ static bool emit_tracks(struct replay *replay, pc_error *error)
 	}
 	qsort(steps, count, sizeof *steps, compare_steps);
 
-	for (size_t first = 0, i = 0; first < count; first = i) {
-		emit_process(replay, steps[first].track, PC_CHANGE_START);
-		for (; i < count && steps[i].process == steps[first].process; i++) {
-			if (steps[i].role == ROLE_COUNTER)
-				emit_counter(replay, steps[i].track);
-			else if (!emit_thread(replay, steps[i].track, error))
-				return false;
-		}
-		emit_process(replay, steps[first].track, PC_CHANGE_END);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && steps[end].process == steps[first].process)
+			end++;
+		if (!emit_process(replay, steps + first, end - first, error))
+			return false;
 	}
 	return true;
 }
@@ -144,13 +149,16 @@ static void emit_run(struct replay *replay)
 		run.flags = own->has_timeline ? 0 : PC_RUN_NO_TIMELINE;
 		run.interval_ns = (uint64_t)held_time(own->interval_ns);
 		run.duration_ns = (uint64_t)held_time(own->duration_ns);
+		if (own->is_cut)
+			run.duration_ns = (uint64_t)held_time(held_time(document->end_ns) - replay->start_ns);
 		run.default_value = text_at(&own->value_names, own->default_value);
 	}
 	sink->emit(sink, &run.header);
 	vec_each (row, &document->metadata)
 		emit_metadata(sink, row->key, row->value);
-	vec_each (text, &document->notes)
-		emit_stored_note(sink, NULL, *text);
+	for (size_t i = 0; i < document->notes.count; i++)
+		emit_stored_note(sink, text_at(&own->note_kinds, (int64_t)i), document->notes.items[i]);
+	describe_values(document, sink);
 }
 
 static bool import(void *self, pc_input *input, pc_sink *sink, pc_error *error)

@@ -7,13 +7,44 @@
 #define TIME_BIAS_NS NS_PER_SECOND
 #define MAX_TIME_NS (INT64_MAX / 4)
 
+// A track, and where it comes in the replay.
+struct step {
+	uint64_t process;
+	enum role {
+		ROLE_MAIN_THREAD,
+		ROLE_THREAD,
+		ROLE_COUNTER
+	} role;
+	const struct track *track;
+};
+
+struct block {
+	uint64_t tid;
+	const struct track *track;
+	int64_t row, free_ns;
+};
+
+// Those of one process.
+struct allocations {
+	VEC(struct block) blocks; // by thread
+	struct map next;          // by tid: its first block that has not been replayed
+};
+
 struct replay {
 	const struct document *document;
 	pc_sink *sink;
 	int64_t start_ns, interval_ns;
 	struct stacks shared_stacks;
-	uint64_t pid, tid;
+	struct allocations allocations;
+	uint64_t pid, tid, block_count;
 };
+
+// "412.1" is a second user of 412.
+static inline uint64_t id_number(const char *id)
+{
+	uint64_t number = 0;
+	return id && text_read_number(&id, 10, &number) && number <= INT64_MAX ? number : 0;
+}
 
 static inline int64_t held_time(int64_t time_ns)
 {
@@ -33,6 +64,23 @@ static inline int64_t next_time(const struct tables *tables, int64_t row, int64_
 		time_ns = previous_ns + held_time(cell(tables, SAMPLE_TIME_DELTA, row));
 	return MAX(held_time(time_ns), previous_ns);
 }
+
+// values.c
+void describe_values(const struct document *document, pc_sink *sink);
+// Whether the tables of allocations hold this value.
+bool is_allocated_bytes(const struct document *document, const char *value_name);
+// Takes an amount that is 0 or ABSENT too. `values` is sample->values.
+void add_own_value(const struct own_facts *own, size_t index, int64_t amount, pc_sample_event *sample,
+                   pc_value *values);
+void add_own_labels(const struct own_facts *own, int64_t set, pc_sample_event *sample);
+
+// allocations.c
+void allocations_init(struct allocations *allocations, const struct step *steps, size_t count);
+void allocations_deinit(struct allocations *allocations);
+// The thread's until `end_ns`, which may be ABSENT.
+bool emit_allocations(struct replay *replay, uint64_t tid, int64_t end_ns, pc_error *error);
+// Those of threads that the file does not have.
+bool emit_remaining_allocations(struct replay *replay, pc_error *error);
 
 // These are for the thread of replay->tid.
 bool emit_samples(struct replay *replay, const struct track *track, struct stacks *stacks, pc_error *error);

@@ -31,32 +31,36 @@ static int64_t weight_as_time(const struct replay *replay, const struct track *t
 	return weighs_time(track) ? weight : scaled(weight, replay->interval_ns);
 }
 
-static const struct column *own_column(const struct track *track, size_t value)
+// What a row without a column of ours weighs.
+static int64_t implied_amount(const struct replay *replay, const struct track *track, int64_t row,
+                              bool is_wait, size_t value)
 {
+	const struct own_facts *own = &replay->document->own;
 	const struct tables *tables = &track->tables;
-	return value < tables->own_values.count && tables->own_values.items[value].count
-	           ? &tables->own_values.items[value]
-	           : NULL;
+	const char *name = own->value_names.items[value];
+	if (is_wait)
+		return text_equal(name, PC_VALUE_OFF_CPU) ? weight_as_time(replay, track, row) : 0;
+	if (own->weight_value == (int64_t)value && !is_allocated_bytes(replay->document, name))
+		return weighs_time(track) ? weight_at(tables, row) : whole_weight_at(tables, row);
+	if (!text_equal(name, PC_VALUE_CPU))
+		return 0;
+	if (tables->columns[SAMPLE_CPU_DELTA].count)
+		return cell(tables, SAMPLE_CPU_DELTA, row);
+	bool weighs_samples = text_equal(text_at(&own->value_names, own->weight_value), PC_VALUE_SAMPLES);
+	return weighs_samples ? weight_as_time(replay, track, row) : 0;
 }
 
 static void weigh_own(const struct replay *replay, const struct track *track, int64_t row, bool is_wait,
                       pc_sample_event *sample, pc_value *values)
 {
 	const struct own_facts *own = &replay->document->own;
-	for (size_t i = 0; i < MIN(own->value_names.count, MAX_OWN_VALUES); i++) {
-		pc_value value = {own->value_names.items[i], text_at(&own->value_units, (int64_t)i), ABSENT};
-		if (own_column(track, i))
-			value.amount = column_at(own_column(track, i), row);
-		else if (is_wait)
-			value.amount = text_equal(value.name, PC_VALUE_OFF_CPU) ? weight_as_time(replay, track, row) : 0;
-		else if (own->weight_value == (int64_t)i)
-			value.amount =
-				weighs_time(track) ? weight_at(&track->tables, row) : whole_weight_at(&track->tables, row);
-		else if (text_equal(value.name, PC_VALUE_CPU))
-			value.amount = cell(&track->tables, SAMPLE_CPU_DELTA, row);
-		if (value.name && value.unit && value.amount != ABSENT)
-			sample_add_value(sample, values, value);
+	for (size_t i = 0; i < own_value_count(own); i++) {
+		const struct column *column = own_column(&track->own_samples, i);
+		add_own_value(own, i,
+		              column ? column_at(column, row) : implied_amount(replay, track, row, is_wait, i),
+		              sample, values);
 	}
+	add_own_labels(own, column_at(&track->own_samples.labels, row), sample);
 }
 
 // samply and Firefox also sample threads that sleep.
@@ -82,20 +86,29 @@ static bool has_cpu_deltas(const struct track *track)
 	return false;
 }
 
-// Whether this is the first of the two rows that output-gecko gives a wait.
-static bool starts_wait(const struct replay *replay, const struct track *track, int64_t row)
+static bool has_whole_waits(const struct own_facts *own, const struct track *track)
+{
+	for (size_t i = 0; i < own_value_count(own); i++)
+		if (text_equal(own->value_names.items[i], PC_VALUE_OFF_CPU) && own_column(&track->own_samples, i))
+			return true;
+	return !own->has_timeline;
+}
+
+// Whether the next row is another piece of the same wait. A wait without a column of ours is their sum.
+static bool wait_goes_on(const struct replay *replay, const struct track *track, int64_t row, int64_t time_ns)
 {
 	const struct tables *tables = &track->tables;
-	return replay->document->own.has_timeline &&
-	       cell(tables, SAMPLE_STACK, row + 1) == cell(tables, SAMPLE_STACK, row) &&
-	       weight_as_time(replay, track, row) == replay->interval_ns;
+	return cell(tables, SAMPLE_STACK, row + 1) == cell(tables, SAMPLE_STACK, row) &&
+	       next_time(tables, row + 1, time_ns) - time_ns - 2 * replay->interval_ns <=
+	           weight_as_time(replay, track, row + 1);
 }
 
 bool emit_samples(struct replay *replay, const struct track *track, struct stacks *stacks, pc_error *error)
 {
 	const struct tables *tables = &track->tables;
 	bool is_own = replay->document->own.is_present, can_sleep = has_cpu_deltas(track);
-	int64_t time_ns = 0, first_period_ns = 0;
+	bool joins_waits = is_own && !has_whole_waits(&replay->document->own, track);
+	int64_t time_ns = 0, pieces_ns = 0;
 	for (int64_t row = 0; (size_t)row < tables->columns[SAMPLE_STACK].count; row++) {
 		time_ns = next_time(tables, row, time_ns);
 		int64_t stack = cell(tables, SAMPLE_STACK, row);
@@ -103,9 +116,9 @@ bool emit_samples(struct replay *replay, const struct track *track, struct stack
 		pc_label state = {PC_LABEL_STATE, text_equal(category, "Blocked")     ? "blocked"
 		                                  : text_equal(category, "Preempted") ? "preempted"
 		                                                                      : NULL};
-		bool is_wait = is_own && (state.text || text_equal(category, "Waiting"));
-		if (is_wait && !first_period_ns && starts_wait(replay, track, row)) {
-			first_period_ns = replay->interval_ns;
+		bool has_wait_leaf = state.text || text_equal(category, "Waiting"), is_wait = is_own && has_wait_leaf;
+		if (is_wait && joins_waits && wait_goes_on(replay, track, row, time_ns)) {
+			pieces_ns = add_saturating(pieces_ns, weight_as_time(replay, track, row));
 			continue;
 		}
 		pc_value values[MAX_OWN_VALUES];
@@ -115,20 +128,19 @@ bool emit_samples(struct replay *replay, const struct track *track, struct stack
 		                          .values = values,
 		                          .labels = &state,
 		                          .label_count = is_wait && state.text};
-		bool is_asleep = text_equal(category, "Idle") ||
+		bool is_asleep = has_wait_leaf || text_equal(category, "Idle") ||
 		                 (can_sleep && row > 0 && cell(tables, SAMPLE_CPU_DELTA, row) == 0);
 		if (is_own)
 			weigh_own(replay, track, row, is_wait, &sample, values);
 		else
 			weigh_foreign(replay, track, row, is_asleep, &sample, values);
-		sample.off_cpu_ns = (int64_t)((uint64_t)sample.off_cpu_ns + (uint64_t)first_period_ns);
-		first_period_ns = 0;
-		if (is_wait && cell(stacks->tables, STACK_FRAME, stack) >= replay->document->own.first_added_frame)
+		sample.off_cpu_ns = add_saturating(sample.off_cpu_ns, pieces_ns);
+		pieces_ns = 0;
+		if (is_wait && stacks_ends_in_added_label(stacks, stack))
 			stack = stacks_parent(stacks, stack);
-		if (!stacks_fill(stacks, stack, &sample, error))
+		bool has_weight = sample.count || sample.cpu_ns || sample.off_cpu_ns || sample.value_count;
+		if (has_weight && !stacks_emit(stacks, stack, sample, error))
 			return false;
-		if (sample.count || sample.cpu_ns || sample.off_cpu_ns || sample.value_count)
-			replay->sink->emit(replay->sink, &sample.header);
 	}
 	return true;
 }

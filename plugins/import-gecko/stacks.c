@@ -1,5 +1,6 @@
 #include "stacks.h"
 
+#include "roundtrip/firefox.h"
 #include "roundtrip/roundtrip.h"
 
 #define MAX_INLINE_DEPTH 256
@@ -10,11 +11,16 @@ enum frame_flags {
 	FRAME_HAS_ADDRESS = 1 << 1,
 	FRAME_HAS_CATEGORY = 1 << 2,
 	FRAME_HAS_NATIVE_SYMBOL = 1 << 3,
-	FRAME_HAS_LINE = 1 << 4
+	FRAME_HAS_LINE = 1 << 4,
+	FRAME_HAS_PLACE = 1 << 6
 };
 
 // From version 75 on, functions have them too.
-#define FUNCTION_HAS_SOURCE (1 << 3)
+enum function_flags {
+	FUNCTION_SCRIPT = 1 << 0,
+	FUNCTION_FOR_SCRIPTS = 1 << 1,
+	FUNCTION_HAS_SOURCE = 1 << 3
+};
 
 void stacks_init(struct stacks *stacks, const struct document *document, const struct tables *tables,
                  pc_sink *sink)
@@ -23,17 +29,19 @@ void stacks_init(struct stacks *stacks, const struct document *document, const s
 		.document = document,
 		.tables = tables,
 		.strings = tables->strings.count ? &tables->strings : &document->shared.strings,
-		.sink = sink,
-		.nodes = NEW_ARRAY(struct node, tables->columns[STACK_FRAME].count),
+		.tree = {sink},
+		.tree_rows = NEW_ARRAY(uint32_t, tables->columns[STACK_FRAME].count),
 		.plain_frames = NEW_ARRAY(const pc_location *, tables->columns[FRAME_FUNCTION].count),
 	};
 }
 
 void stacks_deinit(struct stacks *stacks)
 {
-	free(stacks->nodes);
+	call_tree_deinit(&stacks->tree);
+	free(stacks->tree_rows);
 	free(stacks->plain_frames);
-	vec_deinit(&stacks->frames);
+	text_table_deinit(&stacks->files);
+	vec_deinit(&stacks->missing);
 }
 
 int64_t stacks_parent(const struct stacks *stacks, int64_t row)
@@ -69,42 +77,102 @@ const char *stacks_category(const struct stacks *stacks, int64_t row)
 	return category_name(stacks, cell(stacks->tables, STACK_FRAME, row));
 }
 
-static uint32_t category_of(const struct stacks *stacks, int64_t frame)
+// `id` is the column that older versions have in place of the flag.
+static bool function_is(const struct tables *tables, int64_t frame, enum column_id id,
+                        enum function_flags flag)
 {
-	const char *name = category_name(stacks, frame);
-	if (text_equal(name, "Kernel"))
-		return PC_CATEGORY_KERNEL;
-	if (name && text_starts_with(name, "JIT"))
-		return PC_CATEGORY_JIT;
-	return stacks->document->own.is_present && !text_equal(name, "User") ? PC_CATEGORY_OTHER
-	                                                                     : PC_CATEGORY_USER;
+	int64_t function = cell(tables, FRAME_FUNCTION, frame);
+	return cell(tables, id, function) > 0 || (cell(tables, FUNCTION_FLAGS, function) & flag);
 }
 
-static pc_symbol symbol_of(const struct stacks *stacks, int64_t frame)
+bool stacks_ends_in_added_label(const struct stacks *stacks, int64_t row)
 {
-	const struct tables *tables = stacks->tables;
+	int64_t frame = cell(stacks->tables, STACK_FRAME, row),
+			first_added = stacks->document->own.first_added_frame;
+	// Only [preempted] may come from a backend too.
+	if (!text_equal(category_name(stacks, frame), "Preempted"))
+		return true;
+	return first_added != ABSENT
+	           ? frame >= first_added
+	           : function_is(stacks->tables, frame, FUNCTION_IS_ADDED, FUNCTION_FOR_SCRIPTS);
+}
+
+// samply names a category after each tier of the engines that it knows.
+static bool is_tier(const char *name)
+{
+	static const char *const tiers[] = {"JIT*",    "Interpreter", "Baseline*", "Maglev",     "Turbofan",
+	                                    "Builtin", "Ion*",        "IC",        "Trampoline", "DFG",
+	                                    "FTL",     "Wasm*",       "Reg?xp*",   "JavaScript", "Python"};
+	for (size_t i = 0; name && i < COUNT_OF(tiers); i++)
+		if (text_matches(name, tiers[i]))
+			return true;
+	return false;
+}
+
+static void classify_own(const struct stacks *stacks, int64_t frame, pc_location *location)
+{
+	const char *name = category_name(stacks, frame);
+	location->language = text_at(&stacks->document->category_languages,
+	                             frame_cell(stacks->tables, FRAME_CATEGORY, FRAME_HAS_CATEGORY, frame));
+	int64_t subcategory = cell(stacks->tables, FRAME_SUBCATEGORY, frame);
+	location->category = location->language           ? (uint32_t)MIN(MAX(subcategory, 0), PC_CATEGORY_OTHER)
+	                     : text_equal(name, "User")   ? PC_CATEGORY_USER
+	                     : text_equal(name, "Kernel") ? PC_CATEGORY_KERNEL
+	                     : text_equal(name, "JIT")    ? PC_CATEGORY_JIT
+	                                                  : PC_CATEGORY_OTHER;
+}
+
+static void classify_foreign(const struct stacks *stacks, int64_t frame, pc_location *location)
+{
+	const char *name = category_name(stacks, frame);
+	if (function_is(stacks->tables, frame, FUNCTION_IS_SCRIPT, FUNCTION_SCRIPT))
+		location->language = text_equal(name, "Python") ? PC_LANGUAGE_PYTHON : PC_LANGUAGE_JAVASCRIPT;
+	location->category = text_equal(name, "Kernel") ? PC_CATEGORY_KERNEL
+	                     : is_tier(name)            ? PC_CATEGORY_JIT
+	                                                : PC_CATEGORY_USER;
+}
+
+static const char *file_at(struct stacks *stacks, int64_t string)
+{
+	const char *text = text_at(stacks->strings, string);
+	AUTO_FREE char *file = text ? firefox_file_of_address(text) : NULL;
+	return file ? text_table_intern(&stacks->files, file) : text;
+}
+
+static pc_symbol symbol_of(struct stacks *stacks, int64_t frame)
+{
+	const struct tables *tables = stacks->tables, *shared = &stacks->document->shared;
 	int64_t function = cell(tables, FRAME_FUNCTION, frame), file = cell(tables, FUNCTION_FILE_NAME, function);
 	int64_t flags = cell(tables, FUNCTION_FLAGS, function);
+	int64_t line = frame_cell(tables, FRAME_LINE, FRAME_HAS_LINE, frame);
 	if (file == ABSENT && (flags == ABSENT || (flags & FUNCTION_HAS_SOURCE)))
-		file = cell(&stacks->document->shared, SOURCE_FILE_NAME, cell(tables, FUNCTION_SOURCE, function));
+		file = cell(shared, SOURCE_FILE_NAME, cell(tables, FUNCTION_SOURCE, function));
+	int64_t place = frame_cell(tables, FRAME_PLACE, FRAME_HAS_PLACE, frame);
+	if (place >= 0) {
+		file = cell(shared, SOURCE_FILE_NAME, cell(shared, PLACE_SOURCE, place));
+		line = cell(shared, PLACE_LINE, place);
+	}
+	int64_t function_line =
+		MAX(cell(tables, FUNCTION_LINE, function), cell(tables, FUNCTION_OWN_LINE, function));
 	return (pc_symbol){.name = text_at(stacks->strings, cell(tables, FUNCTION_NAME, function)),
-	                   .file = text_at(stacks->strings, file),
-	                   .line = line_number((uint64_t)frame_cell(tables, FRAME_LINE, FRAME_HAS_LINE, frame)),
-	                   .function_line = line_number((uint64_t)cell(tables, FUNCTION_LINE, function))};
+	                   .file = file_at(stacks, file),
+	                   .line = line_number((uint64_t)line),
+	                   .function_line = line_number((uint64_t)function_line)};
 }
 
 static const pc_location *intern_frame(const struct stacks *stacks, int64_t frame, const pc_symbol *symbols,
                                        uint32_t count)
 {
 	const struct tables *tables = stacks->tables;
-	pc_location location = {sizeof location, .symbols = symbols, .symbol_count = count,
-	                        .category = category_of(stacks, frame)};
+	pc_location location = {sizeof location, .symbols = symbols, .symbol_count = count};
+	(stacks->document->own.is_present ? classify_own : classify_foreign)(stacks, frame, &location);
 	int64_t lib = frame_cell(tables, FRAME_LIB, FRAME_HAS_ADDRESS, frame);
 	if (!tables->columns[FRAME_LIB].count)
 		lib =
 			cell(tables, RESOURCE_LIB, cell(tables, FUNCTION_RESOURCE, cell(tables, FRAME_FUNCTION, frame)));
 	pc_module module;
-	if ((uint64_t)lib < stacks->document->libs.count) {
+	if ((uint64_t)lib < stacks->document->libs.count &&
+	    !text_equal(stacks->document->libs.items[lib].path, FIREFOX_SOURCE_LIB)) {
 		module = stacks->document->libs.items[lib];
 		module.kind = location.category == PC_CATEGORY_KERNEL ? PC_MODULE_KERNEL : PC_MODULE_FILE;
 		location.module = &module;
@@ -121,50 +189,67 @@ static const pc_location *intern_frame(const struct stacks *stacks, int64_t fram
 		}
 	}
 	location_drop_made_up_name(&location);
-	return stacks->sink->intern_location(stacks->sink, &location);
+	return stacks->tree.sink->intern_location(stacks->tree.sink, &location);
 }
 
-static bool resolve(struct stacks *stacks, int64_t row, struct node *node)
+// The location at the leaf of stack *row, which then becomes the row above its real function, or -1.
+// NULL if the file is damaged there.
+static const pc_location *take_leaf(struct stacks *stacks, int64_t *row)
 {
 	pc_symbol symbols[MAX_INLINE_DEPTH];
 	uint32_t count = 0;
 	int64_t frame;
 	do {
-		frame = cell(stacks->tables, STACK_FRAME, row);
+		frame = cell(stacks->tables, STACK_FRAME, *row);
 		symbols[count] = symbol_of(stacks, frame);
-		node->caller = stacks_parent(stacks, row);
-		if (!symbols[count++].name || node->caller >= row)
-			return false;
-		row = node->caller;
-	} while (row >= 0 && count < MAX_INLINE_DEPTH && is_inlined(stacks->tables, frame));
+		int64_t caller = stacks_parent(stacks, *row);
+		if (!symbols[count++].name || caller >= *row)
+			return NULL;
+		*row = caller;
+	} while (*row >= 0 && count < MAX_INLINE_DEPTH && is_inlined(stacks->tables, frame));
 
-	if (count > 1) {
-		node->location = intern_frame(stacks, frame, symbols, count);
-		return true;
-	}
+	if (count > 1)
+		return intern_frame(stacks, frame, symbols, count);
 	if (!stacks->plain_frames[frame])
 		stacks->plain_frames[frame] = intern_frame(stacks, frame, symbols, count);
-	node->location = stacks->plain_frames[frame];
-	return true;
+	return stacks->plain_frames[frame];
 }
 
-bool stacks_fill(struct stacks *stacks, int64_t row, pc_sample_event *sample, pc_error *error)
+static uint32_t add_callee(struct stacks *stacks, uint32_t row, const pc_location *location)
 {
-	stacks->frames.count = 0;
-	for (; row >= 0 && stacks->frames.count < PC_MAX_FRAMES; row = stacks->nodes[row].caller) {
-		if ((uint64_t)row >= stacks->tables->columns[STACK_FRAME].count ||
-		    (!stacks->nodes[row].location && !resolve(stacks, row, &stacks->nodes[row])))
+	if (row == CALL_TREE_ROOT && location->symbol_count == 1 &&
+	    text_equal(location->symbols->name, PC_TRUNCATED))
+		return CALL_TREE_TRUNCATED;
+	// A stack that gets too deep goes on under [truncated].
+	pc_error ignored;
+	while (!call_tree_add(&stacks->tree, &row, location, &ignored))
+		row = CALL_TREE_TRUNCATED;
+	return row;
+}
+
+static bool is_known(const struct stacks *stacks, int64_t row)
+{
+	return (uint64_t)row < stacks->tables->columns[STACK_FRAME].count && stacks->tree_rows[row];
+}
+
+bool stacks_emit(struct stacks *stacks, int64_t row, pc_sample_event sample, pc_error *error)
+{
+	while (row >= 0 && !is_known(stacks, row)) {
+		int64_t leaf = row;
+		const pc_location *location = take_leaf(stacks, &row);
+		if (!location)
 			return fail(error,
 			            "this Firefox profile is damaged, and needs to be copied or recorded again: "
 			            "stack %" PRId64 " refers to a row that is not there",
 			            row);
-		vec_push(&stacks->frames, (pc_frame){PC_FRAME_LOCATION, .location = stacks->nodes[row].location});
+		vec_push(&stacks->missing, (struct missing_stack){leaf, location});
 	}
-	sample->frames = stacks->frames.items;
-	sample->frame_count = (uint32_t)stacks->frames.count;
-	if (row >= 0)
-		sample->flags |= PC_SAMPLE_TRUNCATED;
-	else
-		sample_flag_truncated_root(sample);
+	uint32_t tree_row = row < 0 ? CALL_TREE_ROOT : stacks->tree_rows[row] - 1;
+	while (stacks->missing.count) {
+		struct missing_stack stack = stacks->missing.items[--stacks->missing.count];
+		tree_row = add_callee(stacks, tree_row, stack.location);
+		stacks->tree_rows[stack.row] = tree_row + 1;
+	}
+	call_tree_emit(&stacks->tree, tree_row, sample);
 	return true;
 }

@@ -1,1 +1,1 @@
-profcore_plugin(output-gecko LINK json listing)
+profcore_plugin(output-gecko LINK calltree json listing)

@@ -11,7 +11,8 @@ static void write_counter_display(struct json_writer *json, const char *name, co
 	json_text(json_key(json, "label"), name);
 	json_begin_array(json_key(json, "tooltipRows"));
 	json_begin_object(json);
-	json_raw(json, "\"type\":\"value\",\"source\":\"accumulated\"");
+	// Not the sum of the changes, which the viewer starts anew when it zooms in.
+	json_raw(json, "\"type\":\"value\",\"source\":\"sample-number\"");
 	json_text(json_key(json, "label"), name);
 	json_begin_object(json_key(json, "format"));
 	json_text(json_key(json, "unit"), unit);
@@ -21,14 +22,37 @@ static void write_counter_display(struct json_writer *json, const char *name, co
 	json_end_object(json);
 }
 
-static int64_t counter_change(const pc_counter_point *points, size_t row)
+// The viewer takes the first change for zero, so the graph starts from a level of 0. Its last level stands
+// until the process ends.
+static void write_levels(struct gecko *gecko, const pc_counter_row *counter)
 {
-	return (int64_t)((uint64_t)points[row].level - (row ? (uint64_t)points[row - 1].level : 0));
+	const pc_profile *profile = gecko->profile;
+	struct json_writer *json = &gecko->json;
+	VEC(pc_counter_point) all = {0};
+	if (counter->points[0].level)
+		vec_push(&all, (pc_counter_point){counter->points[0].time_ns, 0});
+	for (uint32_t i = 0; i < counter->point_count; i++)
+		vec_push(&all, counter->points[i]);
+	pc_counter_point last = *vec_last(&all);
+	uint64_t end_ns = MIN(profile->processes[counter->process].end_ns, profile->duration_ns);
+	if (last.time_ns < end_ns)
+		vec_push(&all, (pc_counter_point){end_ns, last.level});
+
+	const pc_counter_point *points = all.items;
+	json_begin_object(json_key(json, "samples"));
+	WRITE_COLUMN(json, "time", all.count, write_time(json, points[row].time_ns));
+	WRITE_COLUMN(
+		json, "count", all.count,
+		json_integer(json,
+	                 row ? (int64_t)((uint64_t)points[row].level - (uint64_t)points[row - 1].level) : 0));
+	WRITE_COLUMN(json, "number", all.count, json_integer(json, points[row].level));
+	end_table(json, all.count);
+	vec_deinit(&all);
 }
 
-void write_counter(struct json_writer *json, const pc_counter_row *counter, const char *pid,
-                   uint32_t main_thread)
+void write_counter(struct gecko *gecko, const pc_counter_row *counter, const char *pid, uint32_t main_thread)
 {
+	struct json_writer *json = &gecko->json;
 	bool is_bytes = text_equal(counter->unit, "bytes");
 	json_begin_object(json);
 	json_text(json_key(json, "name"), counter->name);
@@ -36,11 +60,7 @@ void write_counter(struct json_writer *json, const pc_counter_row *counter, cons
 	json_text(json_key(json, "category"), is_bytes ? "Memory" : "Other");
 	json_text(json_key(json, "pid"), pid);
 	json_integer(json_key(json, "mainThreadIndex"), main_thread);
-	json_begin_object(json_key(json, "samples"));
-	WRITE_COLUMN(json, "time", counter->point_count, write_time(json, counter->points[row].time_ns));
-	WRITE_COLUMN(json, "count", counter->point_count,
-	             json_integer(json, counter_change(counter->points, row)));
-	end_table(json, counter->point_count);
+	write_levels(gecko, counter);
 	write_counter_display(json, counter->name, is_bytes ? "bytes" : "number");
 	json_end_object(json);
 }

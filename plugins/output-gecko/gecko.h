@@ -15,22 +15,38 @@ enum category {
 	CATEGORY_BLOCKED = PC_CATEGORY_OTHER + 1,
 	CATEGORY_PREEMPTED,
 	CATEGORY_WAITING,
-	CATEGORY_COUNT
+	CATEGORY_BLANK,
+	CATEGORY_FIRST_LANGUAGE
 };
 
 // The format has one weight for each sample, and a profile has several.
 struct weighting {
 	const pc_value_column *shown;                  // gives the weight of all but waits; may be NULL
 	const pc_value_column *counts, *cpu, *off_cpu; // each may be NULL
+	const pc_value_column *allocated, *live;       // the heap's bytes; each may be NULL
 	enum weight_type {
 		WEIGHT_SAMPLES,
 		WEIGHT_TIME,
 		WEIGHT_OTHER
 	} type;
 	uint64_t interval_ns;
+	bool weighs_waits;
+	int64_t step; // weights are rounded to multiples of this
 };
 
-// A frame of our own, such as [blocked]. Its rows follow the profile's in funcTable and frameTable.
+// What weight_rounded has left over in one track. Starts as {0}.
+struct rounding {
+	struct map remainders; // by stack
+};
+
+// Each different set of labels has a row. Those of processes come first.
+struct label_sets {
+	struct text_table as_json;
+	size_t process_set_count;
+	uint32_t *of_processes, *of_profile; // by the profile's process and label set: a row or PC_NO_ROW
+};
+
+// A frame of our own, such as [blocked]. Its row follows the profile's in frameTable.
 struct label {
 	const char *name;
 	uint32_t category;
@@ -40,10 +56,13 @@ struct gecko {
 	const pc_host *host;
 	const pc_profile *profile;
 	struct weighting weighting;
-	bool has_timeline, has_cpu_tracks;
+	bool has_timeline, has_cpu_tracks, has_scripts;
 	size_t max_rows;
 	size_t marker_stride; // one marker in this many is written
+	uint64_t wait_piece_ns;
 	const char *thinning_note;
+	struct text_table languages;
+	struct label_sets label_sets;
 
 	// A frame of the profile takes a row of frameTable for each function that is active there.
 	uint32_t *first_frame_rows;
@@ -88,6 +107,25 @@ static inline void write_time(struct json_writer *json, uint64_t time_ns)
 		json_fixed(json, (int64_t)time_ns, MS_DECIMALS);
 }
 
+static inline int64_t row_or_minus_one(uint32_t row)
+{
+	return row == PC_NO_ROW ? -1 : (int64_t)row;
+}
+
+static inline void write_optional(struct json_writer *json, int64_t number)
+{
+	if (number < 0)
+		json_null(json);
+	else
+		json_integer(json, number);
+}
+
+// The viewer keeps addresses in 32 bits.
+static inline bool has_address(const pc_frame_row *frame)
+{
+	return (frame->flags & PC_FRAME_HAS_ADDRESS) && frame->module != PC_NO_ROW && frame->address <= INT32_MAX;
+}
+
 static inline void write_string(struct gecko *gecko, const char *text)
 {
 	json_integer(&gecko->json, text_table_add(&gecko->strings, text));
@@ -107,24 +145,64 @@ struct weighting weighting_moved(struct weighting weighting, const pc_value_colu
 unsigned weight_decimals(const struct weighting *weighting);
 int64_t weight_of_sample(const struct weighting *weighting, uint32_t sample);
 int64_t weight_of_wait(const struct weighting *weighting, int64_t duration_ns);
-// Whether the format's own columns leave this one out, so that it needs a column of ours.
-bool needs_own_column(const struct gecko *gecko, const pc_value_column *column);
+// Sums of these are short numbers. Each stack's stays within one step of the truth.
+int64_t weight_rounded(const struct weighting *weighting, struct rounding *rounding, uint32_t stack,
+                       int64_t weight);
 
 // thin.c: about one sample in `factor`, with each thread's totals unchanged.
-const pc_profile *profile_thinned(const pc_profile *profile, uint64_t factor, struct arena *arena);
+const pc_profile *profile_thinned(const pc_profile *profile, const struct weighting *weighting,
+                                  uint64_t factor, struct arena *arena);
+
+// categories.c
+void languages_collect(struct gecko *gecko);
+// Whether the viewer's filter for scripts keeps the frame.
+bool is_script(const struct gecko *gecko, uint32_t frame);
+// An enum category or a pc_category.
+uint32_t frame_category(struct gecko *gecko, uint32_t frame);
+void write_categories(struct gecko *gecko);
+
+// labels.c
+void label_sets_init(struct label_sets *sets, const pc_profile *profile);
+void label_sets_deinit(struct label_sets *sets);
+// A cell of a column. `sample` may be PC_NO_ROW.
+void write_sample_labels(struct gecko *gecko, uint32_t sample);
+// For the Profile Info panel.
+void write_label_entries(struct gecko *gecko);
 
 // stacks.c
 void stacks_init(struct gecko *gecko);
 void stacks_deinit(struct gecko *gecko);
-// An enum category or a pc_category.
-uint32_t frame_category(const pc_profile *profile, const pc_frame_row *frame);
+enum category wait_category(const pc_profile *profile, uint32_t sample);
 // Each gives a row of stackTable, and adds what is missing.
 uint32_t stack_of_sample(struct gecko *gecko, uint32_t sample);
 uint32_t stack_of_wait(struct gecko *gecko, uint32_t sample);
 uint32_t stack_on_cpu_track(struct gecko *gecko, uint32_t sample);
+uint32_t stack_of_gap(struct gecko *gecko);
+uint32_t stack_of_free(struct gecko *gecko);
+
+// samples.c
+// A sample may be both. It then takes rows of both kinds.
+bool is_wait(const struct gecko *gecko, uint32_t sample);
+bool is_running(const struct gecko *gecko, uint32_t sample);
+uint64_t choose_wait_piece_ns(const struct gecko *gecko);
+uint64_t wait_piece_count(const struct gecko *gecko, uint32_t sample);
+// Each writes the member "samples".
+void write_thread_samples(struct gecko *gecko, const struct rows *samples);
+void write_cpu_samples(struct gecko *gecko, const struct rows *samples);
+// For a column of ours. `samples` has the sample whose amount each row carries, or PC_NO_ROW.
+bool has_amounts(const pc_value_column *column, const uint32_t *samples, size_t count);
+void write_own_column(struct json_writer *json, const pc_profile *profile, uint32_t value,
+                      const uint32_t *samples, size_t count);
+
+// allocations.c
+// Whether the sample is a block of the heap, whose life is known.
+bool is_block(const pc_profile *profile, const struct weighting *weighting, uint32_t sample);
+int64_t block_size(const struct weighting *weighting, uint32_t sample);
+// The member "nativeAllocations", if there are blocks.
+void write_allocations(struct gecko *gecko, const struct rows *blocks);
 
 // threads.c
-// Adds every stack that write_threads will need. False as soon as a table would pass max_rows.
+// Adds the samples' stacks. False as soon as a table would pass max_rows.
 bool threads_fit(struct gecko *gecko);
 // The members "threads" and "counters".
 void write_threads(struct gecko *gecko);
@@ -133,14 +211,20 @@ void write_threads(struct gecko *gecko);
 void write_markers(struct gecko *gecko, const struct rows *rows);
 
 // counters.c: an item of "counters".
-void write_counter(struct json_writer *json, const pc_counter_row *counter, const char *pid,
-                   uint32_t main_thread);
+void write_counter(struct gecko *gecko, const pc_counter_row *counter, const char *pid, uint32_t main_thread);
+
+// first_view.c: members of "meta". Needs a thread.
+void write_first_view(struct gecko *gecko);
 
 // meta.c
 void write_meta(struct gecko *gecko);
+void write_entry(struct json_writer *json, const char *label, const char *value);
+
+// homes.c: by frame, the file that its real function belongs to, or NULL.
+const char **find_home_files(const struct gecko *gecko, struct arena *arena);
 
 // tables.c: the members "libs" and "shared", which must come last as they hold the strings.
 void write_tables(struct gecko *gecko);
 
 // sources.c: writes the text of each of `files`, or null.
-void write_source_contents(struct gecko *gecko, const struct text_table *files);
+void write_source_contents(struct gecko *gecko, struct text_table *files);

@@ -1,18 +1,7 @@
 // The member "meta": how to read the tables, and what the Profile Info panel shows.
 #include "base/text.h"
 #include "gecko.h"
-
-static const struct {
-	const char *name, *color;
-} categories[CATEGORY_COUNT] = {
-	[PC_CATEGORY_USER] = {"User", "yellow"},       [PC_CATEGORY_KERNEL] = {"Kernel", "orange"},
-	[PC_CATEGORY_JIT] = {"JIT", "green"},          [PC_CATEGORY_OTHER] = {"Other", "grey"},
-	[CATEGORY_BLOCKED] = {"Blocked", "blue"},      [CATEGORY_PREEMPTED] = {"Preempted", "purple"},
-	[CATEGORY_WAITING] = {"Waiting", "lightblue"},
-};
-
-#define MAX_VISIBLE_THREADS 32
-#define MIN_VISIBLE_SHARE 0.02 // of the heaviest thread
+#include "roundtrip/firefox.h"
 
 #define MARKER_DISPLAY "\"display\":[\"marker-chart\",\"marker-table\",\"timeline-overview\"]"
 
@@ -21,19 +10,6 @@ static const char marker_schema[] =
 	"{\"name\":\"Detailed\"," MARKER_DISPLAY ",\"chartLabel\":\"{marker.data.text}\","
 	"\"tableLabel\":\"{marker.data.text}\","
 	"\"fields\":[{\"key\":\"text\",\"label\":\"Details\",\"format\":\"string\"}]}]";
-
-static void write_categories(struct json_writer *json)
-{
-	json_begin_array(json_key(json, "categories"));
-	for (size_t i = 0; i < CATEGORY_COUNT; i++) {
-		json_begin_object(json);
-		json_text(json_key(json, "name"), categories[i].name);
-		json_text(json_key(json, "color"), categories[i].color);
-		json_raw(json_key(json, "subcategories"), "[\"Other\"]");
-		json_end_object(json);
-	}
-	json_end_array(json);
-}
 
 static void begin_section(struct json_writer *json, const char *label)
 {
@@ -48,7 +24,7 @@ static void end_section(struct json_writer *json)
 	json_end_object(json);
 }
 
-static void write_entry(struct json_writer *json, const char *label, const char *value)
+void write_entry(struct json_writer *json, const char *label, const char *value)
 {
 	json_begin_object(json);
 	json_text(json_key(json, "label"), label);
@@ -57,18 +33,69 @@ static void write_entry(struct json_writer *json, const char *label, const char 
 	json_end_object(json);
 }
 
+static void write_wait_help(struct gecko *gecko)
+{
+	SCOPED(buffer) text = {0};
+	buffer_add_text(&text, "A track with waits shows what its thread did, and not its CPU use.");
+	if (gecko->weighting.weighs_waits) {
+		buffer_add_text(&text, " A selection cuts a wait to within ");
+		text_add_duration(&text, (double)gecko->wait_piece_ns);
+		buffer_add_char(&text, '.');
+	}
+	write_entry(&gecko->json, "Waits", buffer_text(&text));
+}
+
+static void write_heap_help(struct gecko *gecko)
+{
+	const struct weighting *weighting = &gecko->weighting;
+	bool has_blocks = false, has_older_blocks = false;
+	for (uint32_t i = 0; weighting->live && i < gecko->profile->sample_count; i++) {
+		if (is_block(gecko->profile, weighting, i)) {
+			has_blocks = true;
+			has_older_blocks |= amount_of(weighting->allocated, i) < block_size(weighting, i);
+		}
+	}
+	if (has_blocks)
+		write_entry(&gecko->json, "Heap",
+		            "Select a process's main thread, and choose the call tree's data source. It has the "
+		            "allocations of all the process's threads.");
+	if (has_older_blocks)
+		write_entry(&gecko->json, "Older blocks",
+		            "Those that were live before the profile began count as allocated at its start.");
+}
+
+static void write_other_values(struct gecko *gecko)
+{
+	const struct weighting *weighting = &gecko->weighting;
+	const pc_profile *profile = gecko->profile;
+	SCOPED(buffer) names = {0};
+	for (const pc_value_column *column = profile->values; column < profile->values + profile->value_count;
+	     column++)
+		if (column != weighting->shown && column != weighting->counts && column != weighting->cpu &&
+		    column != weighting->off_cpu)
+			buffer_format(&names, "%s%s", names.size ? ", " : "", column->name);
+	if (!names.size)
+		return;
+	buffer_add_text(&names, ". To weigh by one: profcore import FILE --value NAME -o OTHER.json.gz");
+	write_entry(&gecko->json, "Other values", buffer_text(&names));
+}
+
 static void write_reading_help(struct gecko *gecko)
 {
 	const struct weighting *weighting = &gecko->weighting;
 	const char *waits = !weighting->off_cpu || !weighting->shown ? ""
-	                    : weighting->type == WEIGHT_OTHER        ? "; waits weigh nothing"
-	                                                             : ", and time off the CPU";
+	                    : weighting->weighs_waits                ? ", and time off the CPU"
+	                                                             : "; waits weigh nothing";
 	AUTO_FREE char *weights =
 		text_format("%s%s", weighting->shown ? weighting->shown->name : PC_VALUE_OFF_CPU, waits);
-	begin_section(&gecko->json, "How to read it");
+	begin_section(&gecko->json, FIREFOX_HELP_SECTION);
 	write_entry(&gecko->json, "Weights", weights);
+	write_other_values(gecko);
 	if (!gecko->has_timeline)
 		write_entry(&gecko->json, "Timeline", "None: the samples have no times, so all stand at zero");
+	else if (weighting->off_cpu)
+		write_wait_help(gecko);
+	write_heap_help(gecko);
 	end_section(&gecko->json);
 }
 
@@ -78,7 +105,7 @@ static void write_extra(struct gecko *gecko)
 	struct json_writer *json = &gecko->json;
 	json_begin_array(json_key(json, "extra"));
 	if (profile->note_count || gecko->thinning_note) {
-		begin_section(json, "Notes");
+		begin_section(json, FIREFOX_NOTES_SECTION);
 		for (uint32_t i = 0; i < profile->note_count; i++)
 			write_entry(json, "Note", profile->notes[i]);
 		if (gecko->thinning_note)
@@ -89,6 +116,11 @@ static void write_extra(struct gecko *gecko)
 		begin_section(json, "Recording");
 		for (uint32_t i = 0; i < profile->metadata_count; i++)
 			write_entry(json, profile->metadata[i].key, profile->metadata[i].value);
+		end_section(json);
+	}
+	if (gecko->label_sets.process_set_count) {
+		begin_section(json, FIREFOX_LABELS_SECTION);
+		write_label_entries(gecko);
 		end_section(json);
 	}
 	write_reading_help(gecko);
@@ -108,46 +140,20 @@ static void write_known_metadata(struct json_writer *json, const pc_metadata_row
 		json_integer(json_key(json, "logicalCPUs"), (int64_t)count);
 }
 
-struct thread_weight {
-	double weight;
-	uint32_t thread;
-	bool has_markers;
-};
-
-static int compare_heaviest_first(const void *a, const void *b)
+static void write_value_info(struct json_writer *json, pc_value_info info)
 {
-	const struct thread_weight *first = a, *second = b;
-	return first->weight != second->weight ? COMPARE(second->weight, first->weight)
-	                                       : COMPARE(first->thread, second->thread);
-}
-
-// Left to itself the viewer goes by CPU use, and would hide a thread that only waits or only has markers.
-static void write_initial_threads(struct gecko *gecko)
-{
-	const pc_profile *profile = gecko->profile;
-	const struct weighting *weighting = &gecko->weighting;
-	AUTO_FREE struct thread_weight *threads = NEW_ARRAY(struct thread_weight, profile->thread_count);
-	for (uint32_t i = 0; i < profile->thread_count; i++)
-		threads[i].thread = i;
-	for (uint32_t i = 0; i < profile->sample_count; i++)
-		threads[profile->samples[i].thread].weight +=
-			(double)weight_of_sample(weighting, i) +
-			(double)weight_of_wait(weighting, amount_of(weighting->off_cpu, i));
-	for (uint32_t i = 0; i < profile->marker_count; i++)
-		threads[profile->markers[i].thread].has_markers = true;
-	qsort(threads, profile->thread_count, sizeof *threads, compare_heaviest_first);
-
-	json_begin_array(json_key(&gecko->json, "initialVisibleThreads"));
-	for (uint32_t i = 0, count = 0; i < profile->thread_count && count < MAX_VISIBLE_THREADS; i++) {
-		if (i == 0 || threads[i].has_markers || threads[i].weight > threads[0].weight * MIN_VISIBLE_SHARE) {
-			json_integer(&gecko->json, threads[i].thread);
-			count++;
-		}
+	json_begin_object(json);
+	json_bool(json_key(json, "isLevel"), info.flags & PC_VALUE_LEVEL);
+	if (info.period) {
+		json_integer(json_key(json, "period"), info.period);
+		json_text(json_key(json, "periodName"), info.period_name);
+		json_text(json_key(json, "periodUnit"), info.period_unit);
 	}
-	json_end_array(&gecko->json);
+	json_end_object(json);
 }
 
-// What import-gecko needs to get every value back. Viewers ignore it.
+// What import-gecko needs to get every value back. Viewers ignore it, and keep it when they save
+// a part of the profile, so it must not refer to the rows of their tables.
 static void write_own_facts(struct gecko *gecko)
 {
 	const pc_profile *profile = gecko->profile;
@@ -157,12 +163,17 @@ static void write_own_facts(struct gecko *gecko)
 	json_bool(json_key(json, "timeline"), gecko->has_timeline);
 	json_integer(json_key(json, "intervalNs"), (int64_t)profile->interval_ns);
 	json_integer(json_key(json, "durationNs"), (int64_t)profile->duration_ns);
-	json_integer(json_key(json, "firstAddedFrame"), gecko->frame_row_count);
 	json_integer(json_key(json, "defaultValue"), profile->default_value);
 	json_integer(json_key(json, "weightValue"),
 	             gecko->weighting.shown ? gecko->weighting.shown - profile->values : -1);
 	WRITE_COLUMN(json, "valueNames", profile->value_count, json_text(json, profile->values[row].name));
 	WRITE_COLUMN(json, "valueUnits", profile->value_count, json_text(json, profile->values[row].unit));
+	WRITE_COLUMN(json, "valueInfos", profile->value_count,
+	             write_value_info(json, pc_value_info_of(profile, (uint32_t)row)));
+	WRITE_COLUMN(json, "noteKinds", profile->note_count,
+	             json_text(json, pc_note_kind(profile, (uint32_t)row)));
+	const struct text_table *sets = &gecko->label_sets.as_json;
+	WRITE_COLUMN(json, "labelSets", sets->texts.count, json_raw(json, sets->texts.items[row]));
 	json_end_object(json);
 }
 
@@ -172,7 +183,8 @@ void write_meta(struct gecko *gecko)
 	struct json_writer *json = &gecko->json;
 	json_begin_object(json_key(json, "meta"));
 	json_raw(json, "\"preprocessedProfileVersion\":70,\"version\":36,\"processType\":0,\"stackwalk\":1,"
-	               "\"symbolicated\":true,\"usesOnlyOneStackType\":true,\"sourceCodeIsNotOnSearchfox\":true");
+	               "\"symbolicated\":true,\"sourceCodeIsNotOnSearchfox\":true");
+	json_bool(json_key(json, "usesOnlyOneStackType"), !gecko->has_scripts);
 	json_fixed(json_key(json, "interval"), (int64_t)gecko->weighting.interval_ns, MS_DECIMALS);
 	json_fixed(json_key(json, "startTime"), (int64_t)profile->unix_time_ns, MS_DECIMALS);
 	json_text(json_key(json, "product"), profile->title);
@@ -188,8 +200,8 @@ void write_meta(struct gecko *gecko)
 	for (uint32_t i = 0; i < profile->metadata_count; i++)
 		write_known_metadata(json, &profile->metadata[i]);
 	if (profile->thread_count && !gecko->has_cpu_tracks)
-		write_initial_threads(gecko);
-	write_categories(json);
+		write_first_view(gecko);
+	write_categories(gecko);
 	json_raw(json_key(json, "markerSchema"), marker_schema);
 	write_extra(gecko);
 	write_own_facts(gecko);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "gecko.h"
+#include "listing/source.h"
 
 // What a marker costs the viewer, in samples.
 #define ROWS_PER_MARKER 4
@@ -14,7 +15,7 @@ static uint64_t build_stacks(struct gecko *gecko, struct arena *arena)
 		if (factor > 1) {
 			stacks_deinit(gecko);
 			arena_deinit(arena);
-			gecko->profile = profile_thinned(whole, factor, arena);
+			gecko->profile = profile_thinned(whole, &chosen, factor, arena);
 			gecko->weighting = weighting_moved(chosen, whole->values, gecko->profile->values);
 		}
 		// At this point each thread is down to one sample.
@@ -53,6 +54,9 @@ static bool write_profile(void *self, const pc_profile *profile, pc_writer *writ
 		.json = json_writer_of(writer),
 	};
 	gecko.marker_stride = (size_t)((uint64_t)profile->marker_count * ROWS_PER_MARKER / gecko.max_rows + 1);
+	gecko.wait_piece_ns = choose_wait_piece_ns(&gecko);
+	languages_collect(&gecko);
+	label_sets_init(&gecko.label_sets, profile);
 	SCOPED(arena) arena = {0};
 	uint64_t factor = build_stacks(&gecko, &arena);
 	AUTO_FREE char *note = NULL;
@@ -68,6 +72,8 @@ static bool write_profile(void *self, const pc_profile *profile, pc_writer *writ
 	json_end_object(&gecko.json);
 	json_writer_deinit(&gecko.json);
 	stacks_deinit(&gecko);
+	label_sets_deinit(&gecko.label_sets);
+	text_table_deinit(&gecko.languages);
 	text_table_deinit(&gecko.strings);
 	return true;
 }
@@ -84,6 +90,7 @@ static const pc_option options[] = {
      .type = PC_OPTION_BOOL,
      .default_value = "no",
      .flag = "--embed-sources"},
+	SOURCE_DIR_OPTION,
 	{.name = "max_rows",
      .help = "Thin the profile if it has more samples, or more nodes in its tree of stacks, than this",
      .type = PC_OPTION_INTEGER,

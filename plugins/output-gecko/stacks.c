@@ -96,30 +96,36 @@ static const char *wait_state(const pc_profile *profile, uint32_t label_set)
 	return NULL;
 }
 
-uint32_t frame_category(const pc_profile *profile, const pc_frame_row *frame)
+enum category wait_category(const pc_profile *profile, uint32_t sample)
 {
-	const char *name = profile->functions[profile->lines[frame->first_line].function].name;
-	bool is_label = frame->category >= PC_CATEGORY_OTHER;
-	return !is_label                         ? frame->category
-	       : text_equal(name, "[preempted]") ? CATEGORY_PREEMPTED
-	                                         : PC_CATEGORY_OTHER;
+	const char *state = wait_state(profile, profile->samples[sample].label_set);
+	return text_equal(state, "blocked")     ? CATEGORY_BLOCKED
+	       : text_equal(state, "preempted") ? CATEGORY_PREEMPTED
+	                                        : CATEGORY_WAITING;
 }
 
 // A leaf of its own colours the wait, and keeps it out of the waiting function's self time.
 uint32_t stack_of_wait(struct gecko *gecko, uint32_t sample)
 {
 	const pc_profile *profile = gecko->profile;
-	const pc_sample_row *row = &profile->samples[sample];
-	const char *state = wait_state(profile, row->label_set);
+	enum category category = wait_category(profile, sample);
 	uint32_t stack = stack_of_sample(gecko, sample);
-	if (text_equal(state, "blocked"))
-		return label_node(gecko, stack, "[blocked]", CATEGORY_BLOCKED);
-	if (!text_equal(state, "preempted"))
-		return label_node(gecko, stack, "[waiting]", CATEGORY_WAITING);
+	if (category != CATEGORY_PREEMPTED)
+		return label_node(gecko, stack, category == CATEGORY_BLOCKED ? "[blocked]" : "[waiting]", category);
 	// Backends may have put that leaf there already.
-	if (frame_category(profile, &profile->frames[profile->stacks[row->stack].frame]) == CATEGORY_PREEMPTED)
+	if (frame_category(gecko, profile->stacks[profile->samples[sample].stack].frame) == CATEGORY_PREEMPTED)
 		return stack;
-	return label_node(gecko, stack, "[preempted]", CATEGORY_PREEMPTED);
+	return label_node(gecko, stack, "[preempted]", category);
+}
+
+uint32_t stack_of_gap(struct gecko *gecko)
+{
+	return label_node(gecko, PC_NO_ROW, "[no samples]", CATEGORY_BLANK);
+}
+
+uint32_t stack_of_free(struct gecko *gecko)
+{
+	return label_node(gecko, PC_NO_ROW, "[the stacks of frees are not recorded]", PC_CATEGORY_OTHER);
 }
 
 uint32_t stack_on_cpu_track(struct gecko *gecko, uint32_t sample)

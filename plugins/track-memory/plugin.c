@@ -11,6 +11,7 @@
 
 struct process {
 	uint64_t pid, level, emitted_ns;
+	uint64_t known_ns; // when it had `level`, if that has yet to be emitted
 };
 
 struct tracker {
@@ -33,6 +34,17 @@ static void forget(struct tracker *tracker, uint64_t pid)
 	map_remove(&tracker->rows, pid);
 }
 
+// The first poll is a while away, and the graph should start when the process or the recording does.
+static struct process first_sight(const struct tracker *tracker, const pc_process_event *event)
+{
+	if (event->change == PC_CHANGE_EXEC)
+		return (struct process){event->pid, .known_ns = event->header.time_ns};
+	if (tracker->due_ns || tracker->processes.count >= READS_PER_ROUND)
+		return (struct process){event->pid};
+	return (struct process){event->pid, resident_bytes(event->pid),
+	                        .known_ns = tracker->host->now_ns(tracker->host)};
+}
+
 static void observe(void *self, const pc_event *event)
 {
 	struct tracker *tracker = self;
@@ -42,8 +54,16 @@ static void observe(void *self, const pc_event *event)
 	forget(tracker, process->pid);
 	if (process->change != PC_CHANGE_END) {
 		map_insert(&tracker->rows, process->pid)->number = tracker->processes.count;
-		vec_push(&tracker->processes, (struct process){process->pid});
+		vec_push(&tracker->processes, first_sight(tracker, process));
 	}
+}
+
+static void emit_level(struct tracker *tracker, struct process *process, uint64_t level, uint64_t time_ns)
+{
+	*process = (struct process){process->pid, level, time_ns};
+	pc_counter_event counter = {PC_EVENT(pc_counter_event, PC_EVENT_COUNTER, time_ns), process->pid, "RSS",
+	                            "bytes", (int64_t)level};
+	tracker->sink->emit(tracker->sink, &counter.header);
 }
 
 static void measure(struct tracker *tracker, struct process *process, uint64_t now_ns)
@@ -51,12 +71,12 @@ static void measure(struct tracker *tracker, struct process *process, uint64_t n
 	uint64_t level = resident_bytes(process->pid);
 	if (!level) {
 		forget(tracker, process->pid);
-	} else if (level != process->level || now_ns - process->emitted_ns >= REPEAT_NS) {
-		*process = (struct process){process->pid, level, now_ns};
-		pc_counter_event counter = {PC_EVENT(pc_counter_event, PC_EVENT_COUNTER, now_ns), process->pid, "RSS",
-		                            "bytes", (int64_t)level};
-		tracker->sink->emit(tracker->sink, &counter.header);
+		return;
 	}
+	if (process->known_ns)
+		emit_level(tracker, process, process->level, process->known_ns);
+	if (level != process->level || now_ns - process->emitted_ns >= REPEAT_NS)
+		emit_level(tracker, process, level, now_ns);
 }
 
 static void poll_processes(void *self)
@@ -71,6 +91,13 @@ static void poll_processes(void *self)
 		tracker->next_row = (tracker->next_row + 1) % tracker->processes.count;
 		measure(tracker, &tracker->processes.items[tracker->next_row], now_ns);
 	}
+}
+
+static void stop(void *self)
+{
+	struct tracker *tracker = self;
+	tracker->due_ns = 0;
+	poll_processes(tracker);
 }
 
 static bool start(void *self, const pc_recording *recording)
@@ -110,7 +137,7 @@ static const pc_option options[] = {
 const pc_plugin *pc_plugin_entry(void)
 {
 	static const pc_companion companion = {sizeof companion, .start = start, .observe = observe,
-	                                       .poll = poll_processes};
+	                                       .poll = poll_processes, .stop = stop};
 	static const pc_interface interfaces[] = {{PC_COMPANION, &companion}, {0}};
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,

@@ -4,12 +4,11 @@
 #include "base/text.h"
 #include "listing/disassembly.h"
 #include "listing/source.h"
+#include "roundtrip/firefox.h"
 #include "json/writer.h"
 #include <cjson/cJSON.h>
 
 #define MAX_REPLY_SIZE (256U << 20)
-// What output-gecko writes for a module that has no id.
-#define NO_DEBUG_ID "000000000000000000000000000000000"
 
 static const cJSON *member(const cJSON *object, const char *key)
 {
@@ -52,7 +51,7 @@ static const pc_module *find_module(const pc_profile *profile, const char *debug
 	const pc_module *found = NULL;
 	for (uint32_t i = 0; i < profile->module_count; i++) {
 		const pc_module *module = profile->modules[i];
-		if (!text_equal(debug_id, module->debug_id ? module->debug_id : NO_DEBUG_ID) ||
+		if (!text_equal(debug_id, module->debug_id ? module->debug_id : FIREFOX_NO_DEBUG_ID) ||
 		    !text_equal(debug_name, module->debug_path ? text_file_name(module->debug_path) : module->name))
 			continue;
 		if (found && !module->debug_id)
@@ -68,14 +67,28 @@ static const pc_module *requested_module(const struct site *site, const cJSON *r
 	                   text_of(member(request, "debugId")));
 }
 
+static void find_in_profile(const pc_profile *profile, struct source_request *source)
+{
+	for (uint32_t i = 0; i < profile->frame_count && !source->language; i++) {
+		const pc_line_row *lines = &profile->lines[profile->frames[i].first_line];
+		for (uint32_t depth = 0; depth < profile->frames[i].line_count; depth++) {
+			if (text_equal(profile->functions[lines[depth].function].file, source->file)) {
+				source->is_in_profile = true;
+				source->language = pc_frame_language(profile, i);
+			}
+		}
+	}
+}
+
 static bool answer_source(const struct site *site, const cJSON *request, struct json_writer *json,
                           pc_error *error)
 {
-	struct source_request source = {text_of(member(request, "file")), requested_module(site, request)};
-	if (!source.file || !read_hex(member(request, "moduleOffset"), &source.rel_addr))
+	const char *address = text_of(member(request, "file"));
+	AUTO_FREE char *file = address ? firefox_file_of_address(address) : NULL;
+	struct source_request source = {file ? file : address, requested_module(site, request)};
+	if (!address || !read_hex(member(request, "moduleOffset"), &source.rel_addr))
 		return fail(error, "the request needs file and moduleOffset");
-	for (uint32_t i = 0; i < site->profile->function_count; i++)
-		source.is_in_profile |= text_equal(site->profile->functions[i].file, source.file);
+	find_in_profile(site->profile, &source);
 	SCOPED(buffer) text = {0};
 	uint64_t modified_ns;
 	if (!source_read(site->host, &source, &text, &modified_ns, error))
@@ -83,7 +96,7 @@ static bool answer_source(const struct site *site, const cJSON *request, struct 
 	if (source_is_newer(site->profile, modified_ns))
 		site->host->log(site->host, PC_LOG_WARNING,
 		                "%s has changed since the recording, so its lines may not match", source.file);
-	json_text(json_key(json, "file"), source.file);
+	json_text(json_key(json, "file"), address);
 	json_text(json_key(json, "source"), buffer_text(&text));
 	return true;
 }

@@ -97,16 +97,20 @@ class Firefox:
             None if lib < 0 else self.json["libs"][lib]["name"], frames["address"][row],
             None if symbol is None else (symbols["address"][symbol], symbols["functionSize"][symbol]))
 
+    def frames(self, row):
+        """Those of a stack, from the root on."""
+        tree = self.shared["stackTable"]
+        frames = [self.frame(tree["frame"][row])]
+        while tree["prefixOffset"][row]:
+            row -= tree["prefixOffset"][row]
+            frames.append(self.frame(tree["frame"][row]))
+        return frames[::-1]
+
     def samples(self, thread):
-        """Each with its frames from the root on."""
-        table, tree, time, result = thread["samples"], self.shared["stackTable"], 0, []
+        table, time, result = thread["samples"], 0, []
         for index, row in enumerate(table["stack"]):
-            frames = [self.frame(tree["frame"][row])]
-            while tree["prefixOffset"][row]:
-                row -= tree["prefixOffset"][row]
-                frames.append(self.frame(tree["frame"][row]))
             time = round(time + table["timeDeltas"][index], 6)
-            result.append(FirefoxSample(frames[::-1], time, table["weight"][index] if table["weight"] else 1,
+            result.append(FirefoxSample(self.frames(row), time, table["weight"][index] if table["weight"] else 1,
                                         table["threadCPUDelta"][index] if "threadCPUDelta" in table else None))
         return result
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CORPUS, compile_c, fold, needs_corpus, profcore, share, tool, weight
+from harness import CORPUS, compile_c, fold, needs_corpus, profcore, share, statistical, tool, weight
 from journal_writer import EXECUTED, MS, OTHER, Journal, example
 from readers import Firefox, Marker, go_pprof, profiler_cli, read_pprof, unzipped
 
@@ -30,29 +30,38 @@ def summed(path):
     return totals
 
 
-@pytest.fixture(scope="module")
-def split(workloads, session_folder):
+def record_split(workloads, folder):
     """One recording in both formats."""
-    paths = session_folder / "split.json.gz", session_folder / "split.pb.gz"
+    paths = folder / "split.json.gz", folder / "split.pb.gz"
     profcore("-o", paths[0], "-o", paths[1], workloads / "split")
     return paths
 
 
-def test_go_pprof_reads_a_recording(split):
+@pytest.fixture(scope="module")
+def split(workloads, session_folder):
+    return record_split(workloads, session_folder)
+
+
+def assert_split(shares):
+    with statistical():
+        for name, expected in (("inlined_sixty", 60), ("thirty", 30), ("ten", 10)):
+            assert shares[name] == pytest.approx(expected, abs=4)
+
+
+def test_go_pprof_reads_a_recording(workloads, folder):
+    split = record_split(workloads, folder)
     table = go_pprof("-top", "-cum", split[1])
     shares = {name: float(cum) for cum, name in re.findall(r"([\d.]+)% +(\w+)(?: \(inline\))?$", table, re.M)}
     assert "Type: cpu" in table and "inlined_sixty (inline)" in table
-    for name, expected in (("inlined_sixty", 60), ("thirty", 30), ("ten", 10)):
-        assert shares[name] == pytest.approx(expected, abs=4)
+    assert_split(shares)
     assert re.search(r"split\.c:6\b", go_pprof("-top", "-lines", "-cum", split[1]))
 
 
-def test_firefox_loader_reads_a_recording(split):
-    with profiler_cli(split[0]) as ask:
+def test_firefox_loader_reads_a_recording(workloads, folder):
+    with profiler_cli(record_split(workloads, folder)[0]) as ask:
         functions = json.loads(ask("thread", "functions", "--json"))["functions"]
     shares = {function["name"]: function["totalPercentage"] for function in functions}
-    for name, expected in (("inlined_sixty", 60), ("thirty", 30), ("ten", 10)):
-        assert shares[name] == pytest.approx(expected, abs=4)
+    assert_split(shares)
 
 
 def test_firefox_loader_reads_waits_markers_and_counters():
@@ -96,9 +105,9 @@ def test_firefox_frames():
 def test_firefox_waits_are_spans_with_a_leaf_of_their_own():
     profile = firefox(example())
     waits = profile.samples(profile.thread("worker"))[1:]
-    assert [(wait.time, wait.weight, wait.cpu_us, wait.frames[-1].category) for wait in waits] == [
-        (2, 1, 0, "Blocked"), (32, 29, 0, "Blocked"), (33, 0.25, 0, "Preempted")]
-    assert [profile.threads[row]["name"] for row in profile.meta["initialVisibleThreads"]] == ["worker", "main"]
+    assert [(wait.time, wait.weight, wait.frames[-1].category) for wait in waits] == [
+        *((time, 1, "Blocked") for time in range(3, 33)), (33, 0.25, "Preempted")]
+    assert [profile.threads[row]["name"] for row in profile.meta["initialVisibleThreads"]] == ["main", "worker"]
 
 
 def test_a_backends_own_preempted_leaf_is_not_doubled():
@@ -113,7 +122,7 @@ def test_firefox_markers_counters_and_facts():
     profile = firefox(example())
     assert profile.markers(profile.thread("main")) == [Marker("parse", 1, 3, "a.txt"), Marker("tick", 4, None, None)]
     [counter] = profile.json["counters"]
-    assert counter["samples"] == {"time": [1, 5], "count": [4096, -3072], "length": 2}
+    assert (counter["samples"]["time"], counter["samples"]["count"]) == ([1, 1, 5, 33], [0, 4096, -3072, 0])
     assert profile.threads[counter["mainThreadIndex"]]["name"] == "main"
     assert (profile.meta["arguments"], profile.meta["startTime"]) == ("demo --fast", 1_700_000_000_000)
     assert ("Note", "a note") in profile.extra("Notes")
@@ -249,7 +258,8 @@ def test_pprof_addresses_agree_with_the_binary(flags):
     # Told to ignore our names, pprof finds the same ones from the mapping and the addresses.
     go_pprof("-symbolize=force", "-proto", "-output=again.pb.gz", "out.pb.gz")
     assert share(fold("again.pb.gz"), "main", "spin") == pytest.approx(share(fold("out.pb.gz"), "main", "spin"), abs=1)
-    assert share(fold("out.pb.gz"), "main", "spin") > 50
+    with statistical():
+        assert share(fold("out.pb.gz"), "main", "spin") > 50
 
 
 @pytest.mark.parametrize("route", [["a.json"], ["a.pb"], ["a.profcore"], ["a.pb.gz", "b.json.gz", "c.pprof", "d.json"]])
@@ -333,7 +343,7 @@ def test_version_75():
     profile["meta"]["preprocessedProfileVersion"] = 75
     frames, functions = profile["shared"]["frameTable"], profile["shared"]["funcTable"]
     move_nulls_to_flags(frames, [(1, "inlineDepth", 0), (2, "address", -1), (4, "category", None),
-                                 (8, "nativeSymbol", None), (16, "line", None)])
+                                 (8, "nativeSymbol", None), (16, "line", None), (64, "originalLocation", None)])
     move_nulls_to_flags(functions, [(4, "resource", -1), (8, "source", None), (16, "lineNumber", None)])
     del frames["inlineDepth"]
     Path("saved.json").write_text(json.dumps(profile))

@@ -1,12 +1,13 @@
 """Markers from the program, pausing from the program, and the memory track."""
 import itertools
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from harness import AS_USER, PROFCORE, ROOT, compile_c, needs_root, profcore, run, tool, weight
+from harness import AS_USER, PROFCORE, ROOT, compile_c, needs_root, profcore, run, start, statistical, tool, weight
 from readers import Firefox
 
 # Writes a marker file as samply's users do.
@@ -41,8 +42,10 @@ def test_a_program_marks_pauses_and_resumes(program, prefix, folder):
     assert main["isMainThread"] and main["pid"] == thread["pid"] != child["pid"] and thread["tid"] != main["tid"]
     assert len(profile.threads) == 3 and child["processName"] == "markers"
     inside = [sample.time for sample in profile.samples(main) if "before" in [frame.name for frame in sample.frames]]
-    assert phase.start - 0.01 <= min(inside) and max(inside) <= phase.end
-    assert weight(profile.stacks, "while_paused") == 0 and weight(profile.stacks, "after") > 10
+    assert weight(profile.stacks, "while_paused") == 0
+    with statistical():
+        assert inside and phase.start - 0.01 <= min(inside) and max(inside) <= phase.end
+        assert weight(profile.stacks, "after") > 10
     assert not list(folder.glob("profcore-markers-*"))
 
 
@@ -102,3 +105,16 @@ for attempt in range(600):
     assert 64 << 20 < max(itertools.accumulate(counter["samples"]["count"])) < 128 << 20
     assert (counter["name"], counter["display"]["unit"]) == ("RSS", "bytes")
     assert profile.threads[counter["mainThreadIndex"]]["pid"] == counter["pid"]
+
+
+def test_memory_track_covers_the_whole_of_an_attached_recording():
+    script = "import time; block = b'x' * (64 << 20); print(flush=True); time.sleep(600)"
+    with start(sys.executable, "-S", "-c", script, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        profcore("-p", process.pid, "--duration", "0.7s", "-o", "out.json")
+    profile = Firefox("out.json")
+    table = profile.json["counters"][0]["samples"]
+    assert all(64 << 20 < level < 128 << 20 for level in table["number"][1:])
+    assert table["time"][-1] >= profile.meta["profcore"]["durationNs"] / 1e6
+    with statistical():
+        assert table["time"][0] < 50

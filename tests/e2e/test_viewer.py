@@ -17,9 +17,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from harness import PROFCORE, PROGRAMS, compile_c, needs_root, profcore, run, tool
+from harness import PROFCORE, PROGRAMS, compile_c, needs_root, profcore, run, statistical, tool
+from journal_writer import JIT, Journal
 from made_profiles import MS, assert_harmless, write_folded, write_pprof
-from readers import profiler_cli
+from readers import Firefox, profiler_cli
 
 SOURCE = (PROGRAMS / "listed.c").read_text()
 SECRET = "swordfish"
@@ -235,6 +236,50 @@ def test_a_strangers_binary_opens_only_source(folder):
     assert SECRET not in profcore("annotate", stranger.path, "main").stdout
 
 
+def ask_as_the_page_does(server, profile, file):
+    """It asks only on behalf of a frame with a library and an address."""
+    frame = next(frame for frame in profile.samples(profile.threads[0])[0].frames if frame.file == str(file))
+    assert frame.lib and frame.address >= 0
+    return server.ask("source/v1", debugName=frame.lib, debugId="0" * 33, moduleOffset=hex(frame.address),
+                      file=frame.file)
+
+
+def test_scripts_are_shown_to_the_user_and_embedded_only_from_a_vouched_folder(folder):
+    script, link, data, native, unnamed = (folder / name for name in ("a.py", "b.py", "key", "c.py", "d.py"))
+    for path in (data, native, unnamed):
+        path.write_text(SECRET)
+    script.write_text("print(1)")
+    link.symlink_to(data)
+    journal = Journal()
+    journal.sample(1, [journal.location(("f", str(file), 1), language=None if file == native else "cpython")
+                       for file in (script, link, data, native, "<string>")])
+    profcore("import", journal.save(), "-o", "out.json", "--embed-sources")
+    profile = Firefox("out.json")
+    assert not any(profile.shared["sources"]["content"])
+    with serving("out.json") as server:
+        assert ask_as_the_page_does(server, profile, script)["source"] == "print(1)"
+        for file in (link, data, native):
+            assert "--source-dir" in ask_as_the_page_does(server, profile, file)["error"]
+        assert "has no file" in ask_as_the_page_does(server, profile, "<string>")["error"]
+        assert list(server.ask("source/v1", moduleOffset="0x0", file=str(unnamed))) == ["error"]
+    profcore("import", "in.profcore", "-o", "out.json", "--embed-sources", "--source-dir", folder)
+    assert "print(1)" in Firefox("out.json").shared["sources"]["content"]
+
+
+def test_generated_and_kernel_code_get_no_remedy_that_cannot_help():
+    journal = Journal()
+    modules = journal.module("[jit 10]", kind=2), journal.module("[kernel.kallsyms]", kind=1)
+    journal.sample(1, [journal.location(("f", "f.c", 1), module=modules[0], address=16, category=JIT),
+                       journal.location(("g", "g.c", 1), module=modules[1], address=16)])
+    profcore("import", journal.save(), "-o", "out.json")
+    profile = Firefox("out.json")
+    with serving("out.json") as server:
+        for frame, word in zip(profile.samples(profile.threads[0])[0].frames, ("jitdump", "objdump")):
+            code = server.ask("asm/v1", debugName=frame.lib, debugId="0" * 33, startAddress="0x10", size="0x4")
+            assert word in code["error"]
+            assert "--symbol-dir" not in code["error"] + ask_as_the_page_does(server, profile, frame.file)["error"]
+
+
 def test_a_self_hosted_viewer(tiny):
     Path("dist").mkdir()
     files = {"dist/index.html": "index", "dist/a.wasm": "code", "dist/.env": SECRET, "dist-secret": SECRET}
@@ -292,7 +337,8 @@ def percent_at(listing, pattern):
     return float(re.search(rf"([\d.]+)%.*{pattern}", listing)[1])
 
 
-def test_annotate(listed):
+def test_annotate(folder):
+    listed = Recording(folder)  # its own, so that another try has other samples
     hottest = profcore("annotate", listed.path).stdout
     assert hottest.startswith("churn  (listed)") and "// the hot line" in hottest and "changed" not in hottest
     for part in hottest.split("Assembly:"):
@@ -300,7 +346,8 @@ def test_annotate(listed):
     profcore("import", listed.path, "-o", "listed.pb.gz")
     for path in (listed.path, "listed.pb.gz"):
         caller = profcore("annotate", path, "dri").stdout
-        assert percent_at(caller, "// the call") > 80 and percent_at(caller, "<churn>") > 80
+        with statistical():
+            assert percent_at(caller, "// the call") > 80 and percent_at(caller, "<churn>") > 80
     assert "no sampled function matches nothing" in profcore("annotate", listed.path, "nothing", status=125).stderr
 
 

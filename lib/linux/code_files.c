@@ -235,13 +235,14 @@ bool code_region_is_anonymous(const struct code_region *region)
 // through another. Loaders map programs and libraries privately.
 static bool describe_named(struct code_files *files, const struct code_region *region, uint64_t *rel_addr)
 {
-	// A runtime maps its jitdump file only so that profilers learn the path.
-	bool is_jitdump = text_matches(text_file_name(files->module.path), "jit-*.dump");
-	if (region->is_shared && is_deleted(region) && !is_jitdump)
+	// A program maps its jitdump or marker file only so that profilers learn the path.
+	const char *name = text_file_name(files->module.path);
+	bool is_announced = text_matches(name, "jit-*.dump") || text_matches(name, "marker-*.txt");
+	if (region->is_shared && is_deleted(region) && !is_announced)
 		return false;
 	if (describe_file(files, region, rel_addr))
 		return true;
-	if (!is_jitdump) {
+	if (!is_announced) {
 		enum image_result result =
 			region->is_shared ? IMAGE_NOT_ELF : describe_from_memory(files, region, rel_addr);
 		if (result == IMAGE_READ)

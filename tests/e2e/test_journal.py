@@ -32,7 +32,7 @@ def test_version_1_stays_readable():
     assert {"note: a note", "command: demo --fast", "title: demo"} <= set(profile.comments)
     assert any("a full buffer" in comment for comment in profile.comments)
     assert firefox.markers(firefox.thread("main"))[0] == Marker("parse", 1, 3, "a.txt")
-    assert firefox.json["counters"][0]["samples"]["count"] == [4096, -3072]
+    assert firefox.json["counters"][0]["samples"]["count"] == [0, 4096, -3072, 0]
 
 
 def test_a_replay_equals_the_recording_and_can_be_symbolized_elsewhere():

@@ -36,7 +36,7 @@ static void add_service_name(struct buffer *out, pc_label_set_row labels)
 }
 
 // A title such as "postgres: checkpointer" changes with what the process does, and only the last is known.
-static void add_program_name(struct buffer *out, const char *name)
+void owners_add_program_name(struct buffer *out, const char *name)
 {
 	const char *title = strstr(name, ": ");
 	buffer_add(out, name, title ? (size_t)(title - name) : strlen(name));
@@ -59,7 +59,7 @@ static void sum_owners(owners *list, struct text_table *names, const struct owne
 		if (kind == OWNER_SERVICE)
 			add_service_name(&name, pc_process_labels(profile, i));
 		else
-			add_program_name(&name, profile->processes[i].name);
+			owners_add_program_name(&name, profile->processes[i].name);
 		rows[i] = text_table_add(names, buffer_text(&name));
 		vec_resize(list, names->texts.count);
 		list->items[rows[i]].name = names->texts.items[rows[i]];

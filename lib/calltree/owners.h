@@ -21,3 +21,5 @@ struct owner_table {
 
 // Starts with an empty line.
 void owners_add_table(struct buffer *out, const struct owner_table *table, enum owner_kind kind);
+// The program that a process of this name runs.
+void owners_add_program_name(struct buffer *out, const char *name);

@@ -37,6 +37,13 @@ static bool is_preempted(const pc_profile *profile, const pc_sample_row *sample)
 	       text_equal(profile->functions[profile->lines[leaf->first_line].function].name, "[preempted]");
 }
 
+struct wait wait_of_sample(struct wait_finder *finder, const pc_sample_row *sample)
+{
+	struct wait wait = wait_find(finder, sample->stack);
+	wait.kind = is_preempted(finder->functions->profile, sample) ? WAIT_CPU_QUEUE : wait.kind;
+	return wait;
+}
+
 // Sorted by place, with one entry for each thread there.
 static void collect_stays(stays *all, const struct functions *functions, const int64_t *amounts)
 {
@@ -53,9 +60,7 @@ static void collect_stays(stays *all, const struct functions *functions, const i
 		struct map_slot *slot =
 			map_insert(&rows, ((uint64_t)sample->thread << 32 | sample->stack) << 1 | is_queued);
 		if (!slot->number) {
-			struct wait wait = wait_find(&finder, sample->stack);
-			wait.kind = is_queued ? WAIT_CPU_QUEUE : wait.kind;
-			vec_push(all, (struct stay){sample->thread, wait});
+			vec_push(all, (struct stay){sample->thread, wait_of_sample(&finder, sample)});
 			slot->number = all->count;
 		}
 		amount_add(&all->items[slot->number - 1].wait.amount, amounts[i]);
@@ -134,11 +139,16 @@ static int compare_amounts(const void *left, const void *right)
 }
 
 // A thread that sleeps while it holds a lock waits as long as the one that it holds up.
+int wait_kind_discount(enum wait_kind kind)
+{
+	return kind >= WAIT_SLEEP ? 2 : 1;
+}
+
 static int compare_importance(const void *left, const void *right)
 {
 	struct wait a = *(const struct wait *)left, b = *(const struct wait *)right;
-	a.amount /= a.kind >= WAIT_SLEEP ? 2 : 1;
-	b.amount /= b.kind >= WAIT_SLEEP ? 2 : 1;
+	a.amount /= wait_kind_discount(a.kind);
+	b.amount /= wait_kind_discount(b.kind);
 	return compare_amounts(&a, &b);
 }
 

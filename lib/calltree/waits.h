@@ -45,6 +45,8 @@ struct waits {
 void waits_init(struct waits *waits, const struct functions *functions, const int64_t *amounts);
 void waits_deinit(struct waits *waits);
 
+// What the ranking divides such a wait's time by.
+int wait_kind_discount(enum wait_kind kind);
 // "lock", "I/O", "CPU queue".
 const char *wait_kind_label(enum wait_kind kind);
 // "function <- caller", or as function_add_label.
@@ -67,3 +69,5 @@ struct wait_finder {
 void wait_finder_init(struct wait_finder *finder, const struct functions *functions);
 void wait_finder_deinit(struct wait_finder *finder);
 struct wait wait_find(struct wait_finder *finder, uint32_t stack);
+// The same, but a sample that waited for a CPU is of that kind.
+struct wait wait_of_sample(struct wait_finder *finder, const pc_sample_row *sample);

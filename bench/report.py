@@ -24,7 +24,7 @@ ACTIONS = {
     "flame graph": "press('1')",
 }
 TIMED = """(async () => {
-    const press = key => byId('graph').dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true}));
+    const press = key => document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true}));
     const start = performance.now();
     %s;
     await new Promise(requestAnimationFrame);
@@ -45,7 +45,7 @@ def write_stacks(path: Path) -> None:
 
 def main() -> None:
     chromium = peer("chromium") or sys.exit("Chromium is needed")
-    command = ["node", f"{ROOT}/tests/e2e/chromium.js", f"{ROOT}/build/tools/node_modules/playwright-core", chromium]
+    command = ["node", f"{ROOT}/tests/e2e/browser.js", f"{ROOT}/build/tools/node_modules", chromium]
     with tempfile.TemporaryDirectory() as folder, \
             subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as driver:
         def page(*call: str) -> float:

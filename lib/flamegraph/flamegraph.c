@@ -18,8 +18,10 @@ int *flamegraph_hues(const struct flamegraph *graph, const struct call_weights *
 	AUTO_FREE int64_t *amounts = NEW_ARRAY(int64_t, tree->functions.count);
 	for (size_t i = 0; i < tree->functions.count; i++) {
 		const struct call_function *function = &tree->functions.items[i];
-		module_of[i] = text_table_add(&modules, function->module ? function->module : "");
-		if (function->category == PC_CATEGORY_USER)
+		module_of[i] = text_table_add(&modules, function->language ? function->language
+		                                        : function->module ? function->module
+		                                                           : "");
+		if (function->language || function->category == PC_CATEGORY_USER)
 			amount_add(&amounts[module_of[i]], MAX(weights->function_total[i], 1));
 	}
 	// The module that covers most of the picture gets the color of flames.
@@ -31,7 +33,8 @@ int *flamegraph_hues(const struct flamegraph *graph, const struct call_weights *
 
 	int *hues = NEW_ARRAY(int, tree->functions.count);
 	for (size_t i = 0; i < tree->functions.count; i++) {
-		uint32_t category = tree->functions.items[i].category;
+		const struct call_function *function = &tree->functions.items[i];
+		uint32_t category = function->language ? PC_CATEGORY_USER : function->category;
 		hues[i] = category == PC_CATEGORY_USER     ? module_hues[module_of[i]]
 		          : category == PC_CATEGORY_KERNEL ? HUE_KERNEL
 		          : category == PC_CATEGORY_JIT    ? HUE_JIT
@@ -47,7 +50,7 @@ void markup_add(struct buffer *out, const char *text)
 	for (const char *at = buffer_text(&printable); *at;) {
 		uint32_t character;
 		size_t length = MAX(utf8_decode(at, &character), 1);
-		if (character == '<' || character == '>' || character == '&' || character == '"')
+		if (character == '<' || character == '>' || character == '&')
 			buffer_format(out, "&#%" PRIu32 ";", character);
 		else if (character == 0xfffe || character == 0xffff) // XML forbids these in any spelling
 			buffer_format(out, "\\u%" PRIx32, character);
@@ -57,13 +60,58 @@ void markup_add(struct buffer *out, const char *text)
 	}
 }
 
+const char *flamegraph_value_label(const struct flame_series *series)
+{
+	static const char *const labels[][2] = {
+		{"alloc_space", "Bytes allocated"},
+		{"alloc_objects", "Objects allocated"},
+		{"inuse_space", "Bytes in use"},
+		{"inuse_objects", "Objects in use"},
+		{"peak_space", "Bytes at the peak"},
+		{"contentions", "Contentions"},
+		{"delay", "Delay"},
+		{"delay_caused", "Delay caused"},
+		{"goroutines", "Goroutines"},
+	};
+	for (size_t i = 0; i < COUNT_OF(labels); i++)
+		if (text_equal(series->measure->name, labels[i][0]))
+			return labels[i][1];
+	return measure_label(series->measure);
+}
+
+// Whoever gets the file has not seen the command line.
+static void add_filter_note(const pc_host *host, struct text_table *notes)
+{
+	static const char *const lists[] = {"process", "thread", "label", "focus", "ignore"};
+	static const char *const times[] = {"from", "to"};
+	SCOPED(buffer) flags = {0};
+	for (size_t i = 0; i < COUNT_OF(lists); i++) {
+		AUTO_FREE char *key = text_format("filter.%s", lists[i]);
+		for (size_t entry = 0; host->option_text(host, key, entry); entry++)
+			buffer_format(&flags, " --%s %s", lists[i], host->option_text(host, key, entry));
+	}
+	for (size_t i = 0; i < COUNT_OF(times); i++) {
+		AUTO_FREE char *key = text_format("filter.%s", times[i]);
+		if (host->option_number(host, key))
+			buffer_format(&flags, " --%s %s", times[i], host->option_text(host, key, 0));
+	}
+	if (host->option_number(host, "filter.main_thread_only"))
+		buffer_add_text(&flags, " --main-thread-only");
+	AUTO_FREE char *note =
+		text_format("Filtered: this holds only the samples kept by%s", buffer_text(&flags));
+	if (flags.size)
+		text_table_add(notes, note);
+}
+
 void flamegraph_notes(const struct flamegraph *graph, struct text_table *notes)
 {
+	add_filter_note(graph->host, notes);
 	for (size_t i = 0; i < (graph->noise ? graph->series_count : 1); i++) {
 		const pc_profile *profile = graph->series[i].mapping->profile;
+		const char *side = !graph->noise ? "" : i == FLAME_BEFORE ? "Before: " : "After: ";
 		for (uint32_t note = 0; note < profile->note_count; note++) {
-			AUTO_FREE char *labelled = text_format("%s: %s", graph->series[i].label, profile->notes[note]);
-			text_table_add(notes, graph->noise ? labelled : profile->notes[note]);
+			AUTO_FREE char *labelled = text_format("%s%s", side, profile->notes[note]);
+			text_table_add(notes, labelled);
 		}
 	}
 }

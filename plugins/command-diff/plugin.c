@@ -145,38 +145,56 @@ static bool add_verdict(struct buffer *out, const struct comparison *comparison,
 	return true;
 }
 
+// The file's name, with as many of its folders as tell it from the other.
+static const char *telling_end(const char *path, const char *other)
+{
+	const char *at = path + strlen(path), *other_at = other + strlen(other);
+	for (; at > path && other_at > other && at[-1] == other_at[-1]; at--)
+		other_at--;
+	AUTO_FREE char *start = text_copy_n(path, (size_t)(at - path));
+	return MIN(path + (text_file_name(start) - start), text_file_name(path));
+}
+
 static char *title_of(const struct comparison *comparison)
 {
-	const struct side *before = &comparison->before, *after = &comparison->after;
-	bool needs_folders = text_equal(text_file_name(before->path), text_file_name(after->path));
-	struct buffer title = {0};
-	buffer_format(&title, "%s vs. %s: %s", needs_folders ? before->path : text_file_name(before->path),
-	              needs_folders ? after->path : text_file_name(after->path), measure_label(after->measure));
-	if (comparison->is_by_share)
-		buffer_format(&title, " by share, with the first's amounts multiplied by %.3g", before->scale);
-	return buffer_take(&title);
+	const char *before = comparison->before.path, *after = comparison->after.path;
+	bool needs_folders = text_equal(text_file_name(before), text_file_name(after));
+	return text_format("%s vs. %s: %s%s", needs_folders ? telling_end(before, after) : text_file_name(before),
+	                   needs_folders ? telling_end(after, before) : text_file_name(after),
+	                   measure_label(comparison->after.measure), comparison->is_by_share ? " by share" : "");
 }
 
 static bool write_graph(void *context, pc_writer *writer, pc_error *error)
 {
-	struct comparison *comparison = context;
-	const struct side *before = &comparison->before, *after = &comparison->after;
-	AUTO_FREE char *before_label =
-		comparison->is_by_share ? text_format("Before, scaled by %.3g", before->scale) : text_copy("Before");
-	const struct flame_series series[] = {
-		{before_label, &before->mapping, before->measure, before->scale},
-		{"After", &after->mapping, after->measure, after->scale},
-	};
-	AUTO_FREE char *title = title_of(comparison);
-	flamegraph_write(&(struct flamegraph){title, &comparison->tree, series, COUNT_OF(series), .shown = 1,
-	                                      &comparison->noise},
-	                 writer);
+	flamegraph_write(context, writer);
 	return true;
 }
 
 static const char *output_path(const pc_host *host, size_t index)
 {
 	return host->option_text(host, "profcore.output", index);
+}
+
+static bool write_graphs(const pc_host *host, struct comparison *comparison, pc_error *error)
+{
+	const struct side *before = &comparison->before, *after = &comparison->after;
+	const struct flame_series series[] = {
+		[FLAME_BEFORE] = {&before->mapping, before->measure, before->scale},
+		[FLAME_AFTER] = {&after->mapping, after->measure, after->scale},
+	};
+	AUTO_FREE char *title = title_of(comparison);
+	struct flamegraph graph = {host,
+	                           title,
+	                           &comparison->tree,
+	                           series,
+	                           COUNT_OF(series),
+	                           FLAME_AFTER,
+	                           &comparison->noise,
+	                           comparison->is_by_share};
+	for (size_t i = 0; output_path(host, i); i++)
+		if (!host->write_file(host, output_path(host, i), write_graph, &graph, error))
+			return false;
+	return true;
 }
 
 static int32_t compare(const pc_host *host, struct comparison *comparison, const struct gate *gate,
@@ -191,11 +209,8 @@ static int32_t compare(const pc_host *host, struct comparison *comparison, const
 	add_table(&out, comparison, EXTENT_SELF, top);
 	add_table(&out, comparison, EXTENT_TOTAL, top);
 	bool has_passed = gate->limit_percent < 0 || add_verdict(&out, comparison, gate);
-	if (!report_print(&out, error))
+	if (!report_print(&out, error) || !write_graphs(host, comparison, error))
 		return PC_EXIT_FAILURE;
-	for (size_t i = 0; output_path(host, i); i++)
-		if (!host->write_file(host, output_path(host, i), write_graph, comparison, error))
-			return PC_EXIT_FAILURE;
 	return has_passed ? 0 : EXIT_REGRESSION;
 }
 

@@ -92,7 +92,15 @@ def test_differential_svg():
     diff({"main;a": 1000, "main;b": 1000, "main;c": 1000}, {"main;a": 1500, "main;b": 500, "main;c": 1010},
          "-o", "d.svg")
     boxes = {box.split("\n")[0]: box for box in Path("d.svg").read_text().split("<title>")[1:]}
-    assert "hsl(6," in boxes["a"] and "hsl(212," in boxes["b"] and "was 1,000 (within noise)" in boxes["c"]
+    assert "hsl(6," in boxes["a"] and "hsl(212," in boxes["b"] and "was 1,000, 33.33% (within noise)" in boxes["c"]
+
+
+def test_the_svg_shows_what_is_gone_as_it_was_measured():
+    diff({"main;a": 1000, "main;old;inner": 1000}, {"main;a": 6000}, "--relative", "-o", "d.svg")
+    titles = [box.split("</title>")[0] for box in Path("d.svg").read_text().split("<title>")[1:]]
+    assert titles[2:] == ["a\n6,000, 100.00%; was 1,000, 50.00%",
+                          *(f"{name}\nwhat is gone below it was 1,000, 50.00%" for name in ("gone", "main")),
+                          *(f"{name}\n0, 0.00%; was 1,000, 50.00%" for name in ("old", "inner"))]
 
 
 @pytest.mark.parametrize("arguments, message", [
@@ -122,6 +130,7 @@ def test_a_diff_says_what_it_shows():
     for folder, count in (("old", 1000), ("new", 2000)):
         Path(folder).mkdir()
         write_folded(f"{folder}/p.folded", {"main;a": count})
-    result = profcore("diff", "--relative", "old/p.folded", "new/p.folded", "-o", "d.svg")
+    result = profcore("diff", "--relative", Path("old/p.folded").resolve(), Path("new/p.folded").resolve(),
+                      "-o", "d.svg")
     assert "multiplied by 2" in result.stdout and "change              scaled      after" in result.stdout
-    assert "old/p.folded vs. new/p.folded: Samples by share" in Path("d.svg").read_text()
+    assert ">old/p.folded vs. new/p.folded: Samples by share" in Path("d.svg").read_text()

@@ -1,199 +1,159 @@
-// Draws Boxes on a canvas that covers only the visible rows, and turns the mouse and keys into boxes.
-const ROW_HEIGHT = 20;
+// The flame graph, upright or inverted: a canvas that covers only the visible rows, and its mouse and keys.
+import {Boxes} from "./boxes.js";
+import {NONE} from "./data.js";
+import {byId, freshContext} from "./dom.js";
+import {Layout} from "./layout.js";
+import {Painter, ROW_HEIGHT} from "./paint.js";
+import {hideTooltip, showTooltip} from "./tooltip.js";
+import {Watch} from "./watch.js";
+import {figureText, nameOf} from "./words.js";
+/** @import {Box} from "./boxes.js" */
+/** @import {Report} from "./report.js" */
+
 const CALLERS_IN_SIGHT = 5;
-const NARROWEST = 1; // pixels; siblings below it are drawn as one
-const LAYOUT_BUDGET = 400000; // how many members to merge ahead of the scrolling
 
-class Graph {
-	// `delegate` has nameOf(box), paintOf(box), onHover(box, event) and onSelect(box).
-	constructor(scroller, delegate) {
-		Object.assign(this, {scroller, delegate, boxes: null, rows: [], hovered: null, selected: null});
-		this.extent = scroller.firstElementChild;
-		this.canvas = scroller.querySelector("canvas");
-		new ResizeObserver(() => this.boxes && this.layOut()).observe(scroller);
-		scroller.addEventListener("scroll", () => this.extend());
-		scroller.addEventListener("keydown", event => this.onKey(event));
-		this.canvas.addEventListener("mousemove", event => this.hover(this.boxAt(event), event));
-		this.canvas.addEventListener("mouseleave", () => this.hover(null));
-		this.canvas.addEventListener("click", event => this.zoomTo(this.boxAt(event)));
+export class Graph {
+	scroller = byId("graph");
+	canvas = /** @type {HTMLCanvasElement} */ (this.scroller.querySelector("canvas"));
+	watches = {boxes: new Watch(), zoom: new Watch()};
+	/** @type {Layout | null} */
+	layout = null;
+	/** @type {Box | null} */
+	hovered = null;
+	/** @type {Box | null} Where the keys are. */
+	cursor = null;
+	pendingFrame = 0;
+
+	/** @param {Report} report */
+	constructor(report) {
+		this.report = report;
+		const {scroller, canvas} = this;
+		new ResizeObserver(() => this.layout && !scroller.hidden && this.layOut(this.layout.boxes, this.layout.zoomed))
+			.observe(scroller);
+		scroller.onscroll = () => this.extend();
+		scroller.onkeydown = event => this.onKey(event);
+		canvas.onpointermove = event => this.hover(event.pointerType === "mouse" ? event : null);
+		canvas.onpointerleave = () => this.hover(null);
+		canvas.onclick = event => this.zoomTo(this.boxAt(event));
 	}
 
-	// Keeps the zoom where the new boxes have the same path.
-	show(boxes) {
-		const path = [];
-		if (this.boxes?.isInverted === boxes.isInverted && this.boxes.root.fn === boxes.root.fn)
-			for (let box = this.zoomed; box.parent; box = box.parent)
-				path.push(box.fn);
-		Object.assign(this, {boxes, zoomed: boxes.root, selected: null});
-		for (const fn of path.reverse()) {
-			const child = boxes.childrenOf(this.zoomed).find(box => box.fn === fn && box.total > 0);
-			if (!child)
-				break;
-			this.zoomed = child;
-		}
+	show() {
+		const {report, watches, scroller} = this, {view, weights, focus} = report;
+		scroller.hidden = !report.showsGraph;
 		this.hover(null);
-		this.layOut();
-		this.scrollToZoom();
-	}
-
-	// Makes room for what lies below the zoomed box, and keeps a few callers in sight.
-	scrollToZoom() {
-		this.scroller.scrollTop = (this.zoomed.depth - CALLERS_IN_SIGHT) * ROW_HEIGHT;
-	}
-
-	get isZoomed() {
-		return Boolean(this.zoomed?.parent);
-	}
-
-	zoomTo(box) {
-		if (!box)
+		const isNew = watches.boxes.changed(view, weights, focus);
+		if (scroller.hidden)
 			return;
-		this.zoomed = box;
-		this.layOut();
-		this.scrollToZoom();
-		this.select(box);
-	}
-
-	select(box) {
-		this.selected = box;
-		this.reveal(box);
-		this.extend();
-		this.delegate.onSelect(box);
-	}
-
-	reveal(box) {
-		const {scrollTop, clientHeight} = this.scroller, top = box.depth * ROW_HEIGHT;
-		this.scroller.scrollTop = Math.min(Math.max(scrollTop, top + 2 * ROW_HEIGHT - clientHeight), top);
-	}
-
-	hover(box, event) {
-		this.delegate.onHover(box, event);
-		this.canvas.style.cursor = box ? "pointer" : "";
-		if (box !== this.hovered) {
-			this.hovered = box;
-			this.repaint();
+		const boxes = isNew || !this.layout ? new Boxes(report, view === "inverted", focus) : this.layout.boxes;
+		if (watches.zoom.changed(boxes, report.state[report.zoomKey])) {
+			const zoomed = boxes.find(report.state[report.zoomKey]);
+			this.cursor = zoomed.parent && !zoomed.group ? zoomed : null;
+			this.layOut(boxes, zoomed);
+			scroller.scrollTop = (zoomed.depth - CALLERS_IN_SIGHT) * ROW_HEIGHT;
 		}
+		this.showStatus();
+		this.repaint();
 	}
 
+	showStatus() {
+		const {report} = this, box = this.cursor ?? (this.layout?.zoomed.group ? this.layout.zoomed : null);
+		byId("status").textContent = box ? `${figureText(report, box)}: ${nameOf(report, box)}`
+			: report.showsGone ? "The stacks that only the first profile has." : "Click a box to zoom. Press ? for keys.";
+	}
+
+	/** @type {(boxes: Boxes, zoomed: Box) => void} */
+	layOut(boxes, zoomed) {
+		this.layout = new Layout(boxes, zoomed, this.scroller.clientWidth);
+		this.extend();
+	}
+
+	extend() {
+		const {scrollTop, clientHeight} = this.scroller;
+		this.layout?.extend((scrollTop + clientHeight) / ROW_HEIGHT + 8);
+		byId("graph-extent").style.height = `${Math.max(this.rows.length * ROW_HEIGHT, clientHeight)}px`;
+		this.repaint();
+	}
+
+	get rows() {
+		return this.layout?.rows ?? [];
+	}
+
+	/** @param {Box | undefined} box */
+	zoomTo(box) {
+		if (box)
+			this.report.go({[this.report.zoomKey]: box.address, selected: box.fn === NONE ? "" : `${box.fn}`});
+	}
+
+	/** @param {Box} box */
+	moveTo(box) {
+		const {scrollTop, clientHeight} = this.scroller, top = box.depth * ROW_HEIGHT;
+		this.cursor = box;
+		this.scroller.scrollTop = Math.min(Math.max(scrollTop, top + 2 * ROW_HEIGHT - clientHeight), top);
+		this.extend();
+		this.showStatus();
+		this.report.select(box.fn, "arrows");
+	}
+
+	/** @param {MouseEvent} event */
 	boxAt({offsetX, offsetY}) {
 		const row = this.rows[Math.floor((offsetY + this.scroller.scrollTop) / ROW_HEIGHT)];
-		return row?.find(cell => offsetX >= cell.x && offsetX < cell.x + cell.width)?.box ?? null;
+		return row?.find(({x, width}) => offsetX >= x && offsetX < x + width)?.box;
 	}
 
+	/** @param {MouseEvent | null} event */
+	hover(event) {
+		const box = (event && this.boxAt(event)) ?? null;
+		if (event && box)
+			showTooltip(this.report, box, event);
+		else
+			hideTooltip();
+		this.canvas.style.cursor = box ? "pointer" : "";
+		if (box !== this.hovered)
+			this.repaint();
+		this.hovered = box;
+	}
+
+	/** @param {KeyboardEvent} event */
 	onKey(event) {
-		const box = this.selected ?? this.zoomed;
-		const neighbours = (this.rows[box.depth] ?? []).map(cell => cell.box).filter(Boolean);
+		const zoomed = this.layout?.zoomed, box = this.cursor ?? (zoomed?.group ? zoomed.parent : zoomed);
+		if (!box || event.altKey || event.metaKey || event.ctrlKey)
+			return;
+		const row = (this.rows[box.depth] ?? []).map(cell => cell.box), at = row.findIndex(one => one.start === box.start);
+		/** @type {Record<string, Box | null | undefined>} */
 		const targets = {
-			ArrowUp: () => box.parent,
-			ArrowDown: () => this.rows[box.depth + 1]?.find(cell => cell.box?.parent === box)?.box,
-			ArrowLeft: () => neighbours[neighbours.indexOf(box) - 1],
-			ArrowRight: () => neighbours[neighbours.indexOf(box) + 1],
+			ArrowUp: box.parent,
+			ArrowDown: this.rows[box.depth + 1]?.find(cell => cell.box.parent === box)?.box,
+			ArrowLeft: row[at - 1],
+			ArrowRight: row[at + 1],
 		};
 		if (event.key === "Enter")
 			this.zoomTo(box);
-		else if (event.key in targets && !event.altKey)
-			this.select(targets[event.key]() ?? box);
+		else if (event.key in targets)
+			this.moveTo(targets[event.key] ?? box);
 		else
 			return;
 		event.preventDefault();
 	}
 
-	layOut() {
-		this.width = this.scroller.clientWidth;
-		this.rows = [];
-		for (let box = this.zoomed; box && this.zoomed.total > 0; box = box.parent)
-			this.rows.push([{box, x: 0, width: this.width}]);
-		this.rows.reverse();
-		this.extend();
-	}
-
-	rowBelow(row) {
-		const scale = this.width / this.zoomed.total, cells = [];
-		for (const {box} of row) {
-			const children = box ? this.boxes.childrenOf(box) : [];
-			for (const child of children) {
-				const x = (child.start - this.zoomed.start) * scale, last = children.at(-1);
-				if (child.total * scale < NARROWEST) {
-					const width = (last.start + last.total - child.start) * scale;
-					if (width >= NARROWEST)
-						cells.push({box: null, x, width});
-					break;
-				}
-				cells.push({box: child, x, width: child.total * scale});
-			}
-		}
-		return cells;
-	}
-
-	// Lays out the rows that are in sight, and those below while that is cheap.
-	extend() {
-		const needed = (this.scroller.scrollTop + this.scroller.clientHeight) / ROW_HEIGHT + 8;
-		let work = 0;
-		while (this.rows.at(-1)?.length && (this.rows.length < needed || work < LAYOUT_BUDGET)) {
-			for (const {box} of this.rows.at(-1))
-				work += box ? box.members.length / 2 : 0;
-			this.rows.push(this.rowBelow(this.rows.at(-1)));
-		}
-		this.extent.style.height = `${Math.max(this.rows.length * ROW_HEIGHT, this.scroller.clientHeight)}px`;
-		this.repaint();
-	}
-
 	repaint() {
 		this.pendingFrame ||= requestAnimationFrame(() => {
 			this.pendingFrame = 0;
-			this.paint();
+			if (!this.scroller.hidden)
+				this.paint();
 		});
 	}
 
 	paint() {
-		const {canvas, scroller: {scrollTop, clientHeight}} = this, ratio = window.devicePixelRatio;
-		canvas.width = Math.round(this.width * ratio);
-		canvas.height = Math.round(clientHeight * ratio);
-		canvas.style.width = `${this.width}px`;
-		canvas.style.height = `${clientHeight}px`;
-		const context = canvas.getContext("2d"), style = getComputedStyle(canvas);
-		context.scale(ratio, ratio);
-		context.font = `11.5px ${style.getPropertyValue("--code")}`;
-		context.textBaseline = "middle";
-		context.strokeStyle = style.color;
-		context.lineWidth = 1.5;
-		this.characterWidth = context.measureText("m").width;
-		const first = Math.max(Math.floor(scrollTop / ROW_HEIGHT), 0);
-		this.rows.slice(first, first + clientHeight / ROW_HEIGHT + 2).forEach((row, i) => {
-			for (const cell of row)
-				this.paintCell(context, cell, Math.round((first + i) * ROW_HEIGHT - scrollTop));
-		});
-		if (!this.rows.length) {
-			context.fillStyle = style.color;
+		const {scrollTop, clientWidth, clientHeight} = this.scroller, zoomDepth = this.layout?.zoomed.depth ?? 0;
+		const context = freshContext(this.canvas, clientWidth, clientHeight), painter = new Painter(this.report, context);
+		if (!this.rows.length)
 			context.fillText("There are no samples here.", 0, ROW_HEIGHT);
-		}
-	}
-
-	paintCell(context, {box, x, width}, y) {
-		const {fill, ink, underline} = this.delegate.paintOf(box), height = ROW_HEIGHT - 1;
-		const drawn = width - Math.min(width / 4, 1);
-		context.fillStyle = fill;
-		context.beginPath();
-		if (width > 8 && context.roundRect)
-			context.roundRect(x, y, drawn, height, 2.5);
-		else
-			context.rect(x, y, drawn, height);
-		context.globalAlpha = box?.depth < this.zoomed.depth ? 0.66 : 1;
-		context.fill();
-		context.globalAlpha = 1;
-		if (!box)
-			return;
-		if (underline) {
-			context.fillStyle = underline.fill;
-			context.fillRect(x, y + height - 2, drawn * underline.share, 2);
-		}
-		if (box === this.hovered || box === this.selected)
-			context.strokeRect(x + 0.75, y + 0.75, Math.max(drawn - 1.5, 0), height - 1.5);
-		const label = fitName(this.delegate.nameOf(box), Math.floor((width - 8) / this.characterWidth));
-		if (label) {
-			context.fillStyle = ink;
-			context.fillText(label, x + 4, y + height / 2 + 0.5, width - 7);
+		const first = Math.max(Math.floor(scrollTop / ROW_HEIGHT), 0);
+		for (const cell of this.rows.slice(first, first + clientHeight / ROW_HEIGHT + 2).flat()) {
+			const y = Math.round(cell.box.depth * ROW_HEIGHT - scrollTop);
+			painter.paintCell(cell, y, cell.box.depth < zoomDepth);
+			if (cell.box === this.hovered || cell.box === this.cursor)
+				painter.outline(cell, y);
 		}
 	}
 }
-

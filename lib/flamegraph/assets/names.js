@@ -1,51 +1,43 @@
-"use strict";
-// Searching and shortening names, for both the page and the image.
+// Fits a name in a box. The shorter forms come from names.c, whose name_add_fitted does the same as this.
+const FIRST_WIDE_CHARACTER = "\u1100";
+const LEAST_SCOPE_COLUMNS = 8;
 
-const SCOPE = /^(?!operator)([\w$]+::|[\w$.-]+\/)/; // C++ and Rust, or a package in Go and Java
-
-// A test of names. Names are full of ( [ * and +, so a query counts both as plain text and as a regular
-// expression. Case matters only if the query has a capital.
-function matcherOf(query) {
-	const folds = query === query.toLowerCase();
-	let pattern = null;
-	try {
-		pattern = new RegExp(query, folds ? "i" : "");
-	} catch {
-		// It is only text.
+/**
+ * As much of the text as fits, and the room that is left.
+ * @type {(text: string, room: number) => [string, number]}
+ */
+function takeColumns(text, room) {
+	let length = 0;
+	for (const character of text) {
+		const columns = character >= FIRST_WIDE_CHARACTER ? 2 : 1;
+		if (columns > room)
+			break;
+		room -= columns;
+		length += character.length;
 	}
-	if (pattern?.test(""))
-		pattern = null; // "a|" or "operator||" would match everything
-	return name => (folds ? name.toLowerCase() : name).includes(query) || Boolean(pattern?.test(name));
+	return [text.slice(0, length), room];
 }
 
-// Without what lies in <> and (): "a::b<int>::c(d)" gives "a::b::c". Names that this would spoil are kept.
-function bareName(name) {
-	if (!name.includes("::") || name.length > 4000 || /^<|operator|\{/.test(name))
-		return name;
-	let bare = "", depth = 0;
-	for (const character of name.replaceAll("(anonymous namespace)::", "")) {
-		if (character === "<" || character === "(")
-			depth++;
-		else if (character === ">" || character === ")")
-			depth--;
-		else if (!depth)
-			bare += character;
-	}
-	return depth ? name : bare.replace(/( const| &+)+$/, "").replace(/.* /, "") || name;
+/** @type {(text: string, room: number) => boolean} */
+function fits(text, room) {
+	return text.length <= room && takeColumns(text, room)[0] === text;
 }
 
-// At most `room` characters. The start of a qualified name says least, so that goes before the end does.
-function fitName(name, room) {
-	if (room < 3 || name.length <= room)
-		return room < 3 ? "" : name;
-	let short = bareName(name);
-	while (short.length > room && SCOPE.test(short)) {
-		const [scope] = short.match(SCOPE), rest = short.slice(scope.length), spare = room - rest.length;
-		// "LoopPassManager::run" would say nothing as "run".
-		if (spare >= 8 && scope.endsWith("::") && !SCOPE.test(rest))
-			return `${scope.slice(0, spare - 3)}…::${rest}`;
-		short = rest;
-	}
-	return short.length > room ? `${short.slice(0, room - 1)}…` : short;
+/** @type {(text: string, room: number) => string} */
+function cut(text, room) {
+	return fits(text, room) ? text : `${takeColumns(text, room - 1)[0]}…`;
 }
 
+/** @type {(forms: string[], room: number) => string} */
+export function fitName(forms, room) {
+	if (room < 3)
+		return "";
+	const whole = forms.slice(0, -1).find(form => fits(form, room));
+	if (whole)
+		return whole;
+	// "LoopPassManager::run" would say nothing as "run".
+	const shortest = forms[forms.length - 1], scoped = forms.at(-2), [, spare] = takeColumns(shortest, room);
+	if (spare >= LEAST_SCOPE_COLUMNS && scoped?.endsWith(`::${shortest}`))
+		return `${cut(scoped, spare - 2)}::${shortest}`;
+	return cut(shortest, room);
+}

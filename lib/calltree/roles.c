@@ -21,6 +21,7 @@ static const char *const runtime_names[] = {
 	"std::*", "void std::*", "bool std::*", "<std::*", "<&std::*", "core::*", "<core::*", "alloc::*", "<alloc::*",
 	"parking_lot*::*", "lock_api::*", "mio::*", "tokio::runtime::*", "crossbeam*::*",
 	"runtime.*", "runtime/*", "internal/*", "syscall.*", "sync.*", "os.*", "os/*", "net.*", "time.*", "bufio.*", "io.*",
+	"net/http.*", "net/textproto.*", "crypto/tls.*", "database/sql.*", "context.*", "bytes.*",
 	"java.*", "java/*", "jdk.*", "jdk/*", "sun.*", "sun/*",
 };
 

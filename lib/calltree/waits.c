@@ -109,7 +109,9 @@ static void find_idle_threads(struct waits *waits, struct thread_time *times, co
 		if (!time->longest || stay->wait.amount > time->longest->wait.amount)
 			time->longest = stay;
 	}
-	double active = 0, longest_idle = 0;
+	// Go's threads rest while its goroutines wait.
+	const pc_value_column *parked = measure_find(profile, GOROUTINE_WAIT);
+	double active = parked ? (double)parked->total : 0, longest_idle = 0;
 	for (uint32_t i = 0; i < profile->thread_count; i++) {
 		if (has_only_idled(&times[i]))
 			longest_idle = MAX(longest_idle, times[i].blocked);
@@ -172,6 +174,67 @@ void waits_init(struct waits *waits, const struct functions *functions, const in
 	vec_sort(&waits->idle, compare_amounts);
 }
 
+static bool passes_through(const struct functions *functions, uint32_t stack, const char *name)
+{
+	for (struct stack_walk walk = {functions, stack}; stack_walk_next(&walk);)
+		if (text_equal(functions->items[walk.function].name, name))
+			return true;
+	return false;
+}
+
+// Go's reason for parking tells the kind, except that older releases have one reason for locks and groups.
+static enum wait_kind goroutine_kind(const struct functions *functions, const pc_sample_row *sample)
+{
+	const char *state = sample_label(functions->profile, sample, PC_LABEL_STATE);
+	if (text_equal(state, "runnable"))
+		return WAIT_CPU_QUEUE;
+	if (text_equal(state, "IO wait"))
+		return passes_through(functions, sample->stack, "internal/poll.(*FD).Accept") ? WAIT_POLL : WAIT_IO;
+	if (passes_through(functions, sample->stack, "sync.(*WaitGroup).Wait"))
+		return WAIT_CHILD;
+	if (!state || text_starts_with(state, "GC "))
+		return WAIT_OTHER;
+	return strstr(state, "Mutex") || text_equal(state, "semacquire") ? WAIT_LOCK
+	       : text_equal(state, "sleep")                              ? WAIT_SLEEP
+	                                                                 : WAIT_CONDITION;
+}
+
+void waits_init_goroutines(struct waits *waits, const struct functions *functions, const int64_t *amounts)
+{
+	const pc_profile *profile = functions->profile;
+	*waits = (struct waits){.is_idle = NEW_ARRAY(bool, profile->thread_count), .is_of_goroutines = true};
+	SCOPED(wait_finder) finder;
+	wait_finder_init(&finder, functions);
+	stays all = {0}; // all the idle goroutines count as thread 1, and the others as thread 0
+	double active = 0;
+	for (uint32_t i = 0; i < profile->sample_count; i++) {
+		const pc_sample_row *sample = &profile->samples[i];
+		if (amounts[i] <= 0)
+			continue;
+		struct wait wait = wait_find(&finder, sample->stack);
+		wait.kind = goroutine_kind(functions, sample);
+		wait.amount = amounts[i];
+		bool is_idle = wait.kind != WAIT_LOCK && wait.kind != WAIT_CPU_QUEUE &&
+		               (wait.is_runtimes || sample_label(profile, sample, GOROUTINE_IDLE_LABEL));
+		active += is_idle ? 0 : (double)wait.amount;
+		vec_push(&all, (struct stay){is_idle, wait});
+	}
+	vec_sort(&all, compare_stays);
+	double duration_ns = (double)MAX(profile->duration_ns, NS_PER_MS);
+	vec_each (stay, &all) {
+		struct wait_list *list = stay->thread && active >= duration_ns / 10 ? &waits->idle : &waits->ranked;
+		amount_add(&list->amount, stay->wait.amount);
+		add_stay(list, stay);
+	}
+	vec_deinit(&all);
+	vec_each (wait, &waits->idle) {
+		wait->thread_count = (uint32_t)MIN(MAX((double)wait->amount / duration_ns + 0.5, 1), INT32_MAX);
+		waits->idle_thread_count += wait->thread_count;
+	}
+	vec_sort(&waits->ranked, compare_importance);
+	vec_sort(&waits->idle, compare_amounts);
+}
+
 void waits_deinit(struct waits *waits)
 {
 	vec_deinit(&waits->ranked);
@@ -211,7 +274,8 @@ void waits_add_idle_line(struct buffer *out, const struct waits *waits, const st
 	if (!waits->idle_thread_count)
 		return;
 	SCOPED(buffer) line = {0};
-	buffer_format(&line, "%" PRIu32 " thread%s only idled, for %s", waits->idle_thread_count,
+	buffer_format(&line, "%s%" PRIu32 " %s%s only idled, for %s", waits->is_of_goroutines ? "about " : "",
+	              waits->idle_thread_count, waits->is_of_goroutines ? "goroutine" : "thread",
 	              waits->idle_thread_count == 1 ? "" : "s",
 	              amount_format("nanoseconds", (double)waits->idle.amount).text);
 	vec_each (wait, &waits->idle) {
@@ -228,7 +292,8 @@ void waits_add_table(struct buffer *out, const struct waits *waits, const struct
 {
 	const struct wait_list *ranked = &waits->ranked;
 	if (ranked->count)
-		buffer_format(out, "%8s %9s  %-9s  %s\n", "share", "time", "kind", "waiting in");
+		buffer_format(out, "%8s %9s  %-9s  %s\n", "share", "time", "kind",
+		              waits->is_of_goroutines ? "goroutines parked in" : "waiting in");
 	for (size_t i = 0; i < MIN(ranked->count, most_rows); i++) {
 		const struct wait *wait = &ranked->items[i];
 		double percent = percent_of((double)wait->amount, (double)ranked->amount);

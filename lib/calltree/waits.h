@@ -7,6 +7,10 @@
 
 #include "calltree/functions.h"
 
+// The value of parked goroutines' time, and the label of those samples of it that are mere idling.
+#define GOROUTINE_WAIT "goroutine_wait"
+#define GOROUTINE_IDLE_LABEL "idle"
+
 enum wait_kind {
 	WAIT_OTHER,
 	WAIT_LOCK,
@@ -39,10 +43,13 @@ struct waits {
 	struct wait_list idle;   // where the idle threads stayed, longest first
 	bool *is_idle;           // by thread. None is if the other threads did next to nothing
 	uint32_t idle_thread_count;
+	bool is_of_goroutines; // then the counts are those of an average moment, and no thread is idle
 };
 
 // `amounts` has each sample's waiting time in nanoseconds, or 0 to leave the sample out.
 void waits_init(struct waits *waits, const struct functions *functions, const int64_t *amounts);
+// The same for amounts of GOROUTINE_WAIT.
+void waits_init_goroutines(struct waits *waits, const struct functions *functions, const int64_t *amounts);
 void waits_deinit(struct waits *waits);
 
 // What the ranking divides such a wait's time by.

@@ -8,13 +8,15 @@
 #include <profcore/profcore.h>
 #include <profcore/stage.h>
 
-// The backend that pauses threads, and so has every register and a script's exact frames.
-#if defined(__linux__) || defined(__FreeBSD__)
-#define PAUSING_BACKEND "record.backend=ptrace "
+// They choose the backend that pauses threads, and so has every register and a script's exact frames.
+#if defined(__linux__)
+#define SYSTEM_SETTINGS "record.backend=ptrace source-goroutines.list=yes "
+#elif defined(__FreeBSD__)
+#define SYSTEM_SETTINGS "record.backend=ptrace "
 #elif defined(_WIN32)
-#define PAUSING_BACKEND "record.backend=windows "
+#define SYSTEM_SETTINGS "record.backend=windows "
 #else
-#define PAUSING_BACKEND ""
+#define SYSTEM_SETTINGS ""
 #endif
 
 struct dump {
@@ -133,7 +135,7 @@ const pc_plugin *pc_plugin_entry(void)
 	     .type = PC_OPTION_BOOL,
 	     .default_value = "no",
 	     .flag = "--dump",
-	     .implies = PAUSING_BACKEND
+	     .implies = SYSTEM_SETTINGS
 	     "record.off_cpu=yes record.rate=100 record.duration=3s report-summary.enabled=no"},
 	};
 	static const pc_listener listener = {sizeof listener, .start = start, .event = follow,

@@ -1,5 +1,6 @@
 // A report to read in a terminal or a CI log.
 #include "base/text.h"
+#include "calltree/waits.h"
 #include "report.h"
 #include <profcore/profcore.h>
 
@@ -39,7 +40,7 @@ static void add_measure(struct report report, const struct call_mapping *mapping
 	text_add_printable(report.out, measure_label(measure));
 	buffer_format(report.out, "%s: %s ==\n", measure_is_level(report.profile, measure) ? ", at the end" : "",
 	              amount_format(measure->unit, (double)measure->total).text);
-	if (text_equal(measure->name, PC_VALUE_OFF_CPU))
+	if (text_equal(measure->name, PC_VALUE_OFF_CPU) || text_equal(measure->name, GOROUTINE_WAIT))
 		report_add_waits(&report);
 	report_add_tables(&report);
 	report_add_tree(&report);

@@ -54,7 +54,8 @@ void report_add_waits(const struct report *report)
 	SCOPED(functions) functions;
 	functions_init(&functions, report->profile);
 	SCOPED(waits) waits;
-	waits_init(&waits, &functions, report->measure->amounts);
+	bool is_of_goroutines = text_equal(report->measure->name, GOROUTINE_WAIT);
+	(is_of_goroutines ? waits_init_goroutines : waits_init)(&waits, &functions, report->measure->amounts);
 	buffer_add_text(report->out, "\nWaits, by the program's own function\n");
 	waits_add_table(report->out, &waits, &functions, report->top, LINE_WIDTH);
 }

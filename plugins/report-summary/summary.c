@@ -14,8 +14,8 @@ enum {
 };
 
 // Beside CPU time, these have summaries of their own.
-static const char values_told_elsewhere[] =
-	"alloc_objects alloc_space inuse_objects inuse_space contentions delay delay_caused goroutines";
+static const char values_told_elsewhere[] = "alloc_objects alloc_space inuse_objects inuse_space contentions "
+                                            "delay delay_caused goroutines " GOROUTINE_WAIT;
 
 static void add_count(struct buffer *out, int64_t count, const char *one, const char *many)
 {
@@ -42,11 +42,11 @@ static void add_amount(struct buffer *out, const pc_value_column *value)
 static void add_headline(struct buffer *out, const pc_profile *profile)
 {
 	buffer_add_text(out, "profcore: ");
-	bool has_cpu = measure_find(profile, PC_VALUE_CPU);
+	bool has_time = measure_find(profile, PC_VALUE_CPU) || measure_find(profile, PC_VALUE_OFF_CPU);
 	for (uint32_t i = 0; i < profile->value_count; i++) {
 		bool is_told_elsewhere = words_contain(values_told_elsewhere, profile->values[i].name) ||
 		                         measure_is_level(profile, &profile->values[i]);
-		if (has_cpu && is_told_elsewhere && i != profile->default_value)
+		if (has_time && is_told_elsewhere && i != profile->default_value)
 			continue;
 		add_amount(out, &profile->values[i]);
 		buffer_add_text(out, ", ");
@@ -89,18 +89,28 @@ static void add_tables(struct buffer *out, const pc_profile *profile, size_t wid
 	SCOPED(waits) waits = {0};
 	if (off_cpu)
 		waits_init(&waits, &functions, off_cpu->amounts);
-	bool waits_lead = value == off_cpu || (value == cpu && waits.ranked.amount > cpu->total);
-	if (waits_lead)
+	const pc_value_column *parked = measure_find(profile, GOROUTINE_WAIT);
+	SCOPED(waits) goroutine_waits = {0};
+	if (parked)
+		waits_init_goroutines(&goroutine_waits, &functions, parked->amounts);
+	bool is_about_waits = value == off_cpu || value == parked;
+	bool waits_lead = is_about_waits ||
+	                  (value == cpu && MAX(waits.ranked.amount, goroutine_waits.ranked.amount) > cpu->total);
+	if (waits_lead) {
+		add_waits(out, &goroutine_waits, &functions, width);
 		add_waits(out, &waits, &functions, width);
+	}
 	struct owner_table owners = {
 		profile,          value, off_cpu && value != off_cpu ? off_cpu->amounts : NULL, waits.is_idle,
 		SHORT_TABLE_ROWS, width};
 	owners_add_table(out, &owners, OWNER_SERVICE);
 	owners_add_table(out, &owners, OWNER_PROGRAM);
-	if (value != off_cpu)
+	if (!is_about_waits)
 		hottest_add_tables(out, &functions, value, waits_lead ? SHORT_TABLE_ROWS : LONG_TABLE_ROWS, width);
-	if (!waits_lead)
+	if (!waits_lead) {
+		add_waits(out, &goroutine_waits, &functions, width);
 		add_waits(out, &waits, &functions, width);
+	}
 }
 
 static void write_summary(void *host, const pc_profile *profile, pc_writer *writer, uint32_t terminal_width)

@@ -8,8 +8,8 @@ def table(text, heading):
     return [line.split() for line in rows.split("\n\n")[0].splitlines()]
 
 
-def waits(text):
+def waits(text, heading="waiting in"):
     """The share, the kind and the place of each ranked wait."""
     rows = re.findall(r"(?m)^ +([\d.]+)% +\S+ \S+  (lock|I/O|CPU queue|sleep|poll|condition|child|other) +(.*?)"
-                      r"(?:  \(.*\))?$", text.split("waiting in\n", 1)[1].split("\n\n")[0])
+                      r"(?:  \(.*\))?$", text.split(f"{heading}\n", 1)[1].split("\n\n")[0])
     return [(float(share), kind, place) for share, kind, place in rows]

@@ -33,7 +33,7 @@ static void write_levels(struct gecko *gecko, const pc_counter_row *counter)
 		vec_push(&all, (pc_counter_point){counter->points[0].time_ns, 0});
 	for (uint32_t i = 0; i < counter->point_count; i++)
 		vec_push(&all, counter->points[i]);
-	pc_counter_point last = *vec_last(&all);
+	pc_counter_point last = counter->points[counter->point_count - 1];
 	uint64_t end_ns = MIN(profile->processes[counter->process].end_ns, profile->duration_ns);
 	if (last.time_ns < end_ns)
 		vec_push(&all, (pc_counter_point){end_ns, last.level});

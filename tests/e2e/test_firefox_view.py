@@ -264,7 +264,8 @@ def test_samplys_tiers_stay_generated_code():
               "funcTable": {"name": [0, 1, 2, 3], "isJS": [False, True, False, False]},
               "frameTable": {"func": [0, 1, 2, 3], "category": [0, 1, 1, 2]},
               "stackTable": {"frame": [0, 1, 2, 3], "prefix": [None, 0, 1, 2]}, "samples": {"stack": [3], "time": [1]}}
-    meta = {"preprocessedProfileVersion": 49, "categories": [{"name": name} for name in ("User", "Turbofan", "Builtin")]}
+    meta = {"preprocessedProfileVersion": 49,
+            "categories": [{"name": name} for name in ("User", "Turbofan", "Builtin")]}
     Path("samply.json").write_text(json.dumps({"meta": meta, "threads": [thread]}))
     profile = Firefox(convert("samply.json", "out.json"))
     [sample] = profile.samples(profile.threads[0])

@@ -69,6 +69,11 @@ static inline int64_t next_time(const struct tables *tables, int64_t row, int64_
 void describe_values(const struct document *document, pc_sink *sink);
 // Whether the tables of allocations hold this value.
 bool is_allocated_bytes(const struct document *document, const char *value_name);
+// Whether the format's own columns give this value, where ours is missing.
+bool is_implied(const struct document *document, size_t value);
+// Whether the samples' weights are this value, and whether those of waits are their time off the CPU.
+bool weighs(const struct own_facts *own, const char *value_name);
+bool weighs_waits(const struct own_facts *own);
 // Takes an amount that is 0 or ABSENT too. `values` is sample->values.
 void add_own_value(const struct own_facts *own, size_t index, int64_t amount, pc_sample_event *sample,
                    pc_value *values);

@@ -38,16 +38,17 @@ static int64_t implied_amount(const struct replay *replay, const struct track *t
 	const struct own_facts *own = &replay->document->own;
 	const struct tables *tables = &track->tables;
 	const char *name = own->value_names.items[value];
-	if (is_wait)
+	if (!is_implied(replay->document, value) || is_allocated_bytes(replay->document, name))
+		return 0;
+	if (is_wait && weighs_waits(own))
 		return text_equal(name, PC_VALUE_OFF_CPU) ? weight_as_time(replay, track, row) : 0;
-	if (own->weight_value == (int64_t)value && !is_allocated_bytes(replay->document, name))
+	if (own->weight_value == (int64_t)value)
 		return weighs_time(track) ? weight_at(tables, row) : whole_weight_at(tables, row);
 	if (!text_equal(name, PC_VALUE_CPU))
 		return 0;
 	if (tables->columns[SAMPLE_CPU_DELTA].count)
 		return cell(tables, SAMPLE_CPU_DELTA, row);
-	bool weighs_samples = text_equal(text_at(&own->value_names, own->weight_value), PC_VALUE_SAMPLES);
-	return weighs_samples ? weight_as_time(replay, track, row) : 0;
+	return weighs(own, PC_VALUE_SAMPLES) ? weight_as_time(replay, track, row) : 0;
 }
 
 static void weigh_own(const struct replay *replay, const struct track *track, int64_t row, bool is_wait,
@@ -91,7 +92,7 @@ static bool has_whole_waits(const struct own_facts *own, const struct track *tra
 	for (size_t i = 0; i < own_value_count(own); i++)
 		if (text_equal(own->value_names.items[i], PC_VALUE_OFF_CPU) && own_column(&track->own_samples, i))
 			return true;
-	return !own->has_timeline;
+	return !own->has_timeline || !weighs_waits(own);
 }
 
 // Whether the next row is another piece of the same wait. A wait without a column of ours is their sum.

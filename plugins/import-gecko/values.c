@@ -40,20 +40,44 @@ bool is_allocated_bytes(const struct document *document, const char *value_name)
 	       (text_equal(value_name, HEAP_ALLOC_SPACE) || text_equal(value_name, HEAP_INUSE_SPACE));
 }
 
+bool weighs(const struct own_facts *own, const char *value_name)
+{
+	return text_equal(text_at(&own->value_names, own->weight_value), value_name);
+}
+
+bool weighs_waits(const struct own_facts *own)
+{
+	bool is_of_first_release = own->first_added_frame != ABSENT;
+	return is_of_first_release || own->weight_value < 0 || weighs(own, PC_VALUE_SAMPLES) ||
+	       weighs(own, PC_VALUE_CPU);
+}
+
+bool is_implied(const struct document *document, size_t value)
+{
+	const struct own_facts *own = &document->own;
+	const char *name = own->value_names.items[value];
+	if (text_equal(name, PC_VALUE_OFF_CPU))
+		return weighs_waits(own);
+	// Tracks with waits have no CPU time of the format's own, and a part of it would mislead.
+	if (text_equal(name, PC_VALUE_CPU) && (!own->is_cut || weighs(own, PC_VALUE_SAMPLES)))
+		return true;
+	return own->weight_value == (int64_t)value || is_allocated_bytes(document, name);
+}
+
 static void describe_own_values(const struct document *document, pc_sink *sink)
 {
 	const struct own_facts *own = &document->own;
 	SCOPED(buffer) dropped = {0};
 	for (size_t i = 0; i < own_value_count(own); i++) {
 		pc_value value = own_value(own, i, 0);
-		if (!value.name || !value.unit || is_common(value))
+		if (!value.name || !value.unit)
 			continue;
 		pc_value_event event = {PC_EVENT(pc_value_event, PC_EVENT_VALUE, 0), value.name, value.unit,
 		                        i < own->value_infos.count ? own->value_infos.items[i] : (pc_value_info){0}};
-		if (!own->is_cut || own->weight_value == (int64_t)i || is_allocated_bytes(document, value.name))
-			sink->emit(sink, &event.header);
-		else
+		if (own->is_cut && !is_implied(document, i))
 			buffer_format(&dropped, "%s%s", dropped.size ? ", " : "", value.name);
+		else if (!is_common(value))
+			sink->emit(sink, &event.header);
 	}
 	if (dropped.size)
 		emit_note(

@@ -36,12 +36,9 @@ void write_entry(struct json_writer *json, const char *label, const char *value)
 static void write_wait_help(struct gecko *gecko)
 {
 	SCOPED(buffer) text = {0};
-	buffer_add_text(&text, "A track with waits shows what its thread did, and not its CPU use.");
-	if (gecko->weighting.weighs_waits) {
-		buffer_add_text(&text, " A selection cuts a wait to within ");
-		text_add_duration(&text, (double)gecko->wait_piece_ns);
-		buffer_add_char(&text, '.');
-	}
+	buffer_add_text(&text, "A track with waits shows what its thread did, and not its CPU use. A selection "
+	                       "cuts a wait to within ");
+	text_add_duration(&text, (double)gecko->wait_piece_ns);
 	write_entry(&gecko->json, "Waits", buffer_text(&text));
 }
 
@@ -85,7 +82,7 @@ static void write_reading_help(struct gecko *gecko)
 	const struct weighting *weighting = &gecko->weighting;
 	const char *waits = !weighting->off_cpu || !weighting->shown ? ""
 	                    : weighting->weighs_waits                ? ", and time off the CPU"
-	                                                             : "; waits weigh nothing";
+	                                                             : " alone";
 	AUTO_FREE char *weights =
 		text_format("%s%s", weighting->shown ? weighting->shown->name : PC_VALUE_OFF_CPU, waits);
 	begin_section(&gecko->json, FIREFOX_HELP_SECTION);

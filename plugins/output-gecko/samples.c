@@ -16,7 +16,7 @@ struct point {
 	uint32_t sample;
 	enum point_kind {
 		POINT_RUNNING,  // carries all of the sample's values but the time off the CPU
-		POINT_WAIT_END, // carries that time
+		POINT_WAIT_END, // carries that time, and the rest too where the sample only waits
 		POINT_SHOWN     // carries none
 	} kind;
 };
@@ -40,8 +40,17 @@ bool is_wait(const struct gecko *gecko, uint32_t sample)
 	return amount_of(gecko->weighting.off_cpu, sample) != 0;
 }
 
+// Then its other values, such as a lock's delay, belong to the wait.
+static bool only_waits(const struct gecko *gecko, uint32_t sample)
+{
+	return is_wait(gecko, sample) && !amount_of(gecko->weighting.counts, sample) &&
+	       !amount_of(gecko->weighting.cpu, sample);
+}
+
 bool is_running(const struct gecko *gecko, uint32_t sample)
 {
+	if (only_waits(gecko, sample))
+		return false;
 	if (is_block(gecko->profile, &gecko->weighting, sample))
 		return amount_of(gecko->weighting.shown, sample) != 0;
 	for (uint32_t i = 0; i < gecko->profile->value_count; i++) {
@@ -69,11 +78,22 @@ uint64_t choose_wait_piece_ns(const struct gecko *gecko)
 	return ((uint64_t)MIN(piece_ns, 4e18) / weighting->interval_ns + 1) * weighting->interval_ns;
 }
 
+// The time that the call tree counts for a wait.
+static int64_t weighed_wait_ns(const struct gecko *gecko, uint32_t sample)
+{
+	const struct weighting *weighting = &gecko->weighting;
+	if (weighting->weighs_waits)
+		return weighting->off_cpu->amounts[sample];
+	return weighting->type == WEIGHT_TIME && only_waits(gecko, sample) ? weighting->shown->amounts[sample]
+	                                                                   : 0;
+}
+
 // Not counting the first piece, which takes what is left over.
 uint64_t wait_piece_count(const struct gecko *gecko, uint32_t sample)
 {
 	uint64_t length_ns = span_ns(gecko, gecko->weighting.off_cpu, sample);
-	return length_ns && gecko->weighting.weighs_waits ? (length_ns - 1) / gecko->wait_piece_ns : 0;
+	length_ns = MIN(length_ns, (uint64_t)MAX(weighed_wait_ns(gecko, sample), 0));
+	return length_ns ? (length_ns - 1) / gecko->wait_piece_ns : 0;
 }
 
 static void add_point(struct table *table, struct point point)
@@ -127,12 +147,15 @@ static void add_wait(struct table *table, uint32_t sample)
 		add_point(table, point); // weighs nothing, and starts the colour
 	for (uint64_t i = 0; i <= count; i++) {
 		int64_t length_ns =
-			i ? (int64_t)piece_ns : weighting->off_cpu->amounts[sample] - (int64_t)(count * piece_ns);
+			i ? (int64_t)piece_ns : weighed_wait_ns(gecko, sample) - (int64_t)(count * piece_ns);
 		point.time_ns = first_end_ns + i * piece_ns;
 		point.weight = weight_of_wait(weighting, length_ns);
 		point.kind = i == count ? POINT_WAIT_END : POINT_SHOWN;
+		if (weighting->type == WEIGHT_OTHER && only_waits(gecko, sample))
+			point.weight = weight_of_sample(weighting, sample);
 		add_point(table, point);
 	}
+	table->has_inexact_weights |= !weighting->weighs_waits;
 }
 
 // The viewer draws a row's CPU time between it and the row before, and cuts off what does not fit. A row that
@@ -204,6 +227,13 @@ static bool needs_labels(const struct gecko *gecko, const struct point *point)
 	                            wait_category(profile, point->sample) == CATEGORY_WAITING);
 }
 
+static bool carries(const struct gecko *gecko, const struct point *point, const pc_value_column *column)
+{
+	if (point->kind == POINT_WAIT_END)
+		return column == gecko->weighting.off_cpu || only_waits(gecko, point->sample);
+	return point->kind == POINT_RUNNING && column != gecko->weighting.off_cpu;
+}
+
 static void write_own_columns(const struct table *table)
 {
 	struct gecko *gecko = table->gecko;
@@ -213,9 +243,8 @@ static void write_own_columns(const struct table *table)
 	AUTO_FREE uint32_t *samples = NEW_ARRAY(uint32_t, count);
 	for (uint32_t value = 0; value < profile->value_count; value++) {
 		const pc_value_column *column = &profile->values[value];
-		enum point_kind carrier = column == gecko->weighting.off_cpu ? POINT_WAIT_END : POINT_RUNNING;
 		for (size_t row = 0; row < count; row++)
-			samples[row] = points[row].kind == carrier ? points[row].sample : PC_NO_ROW;
+			samples[row] = carries(gecko, &points[row], column) ? points[row].sample : PC_NO_ROW;
 		if (needs_own_column(table, column, samples))
 			write_own_column(&gecko->json, profile, value, samples, count);
 	}

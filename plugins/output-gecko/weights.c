@@ -46,10 +46,11 @@ static int64_t choose_step(const struct weighting *weighting, uint32_t sample_co
 {
 	if (!weight_decimals(weighting))
 		return 1;
+	const pc_value_column *waits = weighting->weighs_waits ? weighting->off_cpu : NULL;
 	double total = 0;
 	for (uint32_t i = 0; i < sample_count; i++)
 		total += fabs((double)weight_of_sample(weighting, i)) +
-		         fabs((double)weight_of_wait(weighting, amount_of(weighting->off_cpu, i)));
+		         fabs((double)weight_of_wait(weighting, amount_of(waits, i)));
 	double step = WEIGHT_ONE;
 	while (step > SMALLEST_STEP && total < step * PLENTY_OF_STEPS)
 		step /= 2;
@@ -113,7 +114,7 @@ int64_t weight_of_wait(const struct weighting *weighting, int64_t duration_ns)
 {
 	if (weighting->type == WEIGHT_SAMPLES)
 		return fixed_weight((double)duration_ns / (double)weighting->interval_ns);
-	return weighting->weighs_waits ? duration_ns : 0;
+	return weighting->type == WEIGHT_TIME ? duration_ns : 0;
 }
 
 int64_t weight_rounded(const struct weighting *weighting, struct rounding *rounding, uint32_t stack,

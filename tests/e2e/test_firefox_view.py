@@ -169,7 +169,9 @@ def lock_journal():
         journal.sample(time - 0.25, ["lock"], count=0, cpu_ns=0, labels=[("lock", "cache")],
                        values=[("contentions", "count", 1), ("delay", "nanoseconds", MS // 2)])
         journal.sample(time, ["work"])
-    journal.wait(15, 5, ["lock"], "blocked", tid=11)
+    journal.wait(15, 5, ["sleep"], "blocked", tid=11)
+    journal.wait(45, 30, ["lock"], "blocked", tid=11,
+                 values=[("contentions", "count", 1), ("delay", "nanoseconds", 30 * MS)])
     return journal
 
 
@@ -181,9 +183,14 @@ def test_rows_of_other_values_leave_the_cpu_graph_whole():
     assert totals("out.json") == totals("in.profcore")
 
 
-def test_waits_are_not_added_to_the_delay_at_locks():
-    assert +firefox(lock_journal(), "--value", "delay").stacks == {("lock",): 5}
+def test_the_delay_at_a_lock_lies_along_its_wait_and_other_waits_weigh_nothing():
+    profile = firefox(lock_journal(), "--value", "delay")
+    assert profile.stacks == {("lock",): 5, ("lock", "[blocked]"): 30}
+    assert selected(profile, profile.threads[1], 20, 30)["lock"] == 10
     assert totals("out.json") == totals("in.profcore")
+    result = profcore("import", save_range(profile, 20, 30), "-o", "back.pb")
+    assert fold("back.pb", "delay") == {("lock",): 10 * MS} and "dropped samples, cpu, off_cpu, cont" in result.stderr
+    assert firefox(lock_journal(), "--value", "contentions").stacks == {("lock",): 10, ("lock", "[blocked]"): 1}
 
 
 @pytest.mark.parametrize("options", [[], ["--value", "inuse_space"], ["--value", "alloc_objects"]])
@@ -213,7 +220,7 @@ def test_blocks_of_all_threads_are_in_the_main_one():
 
 def test_a_saved_range_keeps_the_heaps_bytes_and_says_what_it_lost():
     saved = save_range(firefox(service_example(), "--value", "alloc_space"), 0, 100)
-    assert "dropped alloc_objects, inuse_objects" in profcore("import", saved, "-o", "back.pb").stderr
+    assert "cpu, alloc_objects, inuse_objects when" in profcore("import", saved, "-o", "back.pb").stderr
     back = read_pprof("back.pb")
     assert (back.total("alloc_space"), back.total("inuse_space")) == (700, 500)
 

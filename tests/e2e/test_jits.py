@@ -1,0 +1,74 @@
+"""The frames of the system's Java and Node. test_wide_jits.py has other versions."""
+import sys
+from pathlib import Path
+
+import pytest
+
+import jits
+from harness import compile_c, fold, needs_root, profcore, share, statistical, tool
+
+pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="runtimes are read on Linux"), needs_root]
+
+
+@pytest.fixture(scope="module")
+def java(session_folder):
+    return jits.Java(tool("java"), jits.compile_java(tool("javac"), session_folder / "classes"))
+
+
+@pytest.fixture(scope="module")
+def node():
+    return jits.Node(tool("node"))
+
+
+@pytest.fixture(params=["java", "node"])
+def runtime(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.mark.parametrize("way", ["root", "user"])
+def test_a_running_program_has_its_true_shares_and_no_mixed_stack(runtime, way):
+    jits.check_split(runtime, way)
+
+
+@pytest.mark.parametrize("name, flag", [("lines", "-Xint"), ("lines", "-Xbatch"), ("deoptimized", "-Xbatch")])
+def test_java_has_the_frames_of_its_own_backtrace(java, name, flag):
+    jits.check_lines(jits.with_flags(java, flag, "-XX:CompileCommand=quiet",
+                                     "-XX:CompileCommand=exclude,Cases::report"), name)
+
+
+@pytest.mark.parametrize("name, tier", [("lines", "interpreted"), ("lines", "CompileBaseline"),
+                                        ("lines", "OptimizeFunctionOnNextCall"),
+                                        ("deoptimized", "OptimizeFunctionOnNextCall")])
+def test_node_has_the_frames_of_its_own_backtrace(node, name, tier):
+    jits.check_lines(node, name, tier)
+
+
+def test_thousands_of_mixed_frames_are_whole_and_in_order(runtime):
+    jits.check_depth(runtime, "root")
+
+
+def test_code_that_is_freed_never_lends_its_name(runtime):
+    jits.check_churn(runtime)
+
+
+def test_a_java_thread_has_its_whole_name(java):
+    jits.check_thread(java, "a spinner with a long name Ω")
+
+
+def test_a_regular_expression_is_named_by_its_text(node):
+    jits.check_regular_expression(node)
+
+
+def test_a_launched_program_that_is_killed_has_names_and_nothing_was_set(runtime):
+    result = profcore("-d", "1.5", "--kill", "-o", "p.json", "sh", "-c", 'env; exec "$@"', "sh",
+                      *runtime.running("split"), status=143)
+    assert "--perf" not in result.stdout and "PerfMap" not in result.stdout and "left no names" not in result.stderr
+    with statistical():
+        assert share(fold("p.json"), runtime.name("via_sixty", "Split"), runtime.name("spin", "Split")) > 5
+
+
+def test_an_unknown_v8_gets_the_remedy():
+    Path("node.c").write_text("int v8dbg_SmiTag; int main(void) { for (volatile int i = 0; i < 1e8; i++); }")
+    program = compile_c(Path("node.c").resolve(), "future", "-rdynamic")
+    notes = profcore("-o", "p.json", program).stderr
+    assert "JavaScript frames are missing" in notes and "--perf-maps" in notes

@@ -54,6 +54,7 @@ static unsigned kind_named(const char *name)
 		{"vtable", BLOB_DISPATCH},
 		{"InlineCacheBuffer", BLOB_DISPATCH},
 		{"Safepoint", BLOB_SAFEPOINT},
+		{"StubRoutines", BLOB_ROUTINES},
 		{"Deoptimization", BLOB_DEOPTIMIZER},
 		{"UncommonTrap", BLOB_DEOPTIMIZER},
 	};

@@ -84,6 +84,7 @@ struct blob {
 		BLOB_SAFEPOINT, // is entered in the middle of a method
 		BLOB_DEOPTIMIZER,
 		BLOB_STUB,
+		BLOB_ROUTINES, // many stubs, such as those that copy arrays
 	} kind;
 	const char *name;
 	uint64_t code_start, code_end, frame_size;

@@ -67,7 +67,7 @@ static bool add_routine_name(const struct jvm *jvm, const struct blob *blob, uin
 	struct {
 		uint64_t next, group, name, start, end;
 	} routine = {0};
-	if (text_starts_with(blob->name, "StubRoutines"))
+	if (blob->kind == BLOB_ROUTINES)
 		routine.next = target_word(process, process->find_symbol(process, "_ZN12StubCodeDesc5_listE", NULL));
 	for (unsigned i = 0; i < MOST_STUBS && routine.next; i++) {
 		if (!process->read(process, routine.next, &routine, sizeof routine))

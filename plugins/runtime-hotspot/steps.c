@@ -97,12 +97,29 @@ static bool can_be_caller(struct jvm *jvm, const struct blob *blob, struct frame
 	// Once it has begun to build interpreted frames, they are not filled in yet.
 	if (blob->kind == BLOB_DEOPTIMIZER && interpreter_holds(jvm, caller.pc))
 		return false;
-	return is_return_address(jvm, caller.pc) || (blob->kind == BLOB_STUB && is_native_caller(jvm, caller.pc));
+	return is_return_address(jvm, caller.pc) || (blob->kind >= BLOB_STUB && is_native_caller(jvm, caller.pc));
+}
+
+// True of routines too intricate to follow, and of the wrapper under a virtual thread's frames, whose size varies.
+static bool keeps_frame_pointer(const struct blob *blob, struct frame_rule rule, bool is_leaf)
+{
+	return blob->kind == BLOB_ROUTINES ? !rule.is_known : blob->kind == BLOB_NATIVE_WRAPPER && !is_leaf;
+}
+
+// The barrier at a method's entry pushes a word before it makes its frame.
+static bool find_caller_by_fp(struct jvm *jvm, const pc_walk *walk, const struct blob *blob, struct frame *caller)
+{
+	struct frame frame = walk_frame(walk);
+	struct frame_rule rules[] = {frame_rule_by_fp(), {true, true, 3 * WORD_SIZE, -3 * WORD_SIZE, -WORD_SIZE}};
+	for (size_t i = 0; i < COUNT_OF(rules); i++)
+		if (frame_rule_apply(jvm->process, walk, rules[i], frame, caller) && can_be_caller(jvm, blob, frame, *caller))
+			return true;
+	return false;
 }
 
 static uint32_t step_from_blob(struct jvm *jvm, pc_walk *walk)
 {
-	struct frame frame = walk_frame(walk), caller;
+	struct frame frame = walk_frame(walk), caller = {0};
 	bool is_leaf = walk_is_at_leaf(walk);
 	struct code_site *site;
 	const struct blob *blob = blob_at(jvm, frame.pc, &site);
@@ -118,18 +135,14 @@ static uint32_t step_from_blob(struct jvm *jvm, pc_walk *walk)
 	const pc_location *location = is_inside ? blob_location(jvm, blob, pc, is_leaf) : NULL;
 	walk_insert(walk, location ? location : unread_frame(jvm));
 
-	if (!rule.is_known || !frame.sp)
+	if (!frame.sp)
 		return walk_end(walk, PC_WALK_STUCK);
-	if (!frame_rule_apply(jvm->process, walk, rule, frame, &caller))
+	if (rule.is_known && !frame_rule_apply(jvm->process, walk, rule, frame, &caller))
 		return walk_end(walk, PC_WALK_NO_MEMORY);
 	if (blob->kind == BLOB_ADAPTER && is_leaf)
 		correct_for_adapter(jvm, walk, &caller);
-	bool is_sound = can_be_caller(jvm, blob, frame, caller);
-	// The frame under a virtual thread's has no fixed size, but wrappers keep the frame pointer.
-	if (!is_sound && blob->kind == BLOB_NATIVE_WRAPPER && !is_leaf)
-		is_sound = frame_rule_apply(jvm->process, walk, frame_rule_by_fp(), frame, &caller) &&
-		           can_be_caller(jvm, blob, frame, caller);
-	if (!is_sound)
+	if (!(rule.is_known && can_be_caller(jvm, blob, frame, caller)) &&
+	    !(keeps_frame_pointer(blob, rule, is_leaf) && find_caller_by_fp(jvm, walk, blob, &caller)))
 		return walk_end(walk, PC_WALK_STUCK);
 	return walk_go_to(walk, caller, blob->kind == BLOB_SAFEPOINT ? PC_FRAME_INSTRUCTION : PC_FRAME_RETURN);
 }

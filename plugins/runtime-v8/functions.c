@@ -96,13 +96,12 @@ const struct function *function_of_closure(struct v8 *v8, uint64_t closure)
 	return function_at(v8, object_field(v8, closure, v8->layout.closure_shared));
 }
 
+// A function of a script has a scope from when it is compiled. So the way into WebAssembly counts as a builtin.
 bool closure_is_builtin(const struct v8 *v8, uint64_t closure)
 {
 	uint64_t shared = object_field(v8, closure, v8->layout.closure_shared);
-	if (object_type(v8, shared) != v8->layout.shared_type)
-		return false;
-	uint32_t type = object_type(v8, script_of(v8, shared));
-	return type != NO_TYPE && type != v8->layout.script_type;
+	return object_type(v8, shared) == v8->layout.shared_type &&
+	       object_type(v8, object_field(v8, shared, v8->layout.shared_scope)) != v8->layout.scope_type;
 }
 
 pc_symbol symbol_keep(pc_symbol symbol, struct fact *owner)

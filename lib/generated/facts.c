@@ -37,7 +37,7 @@ static void destroy_all(struct map *facts)
 
 static bool is_trusted(const struct facts *facts, const struct fact *fact, uint64_t time_ns)
 {
-	uint64_t trust_ns = MIN((fact->checked_ns - fact->first_ns) / TRUSTED_PART_OF_AGE, LONGEST_TRUST_NS);
+	uint64_t trust_ns = MIN((fact->used_ns - fact->epoch_ns) / TRUSTED_PART_OF_AGE, LONGEST_TRUST_NS);
 	return time_ns <= fact->checked_ns + (fact->epoch == facts->epoch ? trust_ns : 0);
 }
 
@@ -72,6 +72,11 @@ void *facts_find(struct facts *facts, unsigned kind, uint64_t abs_addr, uint64_t
 	if (!witnesses_agree(facts->process, fact))
 		return NULL;
 	fact->checked_ns = now_ns;
+	// Memory that was freed may look the same for a while. Only a later sample shows that it is still in use.
+	if (fact->epoch != facts->epoch)
+		fact->used_ns = fact->epoch_ns = now_ns;
+	else if (time_ns != FACTS_NOW)
+		fact->used_ns = MAX(fact->used_ns, time_ns);
 	fact->epoch = facts->epoch;
 	return fact;
 }
@@ -80,7 +85,7 @@ void *facts_begin(struct facts *facts, size_t size, uint64_t abs_addr)
 {
 	struct fact *fact = mem_alloc(1, size);
 	uint64_t now_ns = facts->host->now_ns(facts->host);
-	*fact = (struct fact){abs_addr, ++facts->last_serial, now_ns, now_ns, facts->epoch, .size = size};
+	*fact = (struct fact){abs_addr, ++facts->last_serial, now_ns, now_ns, facts->epoch, now_ns, now_ns, .size = size};
 	vec_push(&facts->dropped, fact);
 	return fact;
 }

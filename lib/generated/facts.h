@@ -1,6 +1,6 @@
 // What has been read of a runtime's code and functions, by address. The runtime frees these and reuses their
 // addresses, so each fact has witnesses: a few pieces of memory that then change. To read them costs system
-// calls, so the longer a fact has stood, the less often it is checked.
+// calls, so the longer a fact has been in use, the less often it is checked.
 #pragma once
 
 #include "base/hash.h"
@@ -11,7 +11,8 @@
 struct fact {
 	uint64_t abs_addr;
 	uint64_t serial; // no other fact has it
-	uint64_t first_ns, checked_ns, epoch;
+	uint64_t first_ns, checked_ns;
+	uint64_t epoch, epoch_ns, used_ns; // samples have met it from the first of these times to the second
 	uint64_t identity;         // optional: is the same when the same thing is read again
 	uint64_t doubted_until_ns; // earlier samples may be of what was at this address before
 	VEC(struct witness) witnesses;

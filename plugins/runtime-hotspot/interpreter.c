@@ -7,7 +7,8 @@
 enum {
 	CALLER_SP_SLOT = 1, // in words below the frame pointer
 	METHOD_SLOT = 3,
-	LARGEST_INTERPRETER = 1 << 20,
+	MOST_CODELETS = 1024,
+	LARGEST_CODELET = 1 << 16,
 	LONGEST_NAME = 128,
 	X86_64_RAX = 0,
 	X86_64_LEAVE = 0xc9,
@@ -29,31 +30,36 @@ static uint64_t entry_caller_sp(const struct jvm *jvm, const pc_walk *walk)
 	return walk_register(walk, jvm->process->arch == PC_ARCH_ARM64 && jvm->version >= 20 ? 19 : 13);
 }
 
+static bool add_codelet(struct jvm *jvm, uint64_t start, uint64_t size)
+{
+	const pc_runtime_process *process = jvm->process;
+	SCOPED(buffer) name = {0};
+	SCOPED(buffer) code = {0};
+	if (size < 2 * WORD_SIZE ||
+	    !target_text(process, field_read(process, start, jvm->layout.codelet_name), LONGEST_NAME, &name))
+		return false;
+	const char *text = buffer_text(&name);
+	struct codelet codelet = {start, start + size, .is_entry = text_starts_with(text, "method entry"),
+	                          .is_return = text_ends_with(text, "return") || strstr(text, "finalizer")};
+	if (codelet.is_entry && !target_bytes(process, start, size, LARGEST_CODELET, &code))
+		return false;
+	size_t frame_start = code_frame_start(process->arch, buffer_span(&code));
+	codelet.frame_start = frame_start ? start + frame_start : codelet.end;
+	vec_push(&jvm->codelets, codelet);
+	return true;
+}
+
 bool interpreter_read(struct jvm *jvm)
 {
 	const pc_runtime_process *process = jvm->process;
 	const struct layout *layout = &jvm->layout;
 	uint64_t queue = field_read(process, 0, layout->interpreter);
 	uint64_t start = field_read(process, queue, layout->queue_start);
-	SCOPED(buffer) code = {0};
-	if (!queue || !target_bytes(process, start, field_read(process, queue, layout->queue_size),
-	                            LARGEST_INTERPRETER, &code))
-		return false;
+	uint64_t end = start + field_read(process, queue, layout->queue_size);
 	jvm->codelets.count = 0;
-	for (struct span rest = buffer_span(&code), own; rest.size; start += own.size) {
-		own = span_slice(rest, 0, field_in(rest, layout->codelet_size));
-		SCOPED(buffer) name = {0};
-		if (own.size < 2 * WORD_SIZE ||
-		    !target_text(process, field_in(own, layout->codelet_name), LONGEST_NAME, &name))
+	for (; start < end; start = vec_last(&jvm->codelets)->end)
+		if (jvm->codelets.count == MOST_CODELETS || !add_codelet(jvm, start, field_read(process, start, layout->codelet_size)))
 			return false;
-		const char *text = buffer_text(&name);
-		struct codelet codelet = {start, start + own.size, .is_entry = text_starts_with(text, "method entry"),
-		                          .is_return = text_ends_with(text, "return") || strstr(text, "finalizer")};
-		size_t frame_start = codelet.is_entry ? code_frame_start(process->arch, own) : 0;
-		codelet.frame_start = frame_start ? start + frame_start : codelet.end;
-		vec_push(&jvm->codelets, codelet);
-		rest = span_slice(rest, own.size, rest.size - own.size);
-	}
 	return jvm->codelets.count > 0;
 }
 

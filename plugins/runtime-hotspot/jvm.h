@@ -30,6 +30,12 @@ struct name_fields {
 	uint64_t thread_name, string_bytes, string_coder, array_length, array_bytes;
 };
 
+struct unloading {
+	uint64_t count_addr, collections_addr;
+	uint64_t checked_ns, seen_ns; // when the count was last read, and last found changed
+	uint32_t count;
+};
+
 struct jvm {
 	const pc_runtime_process *process;
 	enum {
@@ -44,7 +50,8 @@ struct jvm {
 	VEC(struct code_heap) heaps;
 	VEC(struct codelet) codelets;
 
-	uint64_t sample_ns, epoch_read_ns;
+	uint64_t sample_ns;
+	struct unloading unloading;
 	struct facts facts;
 	struct location_cache locations;
 	struct code_sites sites;
@@ -114,6 +121,11 @@ uint32_t interpreter_step(struct jvm *jvm, pc_walk *walk);
 bool is_return_address(struct jvm *jvm, uint64_t pc);
 const pc_location *unread_frame(struct jvm *jvm);
 uint32_t jvm_step(struct jvm *jvm, pc_walk *walk);
+
+// unloading.c
+
+void unloading_find(struct jvm *jvm);
+void unloading_check(struct jvm *jvm);
 
 // threads.c
 

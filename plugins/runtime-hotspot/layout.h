@@ -74,6 +74,7 @@ struct field {
 	X(NEEDED, codelet_size, "InterpreterCodelet::_size") \
 	X(NEEDED, codelet_name, "InterpreterCodelet::_description") \
 	X(NEEDED, call_stub_return, "StubRoutines::_call_stub_return_address") \
+	X(OPTIONAL, counters, "PerfMemory::_prologue") \
 	X(OPTIONAL, java_heap, "Universe::_collectedHeap") \
 	X(OPTIONAL, collection_count, "CollectedHeap::_total_collections") \
 	X(OPTIONAL, call_wrapper_slot, "frame::entry_frame_call_wrapper_offset") \

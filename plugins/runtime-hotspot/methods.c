@@ -77,6 +77,7 @@ static bool read_names(const struct jvm *jvm, struct method *method, struct span
 	if (!symbol_text(jvm, class_name, &name))
 		return false;
 	// Classes of one shape are given the same addresses throughout, so only the text tells them apart.
+	fact_witness_word(&method->fact, pool + layout->pool_class.offset, class);
 	fact_witness_word(&method->fact, class + layout->class_name.offset, class_name);
 	fact_witness(&method->fact, class_name + layout->symbol_text.offset, buffer_span(&name));
 	drop_hidden_suffix(&name);
@@ -134,6 +135,8 @@ static const struct method *read_method(struct jvm *jvm, uint64_t abs_addr)
 	if (field_in(body, layout->body_flags) & layout->body_has_lines.offset)
 		read_lines(jvm, method, body_addr + field_in(body, layout->body_words) * WORD_SIZE);
 	facts_add(&jvm->facts, FACT_METHOD, &method->fact);
+	unloading_check(jvm);
+	method->fact.doubted_until_ns = MAX(method->fact.doubted_until_ns, jvm->unloading.seen_ns);
 	return method;
 }
 

@@ -38,8 +38,8 @@ static void read_layout(struct jvm *jvm)
 	jvm->state = is_whole && jvm->version >= OLDEST_VERSION ? JVM_STARTING : JVM_UNKNOWN;
 	if (jvm->state == JVM_UNKNOWN)
 		target_note(process, "Java frames are missing: profcore reads Java 11 to 25, and this JVM is laid out "
-		                     "differently. Start it with -XX:+PreserveFramePointer, and have it write a perf map: "
-		                     "with `jcmd PID Compiler.perfmap`, or before Java 16 with perf-map-agent.");
+		                     "differently. Launch it with `profcore --perf-maps`, or start it with "
+"-XX:+PreserveFramePointer and have it write a perf map: with `jcmd PID Compiler.perfmap`, or before Java 16 with perf-map-agent.");
 }
 
 static void read_code_cache(struct jvm *jvm)
@@ -63,6 +63,7 @@ static void read_code_cache(struct jvm *jvm)
 	}
 	jvm->code_start = field_read(process, 0, layout->code_low);
 	jvm->code_end = field_read(process, 0, layout->code_high);
+	unloading_find(jvm);
 	jvm->state = JVM_RUNNING;
 }
 
@@ -79,14 +80,6 @@ static bool try_start(struct jvm *jvm, uint64_t pc)
 	return jvm->state == JVM_RUNNING;
 }
 
-// Classes are unloaded in collections, so after each, all that is known is checked again.
-static void count_collections(struct jvm *jvm)
-{
-	uint64_t heap = field_read(jvm->process, 0, jvm->layout.java_heap);
-	jvm->epoch_read_ns = jvm->facts.host->now_ns(jvm->facts.host);
-	jvm->facts.epoch = field_read(jvm->process, heap, jvm->layout.collection_count);
-}
-
 static uint32_t step(void *reader, pc_walk *walk, uint32_t depth)
 {
 	struct jvm *jvm = reader;
@@ -94,8 +87,8 @@ static uint32_t step(void *reader, pc_walk *walk, uint32_t depth)
 	    walk->pc >= jvm->code_end)
 		return PC_STEP_NOT_MINE;
 	jvm->sample_ns = walk->time_ns ? walk->time_ns : jvm->facts.host->now_ns(jvm->facts.host);
-	if (jvm->sample_ns > jvm->epoch_read_ns)
-		count_collections(jvm);
+	if (jvm->sample_ns > jvm->unloading.checked_ns)
+		unloading_check(jvm);
 	facts_tidy(&jvm->facts);
 	return jvm_step(jvm, walk);
 }

@@ -6,7 +6,8 @@
 
 enum {
 	MOST_SEGMENTS = 32,
-	LARGEST_INDEX = 16 << 20,
+	MOST_ROWS = 1 << 20,
+	ROWS_AT_ONCE = 256,
 	SMALLEST_BUILTINS = 512 << 10,
 	INDEX_FORMAT = 0x3b031b01, // version 1, with 32-bit numbers
 	INDEX_COUNT = 8,
@@ -41,15 +42,12 @@ static uint64_t address_in(struct span rows, uint64_t offset, uint64_t index)
 	return index + (uint64_t)(int32_t)field_of(rows, offset, 4);
 }
 
-bool builtins_find(struct v8 *v8)
+// Looks at the rows between two that are far apart.
+static void search_rows(struct v8 *v8, uint64_t index, uint64_t first, uint64_t count)
 {
 	const pc_runtime_process *process = v8->process;
-	uint64_t index = find_index(process), longest = 0;
 	SCOPED(buffer) copy = {0};
-	if (target_number(process, index, 4) != INDEX_FORMAT ||
-	    !target_bytes(process, index + INDEX_ROWS, target_number(process, index + INDEX_COUNT, 4) * ROW_SIZE,
-	                  LARGEST_INDEX, &copy))
-		return false;
+	target_bytes(process, index + INDEX_ROWS + first * ROW_SIZE, count * ROW_SIZE, count * ROW_SIZE, &copy);
 	struct span rows = buffer_span(&copy);
 	for (uint64_t at = 0; at + 2 * ROW_SIZE <= rows.size; at += ROW_SIZE) {
 		uint64_t start = address_in(rows, at, index), end = address_in(rows, at + ROW_SIZE, index);
@@ -57,18 +55,33 @@ bool builtins_find(struct v8 *v8)
 			continue;
 		start += target_number(process, address_in(rows, at + 4, index) + ENTRY_CODE_SIZE, 4);
 		// Another stretch may be padding, for large pages.
-		if (end > start && end - start > longest && target_word(process, start + (end - start) / 2)) {
-			longest = end - start;
+		if (end > start && end - start > v8->builtins_size && target_word(process, start + (end - start) / 2)) {
 			v8->builtins_start = start - process->module_start;
-			v8->builtins_end = end - process->module_start;
+			v8->builtins_size = end - start;
 		}
 	}
-	return longest >= SMALLEST_BUILTINS;
 }
 
-// V8 may map them a second time, close to the code that it generates.
+bool builtins_find(struct v8 *v8)
+{
+	const pc_runtime_process *process = v8->process;
+	uint64_t index = find_index(process), count = target_number(process, index + INDEX_COUNT, 4);
+	if (target_number(process, index, 4) != INDEX_FORMAT || count > MOST_ROWS)
+		return false;
+	uint32_t previous = (uint32_t)target_number(process, index + INDEX_ROWS, 4);
+	for (uint64_t row = 0; row + 1 < count; row += ROWS_AT_ONCE) {
+		uint64_t last = MIN(row + ROWS_AT_ONCE, count - 1);
+		uint32_t next = (uint32_t)target_number(process, index + INDEX_ROWS + last * ROW_SIZE, 4);
+		if (next - previous >= SMALLEST_BUILTINS)
+			search_rows(v8, index, row, last - row + 1);
+		previous = next;
+	}
+	return v8->builtins_size >= SMALLEST_BUILTINS;
+}
+
+// V8 may map them a second time, close to the code that it generates. Node may move them to large pages.
 bool builtins_hold(const struct v8 *v8, const pc_mapping *mapping, uint64_t pc)
 {
-	uint64_t rel_addr = pc - mapping->start + mapping->rel_addr;
-	return mapping->module == v8->process->module && rel_addr >= v8->builtins_start && rel_addr < v8->builtins_end;
+	uint64_t base = mapping->module == v8->process->module ? mapping->start - mapping->rel_addr : v8->process->module_start;
+	return pc - base - v8->builtins_start < v8->builtins_size;
 }

@@ -304,6 +304,16 @@ static uint32_t step_past_epilogue(const struct step *step)
 	return leave_frame(step);
 }
 
+// Code that was first read after the sample may have taken the place of the frame's.
+static bool is_another_functions(const struct step *step, const struct code *code)
+{
+	struct v8 *v8 = step->v8;
+	if (code->kind != CODE_OPTIMIZED || code->fact.first_ns <= v8->sample_ns)
+		return false;
+	const struct function *function = function_of_closure(v8, slot_of(v8, step->frame, SLOT_CLOSURE));
+	return function && function->fact.identity != code->function_identity;
+}
+
 static uint32_t step_from_code(const struct step *step, struct code *code, struct code_site *site)
 {
 	struct v8 *v8 = step->v8;
@@ -313,19 +323,21 @@ static uint32_t step_from_code(const struct step *step, struct code *code, struc
 		site->has_leaf_rule = true;
 	}
 	struct frame_rule rule = step->is_leaf ? site->leaf_rule : frame_rule_by_fp();
+	bool is_exit = code->kind == CODE_OPTIMIZED && pc >= code->exits_start;
+	bool is_sound = step->is_leaf || is_exit || site->follows_call;
 	if (code->kind == CODE_REGEXP) {
 		add_location(step, regexp_location(v8, code, rule.by_fp ? step->frame.fp : step->frame.sp));
 	} else if (code->kind == CODE_BASELINE && pc < code->frame_start && !rule.by_fp) {
 		add_bytecode(step, bytecode_at(v8, code->bytecode, walk_register(step->walk, convention_of(step)->closure)), -1);
+	} else if (!is_sound || (rule.by_fp && is_another_functions(step, code))) {
+		add_location(step, NULL);
 	} else if (step->is_leaf) {
 		add_code(step, code, pc);
-	} else if (code->kind == CODE_OPTIMIZED && pc >= code->exits_start) {
+	} else if (is_exit) {
 		pc = code_address_before_exit(code, pc);
 		add_optimized(step, code, pc ? pc - 1 : 0);
-	} else if (site->follows_call) {
-		add_code(step, code, pc - 1);
 	} else {
-		add_location(step, NULL);
+		add_code(step, code, pc - 1);
 	}
 	return rule.is_known ? leave_by(step, rule) : step_past_epilogue(step);
 }
@@ -334,10 +346,13 @@ uint32_t v8_step(struct v8 *v8, pc_walk *walk)
 {
 	const pc_mapping *mapping = v8->process->find_mapping(v8->process, walk->pc);
 	struct step step = {v8, walk, walk_frame(walk), walk_is_at_leaf(walk)};
-	if (mapping && builtins_hold(v8, mapping, walk->pc))
-		return step_from_builtin(&step);
-	if (!is_generated(mapping))
+	bool is_in_builtin = mapping && builtins_hold(v8, mapping, walk->pc);
+	if (!is_in_builtin && !is_generated(mapping))
 		return PC_STEP_NOT_MINE;
+	// A function that takes the addresses of a dead one comes with another closure.
+	v8->facts.epoch = slot_of(v8, step.frame, SLOT_CLOSURE);
+	if (is_in_builtin)
+		return step_from_builtin(&step);
 	struct code_site *site;
 	struct code *code = code_at(v8, walk->pc, &site);
 	if (code)

@@ -25,7 +25,7 @@ struct v8 {
 		V8_UNKNOWN
 	} state;
 	struct layout layout;
-	uint64_t builtins_start, builtins_end; // rel_addr
+	uint64_t builtins_start, builtins_size; // the first is a rel_addr
 	struct buffer bytecode_sizes;          // by the width of the operands, then by the opcode
 	bool has_sought_sizes;
 

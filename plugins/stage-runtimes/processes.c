@@ -1,5 +1,7 @@
 #include "stage.h"
 
+#include <errno.h>
+
 enum {
 	// A runtime that has not started after this many samples is asked only now and then.
 	EAGER_PLAN_TRIES = 256
@@ -56,6 +58,15 @@ void process_plan(struct stage *stage, struct process *process, uint64_t thread_
 	}
 }
 
+// V8 maps a part of its file again, with none of the rest around it.
+static bool is_second_view(uint64_t pid, const pc_mapping *mapping)
+{
+	char magic[4];
+	errno = 0;
+	bool was_read = memory_read_now(pid, mapping->start - mapping->rel_addr, magic, sizeof magic);
+	return was_read ? memcmp(magic, "\177ELF", sizeof magic) != 0 : errno == EFAULT;
+}
+
 // A process that has one runtime twice is read by the first.
 static void add_reader(struct stage *stage, uint64_t pid, const struct runtime *runtime, uint64_t code_addr)
 {
@@ -64,7 +75,7 @@ static void add_reader(struct stage *stage, uint64_t pid, const struct runtime *
 		if (process->readers.items[i]->runtime == runtime)
 			return;
 	const pc_mapping *mapping = stage->sink->find_mapping(stage->sink, pid, code_addr);
-	struct reader *reader = mapping && mapping->module ? reader_open(stage, runtime, pid, mapping) : NULL;
+	struct reader *reader = mapping && mapping->module && !is_second_view(pid, mapping) ? reader_open(stage, runtime, pid, mapping) : NULL;
 	if (!reader)
 		return;
 	if (!process) {

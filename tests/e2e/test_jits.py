@@ -32,8 +32,7 @@ def test_a_running_program_has_its_true_shares_and_no_mixed_stack(runtime, way):
 
 @pytest.mark.parametrize("name, flag", [("lines", "-Xint"), ("lines", "-Xbatch"), ("deoptimized", "-Xbatch")])
 def test_java_has_the_frames_of_its_own_backtrace(java, name, flag):
-    jits.check_lines(jits.with_flags(java, flag, "-XX:CompileCommand=quiet",
-                                     "-XX:CompileCommand=exclude,Cases::report"), name)
+    jits.check_java_lines(java, name, flag)
 
 
 @pytest.mark.parametrize("name, tier", [("lines", "interpreted"), ("lines", "CompileBaseline"),

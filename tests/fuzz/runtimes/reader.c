@@ -107,6 +107,11 @@ static void take_sample(const pc_runtime *runtime, void *reader, uint32_t arch)
 	runtime->role(reader, setting.pc);
 }
 
+static uint64_t now_ns(const pc_host *host)
+{
+	return 1;
+}
+
 static void run_reader(void)
 {
 	if (!space_read_setting(&setting))
@@ -125,7 +130,7 @@ static void run_reader(void)
 	                              release_location,
 	                              take_text,
 	                              take_text};
-	void *reader = runtime->open(NULL, &process);
+	void *reader = runtime->open(&(pc_host){sizeof(pc_host), .now_ns = now_ns}, &process);
 	if (reader) {
 		// The second sample meets what the first has cached.
 		take_sample(runtime, reader, process.arch);

@@ -13,7 +13,7 @@
 
 enum {
 	// More would make a walk round a cycle too slow.
-	MAX_PIECES = 2048
+	MAX_PIECES = 8192
 };
 
 static struct {

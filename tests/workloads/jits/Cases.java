@@ -94,7 +94,7 @@ public class Cases {
     static void churn() throws Exception {
         for (int i = 0;; i++) {
             ((Runnable) new Loader().copy(i % 2 == 0 ? "Even" : "Odds", i).getConstructor().newInstance()).run();
-            if (i % 7 == 0) System.gc();
+            if (i % 15 == 0) System.gc();
             if (i == 7) System.out.println("null");
         }
     }

@@ -69,6 +69,11 @@ function churn() {
   }
 }
 
+function flood() {
+  say(null);
+  for (let i = 0; ; i++) vm.runInThisContext(`(function made_${i}() { even(); for (let i = 0; i < 9000; i++); })`)();
+}
+
 function match() {
   const text = "ab".repeat(500);
   say(null);
@@ -81,6 +86,7 @@ const cases = {
   deep: () => descend(2000),
   threads: () => new Worker(__filename),
   churn,
+  flood,
   match,
 };
 if (isMainThread) cases[process.argv[2]](process.argv[3]);

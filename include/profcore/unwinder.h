@@ -35,6 +35,7 @@ typedef struct pc_memory {
 
 enum pc_walk_flags {
 	PC_WALK_THREAD_STILL = 1 << 0, /* the thread is stopped or asleep, so its memory is as it was */
+	PC_WALK_WAKES_TOO = 1 << 1,    /* the backend also makes the walks that `woken_tid` describes */
 };
 
 /* A stack being walked. The backend fills in everything but the frames themselves. */
@@ -68,6 +69,8 @@ typedef struct pc_walk {
 	/* Other memory, as it was at the moment of the sample. */
 	const pc_memory *captured;
 	uint64_t captured_count;
+	/* Not 0 if the thread is waking this other one through a futex. Such a walk is only for stages. */
+	uint64_t woken_tid;
 } pc_walk;
 
 enum pc_walk_result {

@@ -162,7 +162,7 @@ static enum wait_kind find_kind(const struct path *path, size_t system_end, size
 	return means;
 }
 
-struct wait wait_find(struct wait_finder *finder, uint32_t stack)
+struct wait_site wait_find(struct wait_finder *finder, uint32_t stack)
 {
 	struct path path;
 	read_path(&path, finder, stack);
@@ -171,11 +171,11 @@ struct wait wait_find(struct wait_finder *finder, uint32_t stack)
 		const struct step *stand_in = &path.steps[find_stand_in(&path)];
 		// Many brief waits are a sign of work, wherever they were.
 		bool is_runtimes = !text_equal(stand_in->function->name, "[too short to catch]");
-		return (struct wait){stand_in->row, NO_ROW, find_kind(&path, first, first), is_runtimes};
+		return (struct wait_site){stand_in->row, NO_ROW, find_kind(&path, first, first), is_runtimes};
 	}
 	size_t last_waiter = skip_waiters(&path, first), site = MAX(last_waiter, skip_library(&path, first));
 	const struct step *step = &path.steps[site];
-	struct wait wait = {step->row, NO_ROW, find_kind(&path, first, last_waiter + 1)};
+	struct wait_site wait = {step->row, NO_ROW, find_kind(&path, first, last_waiter + 1)};
 	if (!step->traits.is_about_waiting && !step->function->is_unnamed && step->traits.role == ROLE_PROGRAM)
 		return wait;
 	for (size_t i = site + 1; i < path.count && wait.caller == NO_ROW; i++)

@@ -11,12 +11,12 @@ static const double idle_share = 0.95;
 // One thread's time in one wait.
 struct stay {
 	uint32_t thread;
-	struct wait wait;
+	struct wait_site wait;
 };
 
 typedef VEC(struct stay) stays;
 
-static int compare_places(const struct wait *a, const struct wait *b)
+static int compare_places(const struct wait_site *a, const struct wait_site *b)
 {
 	return a->function != b->function ? COMPARE(a->function, b->function)
 	       : a->caller != b->caller   ? COMPARE(a->caller, b->caller)
@@ -37,9 +37,9 @@ static bool is_preempted(const pc_profile *profile, const pc_sample_row *sample)
 	       text_equal(profile->functions[profile->lines[leaf->first_line].function].name, "[preempted]");
 }
 
-struct wait wait_of_sample(struct wait_finder *finder, const pc_sample_row *sample)
+struct wait_site wait_of_sample(struct wait_finder *finder, const pc_sample_row *sample)
 {
-	struct wait wait = wait_find(finder, sample->stack);
+	struct wait_site wait = wait_find(finder, sample->stack);
 	wait.kind = is_preempted(finder->functions->profile, sample) ? WAIT_CPU_QUEUE : wait.kind;
 	return wait;
 }
@@ -85,7 +85,7 @@ static bool has_only_idled(const struct thread_time *time)
 {
 	if (!time->longest)
 		return false;
-	const struct wait *wait = &time->longest->wait;
+	const struct wait_site *wait = &time->longest->wait;
 	// A thread that is held up by slow I/O still does something between its calls.
 	if (wait->kind == WAIT_IO)
 		return time->cpu == 0 && (double)wait->amount == time->blocked;
@@ -136,7 +136,7 @@ static void add_stay(struct wait_list *list, const struct stay *stay)
 
 static int compare_amounts(const void *left, const void *right)
 {
-	const struct wait *a = left, *b = right;
+	const struct wait_site *a = left, *b = right;
 	return a->amount != b->amount ? COMPARE(b->amount, a->amount) : compare_places(a, b);
 }
 
@@ -148,7 +148,7 @@ int wait_kind_discount(enum wait_kind kind)
 
 static int compare_importance(const void *left, const void *right)
 {
-	struct wait a = *(const struct wait *)left, b = *(const struct wait *)right;
+	struct wait_site a = *(const struct wait_site *)left, b = *(const struct wait_site *)right;
 	a.amount /= wait_kind_discount(a.kind);
 	b.amount /= wait_kind_discount(b.kind);
 	return compare_amounts(&a, &b);
@@ -211,7 +211,7 @@ void waits_init_goroutines(struct waits *waits, const struct functions *function
 		const pc_sample_row *sample = &profile->samples[i];
 		if (amounts[i] <= 0)
 			continue;
-		struct wait wait = wait_find(&finder, sample->stack);
+		struct wait_site wait = wait_find(&finder, sample->stack);
 		wait.kind = goroutine_kind(functions, sample);
 		wait.amount = amounts[i];
 		bool is_idle = wait.kind != WAIT_LOCK && wait.kind != WAIT_CPU_QUEUE &&
@@ -249,7 +249,7 @@ const char *wait_kind_label(enum wait_kind kind)
 	return labels[kind];
 }
 
-void wait_add_label(struct buffer *out, const struct functions *functions, const struct wait *wait,
+void wait_add_label(struct buffer *out, const struct functions *functions, const struct wait_site *wait,
                     size_t width)
 {
 	const struct function *function = &functions->items[wait->function];
@@ -295,7 +295,7 @@ void waits_add_table(struct buffer *out, const struct waits *waits, const struct
 		buffer_format(out, "%8s %9s  %-9s  %s\n", "share", "time", "kind",
 		              waits->is_of_goroutines ? "goroutines parked in" : "waiting in");
 	for (size_t i = 0; i < MIN(ranked->count, most_rows); i++) {
-		const struct wait *wait = &ranked->items[i];
+		const struct wait_site *wait = &ranked->items[i];
 		double percent = percent_of((double)wait->amount, (double)ranked->amount);
 		if (i && percent < 0.5)
 			continue;

@@ -23,7 +23,7 @@ enum wait_kind {
 	WAIT_CHILD, // for a process or a thread to end
 };
 
-struct wait {
+struct wait_site {
 	uint32_t function;
 	uint32_t caller; // NO_ROW, unless the function only waits for others, is a library's, or has no name
 	enum wait_kind kind;
@@ -33,7 +33,7 @@ struct wait {
 };
 
 struct wait_list {
-	struct wait *items;
+	struct wait_site *items;
 	size_t count, capacity;
 	int64_t amount;
 };
@@ -57,7 +57,7 @@ int wait_kind_discount(enum wait_kind kind);
 // "lock", "I/O", "CPU queue".
 const char *wait_kind_label(enum wait_kind kind);
 // "function <- caller", or as function_add_label.
-void wait_add_label(struct buffer *out, const struct functions *functions, const struct wait *wait,
+void wait_add_label(struct buffer *out, const struct functions *functions, const struct wait_site *wait,
                     size_t width);
 // "32 threads only idled, for 64.0 s: 30 in work, 2 in main", or nothing.
 void waits_add_idle_line(struct buffer *out, const struct waits *waits, const struct functions *functions,
@@ -75,6 +75,6 @@ struct wait_finder {
 
 void wait_finder_init(struct wait_finder *finder, const struct functions *functions);
 void wait_finder_deinit(struct wait_finder *finder);
-struct wait wait_find(struct wait_finder *finder, uint32_t stack);
+struct wait_site wait_find(struct wait_finder *finder, uint32_t stack);
 // The same, but a sample that waited for a CPU is of that kind.
-struct wait wait_of_sample(struct wait_finder *finder, const pc_sample_row *sample);
+struct wait_site wait_of_sample(struct wait_finder *finder, const pc_sample_row *sample);

@@ -13,7 +13,7 @@ static uint32_t *functions_in_tree(const struct functions *functions, const stru
 	return rows;
 }
 
-static void write_wait(struct json_writer *json, const struct wait *wait, const uint32_t *in_tree,
+static void write_wait(struct json_writer *json, const struct wait_site *wait, const uint32_t *in_tree,
                        bool is_idle)
 {
 	json_begin_object(json);
@@ -51,7 +51,7 @@ uint32_t *data_write_waits(struct json_writer *json, const struct flame_series *
 		struct map_slot *slot =
 			map_insert(&known, ((uint64_t)sample->stack << 32 | sample->label_set) << 1 | is_idle);
 		if (!slot->number) {
-			struct wait wait = wait_of_sample(&finder, sample);
+			struct wait_site wait = wait_of_sample(&finder, sample);
 			AUTO_FREE char *key =
 				text_format("%" PRIu32 " %" PRIu32 " %d %d", wait.function, wait.caller, wait.kind, is_idle);
 			size_t count = distinct.texts.count;

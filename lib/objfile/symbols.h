@@ -24,7 +24,7 @@ typedef void objfile_symbol_fn(void *context, const struct objfile_symbol *symbo
 
 // Visits the symbols that are in code, in no order. One may come more than once.
 void objfile_symbols(struct objfile *file, objfile_symbol_fn *visit, void *context);
-// The same for all that the file defines at an address, variables too. Only name, rel_addr and binding count.
+// The same for all that the file defines at an address, variables too. Outside ELF, they have no size.
 void objfile_definitions(struct objfile *file, objfile_symbol_fn *visit, void *context);
 // False for a stripped file, which names only what it exports.
 bool objfile_has_symbol_table(const struct objfile *file);

@@ -31,7 +31,7 @@ list(TRANSFORM CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES PREPEND -idirafter OUTPUT_VA
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   list(APPEND bpf_flags -DTARGET_ARM64)
 endif()
-add_custom_command(OUTPUT ${object} DEPENDS live_stack.bpf.c hooks.bpf.h bpf_reports.h stack_copy.h
+add_custom_command(OUTPUT ${object} DEPENDS live_stack.bpf.c hooks.bpf.h wakes.bpf.h bpf_reports.h stack_copy.h
     capture.bpf.h capture_key.h ${PROJECT_SOURCE_DIR}/include/profcore/capture.h
   COMMAND ${PROFCORE_BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -Wall -fno-stack-protector ${bpf_flags}
     -I${PROJECT_SOURCE_DIR}/include -idirafter${bpf_INCLUDE_DIR} -c ${CMAKE_CURRENT_SOURCE_DIR}/live_stack.bpf.c -o ${object})

@@ -74,6 +74,8 @@ const pc_plugin *pc_plugin_entry(void)
 	     .default_value = "yes", .flag = "--kernel"},
 		{"cswitch_markers", "Add a marker for each stretch that a thread spends on a CPU", PC_OPTION_BOOL,
 	     .default_value = "no", .flag = "--cswitch-markers"},
+		{"wakes", "Take the stacks of threads that wake others through a futex, as --locks does",
+	     PC_OPTION_BOOL, .default_value = "no"},
 		{"stacks",
 	     "How to take stacks: auto lets BPF copy just the live part where it may, copy always has the "
 	     "kernel copy a fixed size",

@@ -375,3 +375,5 @@ int take_summed_wait(void *context)
 	copy_stack(sums->is_preempted ? COPY_PREEMPTED : 0);
 	return 1;
 }
+
+#include "wakes.bpf.h"

@@ -129,6 +129,9 @@ static void choose_parts(const struct live_stacks *stacks, const struct bpf_requ
 	bpf_program__set_autoload(program_named(stacks, "follow_switch"), request->sums_waits);
 	bpf_program__set_autoload(program_named(stacks, "take_summed_wait"), request->sums_waits);
 	bpf_program__set_autoload(program_named(stacks, "follow_exec"), request->reports_arguments);
+	bpf_program__set_autoload(program_named(stacks, "follow_wake"), request->reports_wakes);
+	bpf_map__set_autocreate(map_named(stacks, "wakes"), request->reports_wakes);
+	bpf_map__set_autocreate(map_named(stacks, "wake_ticks"), request->reports_wakes);
 	bpf_map__set_autocreate(map_named(stacks, "family"), request->follows_family);
 	bpf_map__set_autocreate(map_named(stacks, "waits"), request->sums_waits);
 	bpf_map__set_autocreate(map_named(stacks, "arguments"), request->reports_arguments);
@@ -268,8 +271,9 @@ size_t live_stacks_limit(const struct live_stacks *stacks)
 
 bool live_stacks_connect(const struct live_stacks *stacks, int event, enum role role, int cpu)
 {
-	if (role == ROLE_REPORTS)
-		return !bpf_map_update_elem(bpf_map__fd(map_named(stacks, "reports")), &cpu, &event, BPF_ANY);
+	if (role == ROLE_REPORTS || role == ROLE_WAKES)
+		return !bpf_map_update_elem(bpf_map__fd(map_named(stacks, role == ROLE_WAKES ? "wakes" : "reports")),
+		                            &cpu, &event, BPF_ANY);
 	if (role < ROLE_SAMPLES)
 		return true;
 	struct bpf_program *program = program_named(stacks, "take_summed_wait");

@@ -13,7 +13,7 @@ struct bpf_request {
 	uint64_t stack_limit;  // the most to copy for one sample
 	uint64_t memory_limit; // for all CPUs' rings
 	// See hooks.bpf.h. They take pids as the first PID namespace has them.
-	bool follows_family, sums_waits, reports_arguments;
+	bool follows_family, sums_waits, reports_arguments, reports_wakes;
 };
 
 // Fails without the privilege, the kernel or libbpf.

@@ -219,6 +219,9 @@ void plan_init(struct plan *plan, const pc_host *host, const pc_recording *recor
 	plan->sums_waits = plan->follows_family && plan->off_cpu;
 	plan->reports_arguments = (plan->follows_family || (has_hooks && is_machine)) &&
 	                          host->option_number(host, "filter.include_args");
+	// A hardware counter's interrupt could break into the copy of a waker's stack.
+	plan->reports_wakes = (plan->follows_family || (has_hooks && is_machine && plan->is_timed)) &&
+	                      plan->off_cpu && host->option_number(host, "wakes");
 }
 
 // The first event on a thread in a while waits for an RCU grace period, so none is opened without need.
@@ -280,6 +283,10 @@ static struct perf_event_attr attr_for(const struct plan *plan, enum role role)
 	case ROLE_SWITCHES:
 		attr.context_switch = 1;
 		break;
+	case ROLE_WAKES:
+		ask_for_stacks(&attr, plan, 0);
+		attr.exclude_callchain_kernel = 1;
+		__attribute__((fallthrough));
 	case ROLE_REPORTS:
 		attr.config = PERF_COUNT_SW_BPF_OUTPUT;
 		attr.sample_period = 1;
@@ -322,6 +329,7 @@ void plan_assign_roles(struct plan *plan, uint32_t stack_copy, size_t ring_size)
 	plan->uses[ROLE_SWITCHES] =
 		(plan->is_timed && !plan->is_per_cpu) || (plan->off_cpu && !plan->sums_waits) || plan->switch_markers;
 	plan->uses[ROLE_REPORTS] = plan->sums_waits || plan->reports_arguments;
+	plan->uses[ROLE_WAKES] = plan->reports_wakes;
 	plan->uses[ROLE_SMALL_SAMPLES] = stack_copy ? plan->small_stack_copy : plan->rate_hz > HIGH_RATE_HZ;
 	plan->uses[ROLE_WAITS] = plan->uses[ROLE_THINNED_WAITS] = plan->off_cpu && plan->sees_kernel;
 	for (enum role role = 0; role < ROLE_COUNT; role++) {

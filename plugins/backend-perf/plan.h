@@ -31,6 +31,7 @@ enum role {
 	ROLE_SMALL_SAMPLES, // with less of the stack or, where BPF copies that, without the frame-pointer chain
 	ROLE_WAITS,         // the stack of each thread that leaves a CPU
 	ROLE_THINNED_WAITS, // of one in WAIT_THINNING
+	ROLE_WAKES,         // the stack of a thread that wakes another through a futex
 	ROLE_COUNT,
 };
 
@@ -59,7 +60,7 @@ struct plan {
 	VEC(int) cpus;
 	bool opens_cpus; // we may open events on whole CPUs, and are likely to
 	// Those of BPF's hooks that are wanted, and after plan_assign_roles those that are in use.
-	bool follows_family, sums_waits, reports_arguments;
+	bool follows_family, sums_waits, reports_arguments, reports_wakes;
 	// plan_assign_roles sets the rest.
 	bool is_per_cpu;                       // the events are on CPUs rather than on threads
 	uint32_t stack_copy, small_stack_copy; // 0 where BPF does the copying

@@ -45,9 +45,9 @@ static void load_bpf(void *context)
 	const struct plan *plan = &recorder->plan;
 	struct bpf_request plain = {(uint64_t)host->option_number(host, "stack_limit"),
 	                            (uint64_t)host->option_number(host, "stack_memory")};
-	struct bpf_request hooked = {plain.stack_limit, plain.memory_limit, plan->follows_family,
-	                             plan->sums_waits, plan->reports_arguments};
-	if (hooked.follows_family || hooked.reports_arguments)
+	struct bpf_request hooked = {plain.stack_limit, plain.memory_limit,      plan->follows_family,
+	                             plan->sums_waits,  plan->reports_arguments, plan->reports_wakes};
+	if (hooked.follows_family || hooked.reports_arguments || hooked.reports_wakes)
 		recorder->live_stacks = live_stacks_create(&hooked, &recorder->bpf_error);
 	recorder->has_hooks = recorder->live_stacks;
 	if (!recorder->live_stacks)
@@ -70,7 +70,7 @@ static bool make_plan(struct recorder *recorder, pc_error *error)
 	if (text_equal(method, "copy"))
 		error_set(&recorder->bpf_error, "backend-perf.stacks is set to copy; set it to auto");
 	if (!recorder->has_hooks)
-		plan->follows_family = plan->sums_waits = plan->reports_arguments = false;
+		plan->follows_family = plan->sums_waits = plan->reports_arguments = plan->reports_wakes = false;
 	if (!plan->follows_family && plan->target != PC_TARGET_MACHINE &&
 	    text_equal(host->option_text(host, "timers", 0), "cpu"))
 		host->log(host, PC_LOG_WARNING,

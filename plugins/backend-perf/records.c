@@ -144,7 +144,10 @@ static void handle_sample(struct recorder *recorder, const struct perfrec *recor
 		add_queued_time(recorder, task, stack.live.copy);
 	if (recorder->plan.uses[ROLE_SWITCHES] || recorder->plan.sums_waits)
 		see_running(recorder, task, cpu);
-	if (role >= ROLE_WAITS) {
+	if (role == ROLE_WAKES) {
+		stack.woken_tid = cursor_u32(&(struct cursor){stack.sample.raw.data, stack.sample.raw.size});
+		stack_builder_walk(&recorder->emitter.builder, &stack, &(pc_sample_event){0});
+	} else if (role >= ROLE_WAITS) {
 		waits_take_stack(&recorder->waits, task, &stack,
 		                 role == ROLE_THINNED_WAITS ? recorder->role_choice.thinning : 0);
 		if (recorder->plan.sums_waits)
@@ -186,7 +189,7 @@ static void add_losses(struct recorder *recorder, const uint64_t lost[ROLE_COUNT
 	                 ? "the kernel's buffer filled up; lower --rate, or raise backend-perf.buffer_size"
 	                 : "the kernel's buffer filled up; lower --rate, raise ulimit -l, or run as root");
 	recorder->lost_samples += samples;
-	recorder->lost_switch_records += lost[ROLE_SWITCHES] + lost[ROLE_REPORTS];
+	recorder->lost_switch_records += lost[ROLE_SWITCHES] + lost[ROLE_REPORTS] + lost[ROLE_WAKES];
 	recorder->lost_task_records += lost[ROLE_TASKS];
 	// A full ring loses samples until it is read, and that time must not pass for the kernel's.
 	if (samples || lost[ROLE_SWITCHES])

@@ -103,6 +103,7 @@ void role_choice_apply(const struct role_choice *choice, bool is_paused, bool wa
 	wanted[ROLE_SWITCHES] = !choice->skips_switches;
 	wanted[ROLE_SAMPLES] = !is_paused && !choice->uses_small_copy;
 	wanted[ROLE_SMALL_SAMPLES] = !is_paused && choice->uses_small_copy;
+	wanted[ROLE_WAKES] = !is_paused;
 	wanted[ROLE_WAITS] = !is_paused && !choice->thins_waits;
 	wanted[ROLE_THINNED_WAITS] = !is_paused && choice->thins_waits;
 }

@@ -155,7 +155,10 @@ static enum cut cause_of(const struct stack_builder *builder, const struct raw_s
 static pc_walk new_walk(const struct stack_builder *builder)
 {
 	// One frame is left over for the leaf that a wait may get.
-	return (pc_walk){.size = sizeof(pc_walk), .frames = builder->frames, .frame_capacity = PC_MAX_FRAMES - 1};
+	return (pc_walk){.size = sizeof(pc_walk),
+	                 .frames = builder->frames,
+	                 .frame_capacity = PC_MAX_FRAMES - 1,
+	                 .flags = builder->plan->uses[ROLE_WAKES] ? PC_WALK_WAKES_TOO : 0};
 }
 
 static void finish(const pc_walk *walk, uint32_t result, pc_sample_event *event)
@@ -187,6 +190,7 @@ void stack_builder_walk(struct stack_builder *builder, const struct raw_stack *s
 		walk.thread_pointer = stack->live.copy->thread_pointer;
 	}
 	walk.tid = sample->origin.tid;
+	walk.woken_tid = stack->woken_tid;
 	walk.time_ns = sample->origin.time_ns;
 	builder->missed_addr = 0;
 	walk.read = note_missed;
@@ -291,7 +295,7 @@ bool stack_builder_walk_sleeper(struct stack_builder *builder, uint32_t pid, uin
 	struct sleeper sleeper;
 	sleeper.tid = tid;
 	load_block(&sleeper, sp);
-	walk.flags = PC_WALK_THREAD_STILL;
+	walk.flags |= PC_WALK_THREAD_STILL;
 	walk.pid = pid;
 	walk.tid = tid;
 	walk.time_ns = clock_now_ns();

@@ -9,7 +9,8 @@ struct raw_stack {
 	struct perfrec_sample sample;
 	const struct perfrec_attr *layout;
 	struct live_stack live;
-	bool kernel_only; // there is no user stack, as in the middle of exec
+	bool kernel_only;   // there is no user stack, as in the middle of exec
+	uint32_t woken_tid; // for ROLE_WAKES
 };
 
 // Why a stack stops short.

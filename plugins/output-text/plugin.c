@@ -72,6 +72,7 @@ static bool write_text(void *self, const pc_profile *profile, pc_writer *writer,
 
 	calltree_add(&tree, profile, NULL, &mapping);
 	add_heading(&out, profile);
+	report_add_locks(&report);
 	if (profile->sample_count)
 		add_measure(report, &mapping, measure);
 	else

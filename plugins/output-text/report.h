@@ -19,6 +19,7 @@ void report_add_amount(const struct report *report, int64_t amount);
 // Its name, and its language or module.
 void report_add_function(const struct report *report, uint32_t function);
 
+void report_add_locks(const struct report *report);
 void report_add_waits(const struct report *report);
 void report_add_tables(const struct report *report);
 void report_add_callers(const struct report *report);

@@ -1,6 +1,7 @@
 #include "report.h"
 
 #include "base/text.h"
+#include "calltree/locks.h"
 #include "calltree/owners.h"
 #include "calltree/waits.h"
 
@@ -58,6 +59,16 @@ void report_add_waits(const struct report *report)
 	(is_of_goroutines ? waits_init_goroutines : waits_init)(&waits, &functions, report->measure->amounts);
 	buffer_add_text(report->out, "\nWaits, by the program's own function\n");
 	waits_add_table(report->out, &waits, &functions, report->top, LINE_WIDTH);
+}
+
+void report_add_locks(const struct report *report)
+{
+	if (!locks_are_recorded(report->profile))
+		return;
+	SCOPED(functions) functions;
+	functions_init(&functions, report->profile);
+	buffer_add_text(report->out, "\nLocks, with who waited and who held them\n");
+	locks_add_table(report->out, &functions, report->top, CALLERS_SHOWN, LINE_WIDTH);
 }
 
 void report_add_tables(const struct report *report)

@@ -1,6 +1,7 @@
 // What a run found, on one screen: the totals, the hottest functions, the longest waits and the programs.
 #include "base/text.h"
 #include "base/words.h"
+#include "calltree/locks.h"
 #include "calltree/measure.h"
 #include "calltree/owners.h"
 #include "calltree/waits.h"
@@ -10,12 +11,14 @@
 enum {
 	LONG_TABLE_ROWS = 10,
 	SHORT_TABLE_ROWS = 5,
+	MOST_LOCKS = 3,
+	MOST_LOCK_ENDS = 2,
 	PLAIN_WIDTH = 160
 };
 
 // Beside CPU time, these have summaries of their own.
 static const char values_told_elsewhere[] = "alloc_objects alloc_space inuse_objects inuse_space contentions "
-                                            "delay delay_caused goroutines " GOROUTINE_WAIT;
+											"delay delay_caused goroutines " GOROUTINE_WAIT;
 
 static void add_count(struct buffer *out, int64_t count, const char *one, const char *many)
 {
@@ -93,7 +96,13 @@ static void add_tables(struct buffer *out, const pc_profile *profile, size_t wid
 	SCOPED(waits) goroutine_waits = {0};
 	if (parked)
 		waits_init_goroutines(&goroutine_waits, &functions, parked->amounts);
-	bool is_about_waits = value == off_cpu || value == parked;
+	bool has_locks = locks_are_recorded(profile);
+	if (has_locks) {
+		buffer_add_char(out, '\n');
+		locks_add_table(out, &functions, MOST_LOCKS, MOST_LOCK_ENDS, width);
+	}
+	bool is_about_waits =
+		value == off_cpu || value == parked || (has_locks && text_equal(value->name, LOCK_DELAY));
 	bool waits_lead = is_about_waits ||
 	                  (value == cpu && MAX(waits.ranked.amount, goroutine_waits.ranked.amount) > cpu->total);
 	if (waits_lead) {

@@ -53,6 +53,15 @@ static void touch_module(struct fake_core *core, const pc_module *module)
 		core->checksum += hash_bytes(0, module->contents, module->contents_size);
 }
 
+static void touch_labels(struct fake_core *core, const pc_label *labels, uint64_t count)
+{
+	for (uint64_t i = 0; i < count; i++) {
+		touch_required(core, labels[i].key);
+		touch(core, labels[i].text);
+		touch(core, labels[i].unit);
+	}
+}
+
 static void touch_sample(struct fake_core *core, const pc_sample_event *sample)
 {
 	require(sample->frame_count <= PC_MAX_FRAMES, "a stack has too many frames");
@@ -65,11 +74,7 @@ static void touch_sample(struct fake_core *core, const pc_sample_event *sample)
 		touch_required(core, sample->values[i].name);
 		touch(core, sample->values[i].unit);
 	}
-	for (uint32_t i = 0; i < sample->label_count; i++) {
-		touch_required(core, sample->labels[i].key);
-		touch(core, sample->labels[i].text);
-		touch(core, sample->labels[i].unit);
-	}
+	touch_labels(core, sample->labels, sample->label_count);
 }
 
 static void emit(pc_sink *sink, const pc_event *event)
@@ -115,6 +120,12 @@ static void emit(pc_sink *sink, const pc_event *event)
 		break;
 	case PC_EVENT_LOST:
 		touch_required(core, ((const pc_lost_event *)event)->reason);
+		break;
+	case PC_EVENT_LABELS:
+		touch_labels(core, ((const pc_labels_event *)event)->labels,
+		             ((const pc_labels_event *)event)->label_count);
+		break;
+	case PC_EVENT_RELEASE:
 		break;
 	default:
 		require(false, "an event has no type");

@@ -136,7 +136,7 @@ static const struct method *read_method(struct jvm *jvm, uint64_t abs_addr)
 		read_lines(jvm, method, body_addr + field_in(body, layout->body_words) * WORD_SIZE);
 	facts_add(&jvm->facts, FACT_METHOD, &method->fact);
 	unloading_check(jvm);
-	method->fact.doubted_until_ns = MAX(method->fact.doubted_until_ns, jvm->unloading.seen_ns);
+	method->fact.doubted_until_ns = jvm->unloading.seen_ns;
 	return method;
 }
 

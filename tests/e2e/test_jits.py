@@ -59,9 +59,10 @@ def test_a_regular_expression_is_named_by_its_text(node):
 
 
 def test_a_launched_program_that_is_killed_has_names_and_nothing_was_set(runtime):
-    result = profcore("-d", "1.5", "--kill", "-o", "p.json", "sh", "-c", 'env; exec "$@"', "sh",
-                      *runtime.running("split"), status=143)
-    assert "--perf" not in result.stdout and "PerfMap" not in result.stdout and "left no names" not in result.stderr
+    script = 'echo "$NODE_OPTIONS$JAVA_TOOL_OPTIONS"; exec "$@"'
+    result = profcore("-d", "1.5", "--kill", "-o", "p.json", "sh", "-c", script, "sh", *runtime.running("split"),
+                      env={"NODE_OPTIONS": "", "JAVA_TOOL_OPTIONS": ""}, status=143)
+    assert result.stdout == "\n" and "left no names" not in result.stderr
     with statistical():
         assert share(fold("p.json"), runtime.name("via_sixty", "Split"), runtime.name("spin", "Split")) > 5
 

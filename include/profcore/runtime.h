@@ -44,6 +44,8 @@ struct pc_runtime_process {
 	void (*name_thread)(const pc_runtime_process *process, const char *name);
 	/* Tells the user why frames are missing, and the remedy. Each text is shown once. */
 	void (*note)(const pc_runtime_process *process, const char *text);
+	/* Has plan_capture asked anew. Samples that the old plan captured may still follow. */
+	void (*plan_again)(const pc_runtime_process *process);
 };
 
 /* What pc_runtime.step gives, unless it ends the walk with a pc_walk_result. */
@@ -54,6 +56,8 @@ enum pc_step_result {
 
 enum pc_script_frame_flags {
 	PC_SCRIPT_ENTRY = 1 << 0, /* the outermost frame that one call of the interpreter's loop runs */
+	/* For the first frame: it says what the interpreter's innermost native frame is doing, and goes there. */
+	PC_SCRIPT_ACTIVITY = 1 << 1,
 };
 
 typedef struct pc_script_frame {

@@ -21,7 +21,8 @@ const struct script_function *function_cache_add(struct function_cache *cache, u
 {
 	if (cache->size > MAX_CACHE_SIZE)
 		function_cache_deinit(cache);
-	cache->size += sizeof *function + function->name.capacity + function->file.capacity + function->lines.capacity;
+	cache->size +=
+		sizeof *function + function->name.capacity + function->file.capacity + function->lines.capacity;
 	struct script_function *kept = mem_copy(function, sizeof *function);
 	*function = (struct script_function){0};
 	return map_insert(&cache->by_key, key)->pointer = kept;

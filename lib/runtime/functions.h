@@ -6,7 +6,7 @@
 
 struct script_function {
 	struct buffer name, file;
-	struct buffer lines;      // in the runtime's own encoding
+	struct buffer lines; // in the runtime's own encoding
 	uint32_t first_line;
 };
 

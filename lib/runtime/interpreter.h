@@ -87,3 +87,11 @@ static inline bool script_push(pc_script_stack *stack, const pc_location *locati
 	stack->frames[stack->frame_count++] = (pc_script_frame){location, is_entry ? PC_SCRIPT_ENTRY : 0};
 	return true;
 }
+
+// The stack is still empty.
+static inline void script_push_collector(pc_script_stack *stack, struct location_cache *locations,
+                                         const char *language)
+{
+	stack->frames[stack->frame_count++] = (pc_script_frame){
+		location_cache_mark(locations, language, "[garbage collector]"), PC_SCRIPT_ACTIVITY};
+}

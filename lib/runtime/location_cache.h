@@ -15,7 +15,8 @@ struct location_cache {
 // that address is reused, and the position in the code. NULL if it is not cached.
 const pc_location *location_cache_find(struct location_cache *cache, uint64_t key);
 // Holds a copy. It lasts at least to the end of the walk, as does the result of a find.
-const pc_location *location_cache_add(struct location_cache *cache, uint64_t key, const pc_location *location);
+const pc_location *location_cache_add(struct location_cache *cache, uint64_t key,
+                                      const pc_location *location);
 // The same for one function of a script. `language` is one of PC_LANGUAGE_*.
 const pc_location *location_cache_add_script(struct location_cache *cache, uint64_t key, const char *language,
                                              const pc_symbol *symbol);

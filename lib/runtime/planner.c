@@ -11,8 +11,8 @@ static void add_step(struct planner *planner, unsigned operation, unsigned a, un
 {
 	pc_capture_plan *plan = planner->plan;
 	if (plan->step_count++ < PC_CAPTURE_MAX_STEPS)
-		plan->steps[plan->step_count - 1] =
-			(pc_capture_step){(uint8_t)operation, (uint8_t)a, (uint8_t)b, (int8_t)label, (uint32_t)length, number};
+		plan->steps[plan->step_count - 1] = (pc_capture_step){
+			(uint8_t)operation, (uint8_t)a, (uint8_t)b, (int8_t)label, (uint32_t)length, number};
 }
 
 bool plan_finish(struct planner *planner)

@@ -98,7 +98,8 @@ static bool read_function(const struct python *python, const struct sampled_code
 	bool is_whole = python_read_text(python, record_word(&code->fields, at[CODE_FULL_NAME]), &full_name) &&
 	                python_read_text(python, record_word(&code->fields, at[CODE_FILE]), &function->file) &&
 	                python_read_bytes(python, record_word(&code->fields, at[CODE_LINES]), &function->lines) &&
-	                python_type_of(python, code->address) == python->code_type && !is_freed(python, code->address) &&
+	                python_type_of(python, code->address) == python->code_type &&
+	                !is_freed(python, code->address) &&
 	                record_is_current(&code->fields, process, code->address);
 	if (is_whole) {
 		buffer_cut(&function->name, strlen(PYTHON_PREFIX));
@@ -120,7 +121,8 @@ static int64_t bytecode_offset(const struct python *python, const struct record 
 		       (python->minor == 10 ? INSTRUCTION_SIZE : 1);
 	uint64_t copy = at[FRAME_COPY] ? record_number(frame, at[FRAME_COPY], sizeof(uint32_t)) : 0;
 	// The copies are in an array that starts with its length.
-	uint64_t start = copy ? target_word(python->process, target_word(python->process, code + at[CODE_COPIES]) + 8 + copy * 8)
+	uint64_t start = copy ? target_word(python->process,
+	                                    target_word(python->process, code + at[CODE_COPIES]) + 8 + copy * 8)
 	                      : code + at[CODE_BYTECODE];
 	return (int64_t)(record_word(frame, at[FRAME_POSITION]) - start);
 }
@@ -137,14 +139,16 @@ const pc_location *python_locate(struct python *python, const struct record *fra
 	code.address = record_word(frame, at[FRAME_CODE]) & PYTHON_REFERENCE_MASK;
 	if (!record_read_sampled(&code.fields, python->process, code.address, python->code_extent))
 		return unread(python);
-	// The interpreter's stub that finishes a call of __init__ has that for its file too.
+	// The interpreter's stub that finishes a call of __init__ has that for its file too, and no line.
 	uint64_t name = record_word(&code.fields, at[CODE_NAME]);
-	if (python->minor >= 13 && name == record_word(&code.fields, at[CODE_FILE]))
+	if (python->minor >= 13 && name == record_word(&code.fields, at[CODE_FILE]) &&
+	    !record_number(&code.fields, at[CODE_FIRST_LINE], sizeof(uint32_t)))
 		return NULL;
 	code.name_hash = sampled_word(python->process, name + python_hash_offset(python));
 	uint64_t function_key =
 		hash_bytes(hash_mix(code.address, code.name_hash), code.fields.bytes, record_span(&code.fields).size);
-	uint64_t key = hash_mix(function_key, record_number(frame, at[FRAME_POSITION], python->minor < 11 ? 4 : 8));
+	uint64_t key =
+		hash_mix(function_key, record_number(frame, at[FRAME_POSITION], python->minor < 11 ? 4 : 8));
 	const pc_location *location = location_cache_find(&python->locations, key);
 	if (location)
 		return location;

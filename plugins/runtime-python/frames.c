@@ -5,6 +5,7 @@
 enum {
 	// A thread's id is the address of its control block, which is at its thread pointer or just below.
 	THREAD_BLOCK_REACH = 4096,
+	SHORT_LIST = 4,
 	MAX_THREADS = 1 << 16,
 	STATUS_ACTIVE = 1 << 4,
 	FIRST_ENTRY_OWNER = 3, // frames with this owner or a later one are only entry marks
@@ -18,6 +19,12 @@ static bool has_frame_in_call(const struct python *python)
 	return !python->at[THREAD_FRAME];
 }
 
+// In a thread's state.
+static uint64_t interpreter_offset(const struct python *python)
+{
+	return python->at[THREAD_NEXT] + sizeof(uint64_t);
+}
+
 static uint64_t collecting_offset(const struct python *python)
 {
 	return python->at[INTERPRETER_GC] + python->at[GC_COLLECTING];
@@ -28,7 +35,6 @@ enum {
 	THREAD,
 	FRAME,
 	OBJECT,
-	DISTANCE,
 };
 
 enum {
@@ -37,36 +43,50 @@ enum {
 	AT_OWN_THREAD,
 	AT_NEXT_INTERPRETER,
 	AT_FRAME,
+	AFTER_FIRST_SLOT,
 };
 
-// Python's own note of the current thread is cleared while the GIL is released, so the lists are searched.
-static void plan_thread_search(const struct python *python, struct planner *planner)
+// Goes to AT_OWN_THREAD if the state in THREAD is the sampled thread's and runs code. Moves THREAD on.
+static void plan_thread_test(const struct python *python, struct planner *planner, unsigned if_unreadable,
+                             unsigned otherwise)
 {
 	const uint64_t *at = python->at, start = python->thread_extent.start;
+	plan_copy(planner, THREAD, start, extent_size(python->thread_extent), if_unreadable);
+	plan_take(planner, THREAD, at[THREAD_NEXT] - start);
+	plan_take(planner, OBJECT, at[THREAD_ID] - start);
+	plan_if_below(planner, PLAN_THREAD_POINTER, OBJECT, 0, otherwise);
+	plan_if_below(planner, OBJECT, PLAN_THREAD_POINTER, (uint64_t)(1 - THREAD_BLOCK_REACH), otherwise);
+	plan_take(planner, INTERPRETER, interpreter_offset(python) - start);
+	plan_take(planner, FRAME, at[has_frame_in_call(python) ? THREAD_CALL : THREAD_FRAME] - start);
+	if (has_frame_in_call(python))
+		plan_follow(planner, FRAME, FRAME, at[CALL_FRAME], otherwise);
+	plan_if_equal(planner, FRAME, PLAN_ZERO, 0, otherwise);
+	plan_go_to(planner, AT_OWN_THREAD);
+}
+
+// A thread's own variables may lack its state, as while the GIL is released, and then the lists are searched.
+static void plan_thread_search(const struct python *python, struct planner *planner)
+{
+	const uint64_t *at = python->at;
 	plan_set(planner, OBJECT, PLAN_ZERO, python->runtime);
 	if (at[RUNTIME_GIL_HOLDER])
 		plan_copy(planner, OBJECT, at[RUNTIME_GIL_HOLDER], 8, PLAN_END);
+	for (unsigned i = 0; i < python->slot_count; i++) {
+		plan_follow(planner, THREAD, PLAN_THREAD_POINTER, (uint64_t)python->slots[i], AFTER_FIRST_SLOT + i);
+		plan_thread_test(python, planner, AFTER_FIRST_SLOT + i, AFTER_FIRST_SLOT + i);
+		plan_label(planner, AFTER_FIRST_SLOT + i);
+	}
+	plan_set(planner, OBJECT, PLAN_ZERO, python->runtime);
 	plan_follow(planner, INTERPRETER, OBJECT, at[RUNTIME_INTERPRETERS], PLAN_END);
 	plan_go_to(planner, AT_INTERPRETER);
 	plan_label(planner, AT_NEXT_INTERPRETER);
 	plan_follow(planner, INTERPRETER, INTERPRETER, at[INTERPRETER_NEXT], PLAN_END);
 	plan_label(planner, AT_INTERPRETER);
 	plan_follow(planner, THREAD, INTERPRETER, at[INTERPRETER_THREADS], PLAN_END);
-
 	plan_label(planner, AT_THREAD);
-	plan_copy(planner, THREAD, start, extent_size(python->thread_extent), AT_NEXT_INTERPRETER);
-	plan_take(planner, THREAD, at[THREAD_NEXT] - start);
-	plan_take(planner, DISTANCE, at[THREAD_ID] - start);
-	plan_add_many(planner, DISTANCE, PLAN_THREAD_POINTER, -1);
-	plan_set(planner, DISTANCE, DISTANCE, THREAD_BLOCK_REACH - 1);
-	plan_if_below(planner, DISTANCE, PLAN_ZERO, THREAD_BLOCK_REACH, AT_OWN_THREAD);
-	plan_go_to(planner, AT_THREAD);
+	plan_thread_test(python, planner, AT_NEXT_INTERPRETER, AT_THREAD);
 
 	plan_label(planner, AT_OWN_THREAD);
-	plan_take(planner, FRAME, at[has_frame_in_call(python) ? THREAD_CALL : THREAD_FRAME] - start);
-	if (has_frame_in_call(python))
-		plan_follow(planner, FRAME, FRAME, at[CALL_FRAME], AT_THREAD);
-	plan_if_equal(planner, FRAME, PLAN_ZERO, 0, AT_THREAD);
 	plan_copy(planner, INTERPRETER, collecting_offset(python), sizeof(uint32_t), PLAN_NEXT_STEP);
 }
 
@@ -94,9 +114,21 @@ struct thread_state {
 	bool is_collecting;
 };
 
+static bool is_collecting(const struct python *python, uint64_t thread, const struct record *record)
+{
+	const pc_runtime_process *process = python->process;
+	const uint64_t *at = python->at;
+	uint64_t flag_addr = record_word(record, interpreter_offset(python)) + collecting_offset(python);
+	uint32_t flag;
+	if (!at[INTERPRETER_GC] || !process->read_sampled(process, flag_addr, &flag, sizeof flag) || flag != 1)
+		return false;
+	return at[THREAD_STATUS] ? record_word(record, at[THREAD_STATUS]) & STATUS_ACTIVE
+	                         : sampled_word(process, python->runtime + at[RUNTIME_GIL_HOLDER]) == thread;
+}
+
 // Gives false for another thread's state, and for one that runs no code.
-static bool take_state(const struct python *python, const struct record *record, uint64_t thread_pointer,
-                       struct thread_state *state)
+static bool take_state(const struct python *python, uint64_t thread, const struct record *record,
+                       uint64_t thread_pointer, struct thread_state *state)
 {
 	const uint64_t *at = python->at;
 	if (thread_pointer - record_word(record, at[THREAD_ID]) >= THREAD_BLOCK_REACH)
@@ -104,42 +136,63 @@ static bool take_state(const struct python *python, const struct record *record,
 	state->call = at[THREAD_CALL] ? record_word(record, at[THREAD_CALL]) : 0;
 	state->frame = has_frame_in_call(python) ? sampled_word(python->process, state->call + at[CALL_FRAME])
 	                                         : record_word(record, at[THREAD_FRAME]);
+	state->is_collecting = state->frame && is_collecting(python, thread, record);
 	return state->frame;
 }
 
-static bool is_collecting(const struct python *python, uint64_t interpreter, uint64_t thread,
-                          const struct record *record)
+struct slot_search {
+	uint64_t wanted;
+	unsigned *left_to_skip;
+};
+
+static bool is_wanted_slot(const void *context, uint64_t value)
 {
-	const pc_runtime_process *process = python->process;
-	const uint64_t *at = python->at;
-	uint32_t flag;
-	if (!at[INTERPRETER_GC] ||
-	    !process->read_sampled(process, interpreter + collecting_offset(python), &flag, sizeof flag) || flag != 1)
-		return false;
-	return at[THREAD_STATUS] ? record_word(record, at[THREAD_STATUS]) & STATUS_ACTIVE
-	                         : sampled_word(process, python->runtime + at[RUNTIME_GIL_HOLDER]) == thread;
+	const struct slot_search *search = context;
+	return value == search->wanted && (*search->left_to_skip)-- == 0;
+}
+
+// Searching a long list would slow the program at each sample.
+static void find_slots(struct python *python, uint64_t thread_pointer, uint64_t thread)
+{
+	python->has_sought_slots = true;
+	while (python->slot_count < COUNT_OF(python->slots)) {
+		struct slot_search search = {thread, &(unsigned){python->slot_count}};
+		int64_t slot = find_thread_slot(python->process, thread_pointer, is_wanted_slot, &search);
+		if (!slot)
+			break;
+		python->slots[python->slot_count++] = slot;
+	}
+	python->process->plan_again(python->process);
 }
 
 // Leaves state->frame 0 for a thread that runs no Python. Fails if the lists cannot be read to their ends.
-static bool find_state(const struct python *python, uint64_t thread_pointer, struct thread_state *state)
+static bool find_state(struct python *python, uint64_t thread_pointer, struct thread_state *state)
 {
 	const pc_runtime_process *process = python->process;
 	const uint64_t *at = python->at;
 	uint64_t interpreter, thread, link = python->runtime + at[RUNTIME_INTERPRETERS];
+	struct record record;
+	for (unsigned i = 0; i < python->slot_count; i++) {
+		thread = sampled_word(process, thread_pointer + (uint64_t)python->slots[i]);
+		if (record_read_sampled(&record, process, thread, python->thread_extent) &&
+		    take_state(python, thread, &record, thread_pointer, state))
+			return true;
+	}
 	for (size_t count = 0; count < MAX_THREADS; count++, link = interpreter + at[INTERPRETER_NEXT]) {
 		if (!process->read_sampled(process, link, &interpreter, sizeof interpreter))
 			return false;
 		if (!interpreter)
 			return true;
-		struct record record;
 		for (thread = sampled_word(process, interpreter + at[INTERPRETER_THREADS]); thread;
 		     thread = record_word(&record, at[THREAD_NEXT])) {
-			if (++count > MAX_THREADS || !record_read_sampled(&record, process, thread, python->thread_extent))
+			if (++count > MAX_THREADS ||
+			    !record_read_sampled(&record, process, thread, python->thread_extent))
 				return false;
-			if (take_state(python, &record, thread_pointer, state)) {
-				state->is_collecting = is_collecting(python, interpreter, thread, &record);
-				return true;
-			}
+			if (!take_state(python, thread, &record, thread_pointer, state))
+				continue;
+			if (count > SHORT_LIST && !python->has_sought_slots)
+				find_slots(python, thread_pointer, thread);
+			return true;
 		}
 	}
 	return false;
@@ -150,7 +203,8 @@ static void name_thread(struct python *python, const pc_walk *walk, uint64_t fir
                         const pc_location *location)
 {
 	const char *function = location->symbols->name;
-	if (strcmp(function, python->minor >= 11 ? PYTHON_PREFIX "Thread._bootstrap" : PYTHON_PREFIX "_bootstrap") != 0)
+	if (strcmp(function,
+	           python->minor >= 11 ? PYTHON_PREFIX "Thread._bootstrap" : PYTHON_PREFIX "_bootstrap") != 0)
 		return;
 	if (python->named_at_ns.count > MAX_NAMED_THREADS)
 		map_deinit(&python->named_at_ns);
@@ -158,7 +212,8 @@ static void name_thread(struct python *python, const pc_walk *walk, uint64_t fir
 	if (*named_at_ns && walk->time_ns - *named_at_ns < NAME_LIFE_NS)
 		return;
 	*named_at_ns = walk->time_ns;
-	uint64_t thread = target_word(python->process, first_frame + python->at[FRAME_LOCALS]) & PYTHON_REFERENCE_MASK;
+	uint64_t thread =
+		target_word(python->process, first_frame + python->at[FRAME_LOCALS]) & PYTHON_REFERENCE_MASK;
 	SCOPED(buffer) name = {0};
 	if (python_read_text(python, python_attribute(python, thread, "_name"), &name))
 		python->process->name_thread(python->process, buffer_text(&name));
@@ -183,7 +238,7 @@ uint32_t python_read_frames(void *self, const pc_walk *walk, pc_script_stack *st
 	if (!walk->thread_pointer || !find_state(python, walk->thread_pointer, &state))
 		return PC_WALK_NO_MEMORY;
 	if (state.is_collecting)
-		script_push(stack, location_cache_mark(&python->locations, PC_LANGUAGE_PYTHON, "[garbage collector]"), false);
+		script_push_collector(stack, &python->locations, PC_LANGUAGE_PYTHON);
 	struct record frame;
 	uint64_t outermost = 0, address = state.frame;
 	for (uint32_t count = 0; address; count++, address = record_word(&frame, python->at[FRAME_PREVIOUS])) {

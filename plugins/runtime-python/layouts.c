@@ -89,8 +89,8 @@ static void note_unknown(const pc_runtime_process *process, uint64_t version)
 		target_note(process, "Python frames are missing, since profcore reads no Python older than 3.9");
 	else
 		target_note(process,
-		            "Python frames are missing, since profcore does not know this release of Python 3.%u%s", minor,
-		            minor >= 12 ? "; launch it with --perf-maps" : "");
+		            "Python frames are missing, since profcore does not know this release of Python 3.%u%s",
+		            minor, minor >= 12 ? "; launch it with --perf-maps" : "");
 }
 
 static bool follow_description(struct python *python)
@@ -114,8 +114,9 @@ static void find_extents(struct python *python)
 	uint64_t frame = at[THREAD_FRAME] ? at[THREAD_FRAME] : at[THREAD_CALL];
 	python->thread_extent =
 		EXTENT_AROUND(at[THREAD_NEXT], at[THREAD_ID], frame, at[THREAD_STATUS] ? at[THREAD_STATUS] : frame);
-	python->frame_extent = EXTENT_AROUND(at[FRAME_PREVIOUS], at[FRAME_CODE], at[FRAME_POSITION],
-	                                     MAX(at[FRAME_ENTRY], at[FRAME_POSITION]), MAX(at[FRAME_COPY], at[FRAME_CODE]));
+	python->frame_extent =
+		EXTENT_AROUND(at[FRAME_PREVIOUS], at[FRAME_CODE], at[FRAME_POSITION],
+	                  MAX(at[FRAME_ENTRY], at[FRAME_POSITION]), MAX(at[FRAME_COPY], at[FRAME_CODE]));
 	python->code_extent =
 		EXTENT_AROUND(at[CODE_FIRST_LINE], at[CODE_FILE], at[CODE_NAME], at[CODE_FULL_NAME], at[CODE_LINES]);
 }

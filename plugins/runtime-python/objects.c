@@ -32,9 +32,11 @@ bool python_read_text(const struct python *python, uint64_t object, struct buffe
 	    record_word(&header, body - 8) != python->text_type)
 		return false;
 	uint64_t length = record_word(&header, body);
-	uint64_t state = record_word(&header, body + 16) >> (python->is_free_threaded && python->minor >= 14 ? 8 : 2);
+	uint64_t state =
+		record_word(&header, body + 16) >> (python->is_free_threaded && python->minor >= 14 ? 8 : 2);
 	size_t width = state & TEXT_KIND_MASK;
-	uint64_t start = body + (state & TEXT_IS_ASCII ? (python->minor >= 12 ? 24 : 32) : (python->minor >= 12 ? 40 : 56));
+	uint64_t start =
+		body + (state & TEXT_IS_ASCII ? (python->minor >= 12 ? 24 : 32) : (python->minor >= 12 ? 40 : 56));
 	SCOPED(buffer) characters = {0};
 	if (!(state & TEXT_IS_COMPACT) || (width != 1 && width != 2 && width != 4) || length > MAX_TEXT_LENGTH ||
 	    !target_bytes(python->process, object + start, length * width, UINT64_MAX, &characters))
@@ -67,8 +69,9 @@ static struct attributes attributes_of(const struct python *python, uint64_t obj
 {
 	const pc_runtime_process *process = python->process;
 	uint64_t type = python_type_of(python, object), body = python->at[OBJECT_SIZE];
-	uint64_t dict = target_word(process, python->minor < 11 ? object + target_word(process, type + TYPE_DICT_OFFSET)
-	                                                        : object - (python->is_free_threaded ? 8 : 24));
+	uint64_t dict =
+		target_word(process, python->minor < 11 ? object + target_word(process, type + TYPE_DICT_OFFSET)
+	                                            : object - (python->is_free_threaded ? 8 : 24));
 	if (dict && !(dict & 1))
 		return (struct attributes){target_word(process, dict + body + 16),
 		                           values_in(python, target_word(process, dict + body + 24))};
@@ -89,7 +92,8 @@ static struct key_list list_keys(const struct python *python, uint64_t keys)
 	record_read_now(&header, python->process, keys, EXTENT_AROUND(8, 32));
 	if (python->minor < 11) {
 		uint64_t slot_count = record_word(&header, 8);
-		return (struct key_list){keys + 40 + slot_count * (slot_count <= 0xff ? 1 : 2) + 8, 24, record_word(&header, 32)};
+		return (struct key_list){keys + 40 + slot_count * (slot_count <= 0xff ? 1 : 2) + 8, 24,
+		                         record_word(&header, 32)};
 	}
 	uint64_t entries = keys + 32 + (UINT64_C(1) << record_number(&header, 9, 1) % 32);
 	bool has_hashes = record_number(&header, 10, 1) == KEYS_ARE_GENERAL;

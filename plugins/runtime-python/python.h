@@ -52,6 +52,10 @@ struct python {
 	uint64_t type_keys; // where a class has the names of its instances' attributes
 	// What is copied with a sample.
 	struct extent thread_extent, frame_extent, code_extent;
+	// Where threads keep their own state, from their thread pointer.
+	int64_t slots[2];
+	unsigned slot_count;
+	bool has_sought_slots;
 
 	struct location_cache locations;
 	struct function_cache functions;

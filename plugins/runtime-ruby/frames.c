@@ -11,6 +11,7 @@
 
 enum {
 	KIND_MASK = 0x7fff0001,
+	KIND_METHOD = 0x11110001,
 	KIND_C_METHOD = 0x55550001,
 	KIND_DUMMY = 0x79990001,
 	FLAG_FINISH = 0x20,
@@ -72,7 +73,8 @@ static uint64_t find_collector_flags(const struct ruby *ruby, uint64_t context)
 		if (memcmp(at, "\x48\x8b\x80", 3) != 0 || memcmp(at + 7, "\x0f\xb6\x40", 3) != 0 ||
 		    memcmp(at + 11, "\xc0\xe8\x05", 3) != 0)
 			continue;
-		uint64_t machine = target_word(process, target_word(process, context + CONTEXT_THREAD) + THREAD_MACHINE);
+		uint64_t machine =
+			target_word(process, target_word(process, context + CONTEXT_THREAD) + THREAD_MACHINE);
 		uint64_t heap = target_word(process, machine + field_of((struct span){at, PATTERN_SIZE}, 3, 4));
 		return heap ? heap + at[10] : 0;
 	}
@@ -89,7 +91,8 @@ enum {
 
 enum {
 	AT_FRAME = PLAN_FIRST_LABEL,
-	AT_C_METHOD,
+	AT_METHOD,
+	AT_MATCH_HOLDER,
 };
 
 static bool write_plan(const struct ruby *ruby, pc_capture_plan *plan)
@@ -112,13 +115,21 @@ static bool write_plan(const struct ruby *ruby, pc_capture_plan *plan)
 	plan_take(p, OBJECT, FRAME_ENVIRONMENT);
 	plan_copy(p, OBJECT, ENVIRONMENT_METHOD, extent_size(ENVIRONMENT_EXTENT), AT_FRAME);
 	plan_take_bits(p, KIND, -ENVIRONMENT_METHOD, KIND_MASK);
-	plan_if_equal(p, KIND, PLAN_ZERO, KIND_C_METHOD, AT_C_METHOD);
-	plan_follow(p, OBJECT, SEQUENCE, SEQUENCE_BODY, AT_FRAME);
-	plan_copy(p, OBJECT, 0, BODY_EXTENT, AT_FRAME);
+	plan_take(p, OBJECT, 0);
+	plan_if_equal(p, KIND, PLAN_ZERO, KIND_C_METHOD, AT_METHOD);
+	plan_follow(p, SEQUENCE, SEQUENCE, SEQUENCE_BODY, AT_FRAME);
+	plan_copy(p, SEQUENCE, 0, BODY_EXTENT, AT_FRAME);
+	plan_if_equal(p, KIND, PLAN_ZERO, KIND_METHOD, AT_METHOD);
 	plan_go_to(p, AT_FRAME);
 
-	plan_label(p, AT_C_METHOD);
-	plan_take(p, OBJECT, 0);
+	plan_label(p, AT_METHOD);
+	plan_copy(p, OBJECT, 0, METHOD_EXTENT, AT_FRAME);
+	plan_take_bits(p, KIND, 0, INTERNAL_TYPE_MASK);
+	plan_if_equal(p, KIND, PLAN_ZERO, TYPE_MATCH_HOLDER, AT_MATCH_HOLDER);
+	plan_go_to(p, AT_FRAME);
+
+	plan_label(p, AT_MATCH_HOLDER);
+	plan_take(p, OBJECT, MATCH_HOLDER_METHOD);
 	plan_copy(p, OBJECT, 0, METHOD_EXTENT, AT_FRAME);
 	plan_go_to(p, AT_FRAME);
 	return plan_finish(p);
@@ -128,7 +139,8 @@ bool ruby_plan_capture(void *self, uint64_t thread_pointer, pc_capture_plan *pla
 {
 	struct ruby *ruby = self;
 	const pc_runtime_process *process = ruby->process;
-	if (!find_layout(ruby) || !(ruby->context_slot = find_thread_slot(process, thread_pointer, is_context, process)))
+	if (!find_layout(ruby) ||
+	    !(ruby->context_slot = find_thread_slot(process, thread_pointer, is_context, process)))
 		return false;
 	ruby->collector_flags =
 		find_collector_flags(ruby, target_word(process, thread_pointer + (uint64_t)ruby->context_slot));
@@ -139,7 +151,8 @@ bool ruby_plan_capture(void *self, uint64_t thread_pointer, pc_capture_plan *pla
 static bool is_collecting(const struct ruby *ruby, const pc_walk *walk)
 {
 	uint8_t flags;
-	return ruby->collector_flags && ruby->process->read_sampled(ruby->process, ruby->collector_flags, &flags, 1) &&
+	return ruby->collector_flags &&
+	       ruby->process->read_sampled(ruby->process, ruby->collector_flags, &flags, 1) &&
 	       (flags & DURING_GC) && interpreter_code_role(&ruby->code, walk->pc) == PC_CODE_INTERNAL;
 }
 
@@ -147,14 +160,17 @@ static uint32_t add_frame(struct ruby *ruby, uint64_t address, pc_script_stack *
 {
 	struct record frame, environment;
 	if (!record_read_sampled(&frame, ruby->process, address, FRAME_EXTENT) ||
-	    !record_read_sampled(&environment, ruby->process, record_word(&frame, FRAME_ENVIRONMENT), ENVIRONMENT_EXTENT))
+	    !record_read_sampled(&environment, ruby->process, record_word(&frame, FRAME_ENVIRONMENT),
+	                         ENVIRONMENT_EXTENT))
 		return PC_WALK_NO_MEMORY;
 	uint64_t flags = record_word(&environment, 0), kind = flags & KIND_MASK;
+	uint64_t method_entry = record_word(&environment, ENVIRONMENT_METHOD);
 	const pc_location *location = NULL;
 	if (kind == KIND_C_METHOD)
-		location = ruby_locate_method(ruby, record_word(&environment, ENVIRONMENT_METHOD));
+		location = ruby_locate_method(ruby, method_entry);
 	else if (kind != KIND_DUMMY && !(flags & FLAG_IN_C))
-		location = ruby_locate_code(ruby, record_word(&frame, FRAME_SEQUENCE), record_word(&frame, FRAME_PC));
+		location = ruby_locate_code(ruby, record_word(&frame, FRAME_SEQUENCE), record_word(&frame, FRAME_PC),
+		                            kind == KIND_METHOD ? method_entry : 0);
 	return !location || script_push(stack, location, flags & FLAG_FINISH) ? PC_WALK_COMPLETE : PC_WALK_FULL;
 }
 
@@ -164,16 +180,17 @@ uint32_t ruby_read_frames(void *self, const pc_walk *walk, pc_script_stack *stac
 	const pc_runtime_process *process = ruby->process;
 	uint64_t address;
 	struct record context;
-	if (!process->read_sampled(process, walk->thread_pointer + (uint64_t)ruby->context_slot, &address, sizeof address))
+	if (!process->read_sampled(process, walk->thread_pointer + (uint64_t)ruby->context_slot, &address,
+	                           sizeof address))
 		return PC_WALK_NO_MEMORY;
 	if (!record_read_sampled(&context, process, address, CONTEXT_EXTENT))
 		return address ? PC_WALK_NO_MEMORY : PC_WALK_COMPLETE;
 	if (is_collecting(ruby, walk))
-		script_push(stack, location_cache_mark(&ruby->locations, PC_LANGUAGE_RUBY, "[garbage collector]"), false);
+		script_push_collector(stack, &ruby->locations, PC_LANGUAGE_RUBY);
 	uint64_t end = record_word(&context, CONTEXT_STACK) + record_word(&context, CONTEXT_STACK_WORDS) * 8;
 	uint32_t result = PC_WALK_COMPLETE, count = 0;
-	for (address = record_word(&context, CONTEXT_FRAME); address && address < end && result == PC_WALK_COMPLETE;
-	     address += ruby->layout->frame_size)
+	for (address = record_word(&context, CONTEXT_FRAME);
+	     address && address < end && result == PC_WALK_COMPLETE; address += ruby->layout->frame_size)
 		result = count++ < stack->frame_capacity ? add_frame(ruby, address, stack) : PC_WALK_FULL;
 	return result;
 }

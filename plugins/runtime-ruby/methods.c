@@ -12,9 +12,6 @@ enum {
 	LINE_ENTRY_SIZE = 12,
 	METHOD_ID = 24,
 	METHOD_OWNER = 32,
-	// The type and subtype in an object's flags.
-	INTERNAL_TYPE_MASK = 0xf01f,
-	TYPE_METHOD_ENTRY = 0x601a,
 };
 
 // The index of lines is a bit for each word of code, with counts to speed up the sum (iseq.c).
@@ -50,19 +47,22 @@ static uint32_t line_at(const struct ruby *ruby, uint64_t address, const struct 
 		return 0;
 	// The pc is already past the instruction that runs.
 	uint64_t count = record_number(&lines, LINES_COUNT, sizeof(uint32_t));
-	uint64_t rank = count == 1 ? 1 : rank_of(process, record_word(&lines, LINES_INDEX), position - (position > 0));
+	uint64_t rank =
+		count == 1 ? 1 : rank_of(process, record_word(&lines, LINES_INDEX), position - (position > 0));
 	if (!rank || rank > count)
 		return 0;
-	uint64_t line = target_number(process, record_word(&lines, LINES_ENTRIES) + (rank - 1) * LINE_ENTRY_SIZE, 4);
+	uint64_t line =
+		target_number(process, record_word(&lines, LINES_ENTRIES) + (rank - 1) * LINE_ENTRY_SIZE, 4);
 	return line <= INT32_MAX && record_is_current(body, process, address) ? (uint32_t)line : 0;
 }
 
-static bool read_function(const struct ruby *ruby, uint64_t sequence, uint64_t address, const struct record *body,
-                          struct script_function *function)
+static bool read_function(const struct ruby *ruby, uint64_t sequence, uint64_t address,
+                          const struct record *body, struct script_function *function)
 {
 	// Where a file's real path differs from the one that it was loaded by, there is an array of both.
 	uint64_t path = record_word(body, BODY_PATH), real_path = ruby_array_item(ruby, path, 1);
-	function->first_line = (uint32_t)record_number(body, BODY_FIRST_LINE, sizeof(uint32_t)) >> ruby->layout->is_oldest;
+	function->first_line =
+		(uint32_t)record_number(body, BODY_FIRST_LINE, sizeof(uint32_t)) >> ruby->layout->is_oldest;
 	return ruby_read_text(ruby, record_word(body, BODY_LABEL), &function->name) &&
 	       (ruby_read_text(ruby, path, &function->file) || ruby_read_text(ruby, real_path, &function->file) ||
 	        ruby_read_text(ruby, ruby_array_item(ruby, path, 0), &function->file)) &&
@@ -75,43 +75,55 @@ static const pc_location *unread(struct ruby *ruby)
 	return location_cache_mark(&ruby->locations, PC_LANGUAGE_RUBY, "[unread Ruby frame]");
 }
 
-const pc_location *ruby_locate_code(struct ruby *ruby, uint64_t sequence, uint64_t pc)
+static bool read_method(const struct ruby *ruby, uint64_t method_entry, struct record *method)
+{
+	const struct extent extent = {0, METHOD_EXTENT};
+	record_read_sampled(method, ruby->process, method_entry, extent);
+	if ((record_word(method, 0) & INTERNAL_TYPE_MASK) == TYPE_MATCH_HOLDER)
+		record_read_sampled(method, ruby->process, record_word(method, MATCH_HOLDER_METHOD), extent);
+	return (record_word(method, 0) & INTERNAL_TYPE_MASK) == TYPE_METHOD_ENTRY;
+}
+
+const pc_location *ruby_locate_code(struct ruby *ruby, uint64_t sequence, uint64_t pc, uint64_t method_entry)
 {
 	uint64_t address = sampled_word(ruby->process, sequence + SEQUENCE_BODY);
-	struct record body;
+	struct record body, method;
 	if (!record_read_sampled(&body, ruby->process, address, (struct extent){0, BODY_EXTENT}))
 		return unread(ruby);
-	uint64_t function_key = hash_bytes(address, body.bytes, BODY_EXTENT), key = hash_mix(function_key, pc);
+	// One piece of code may be a method of several classes.
+	uint64_t owner = read_method(ruby, method_entry, &method) ? record_word(&method, METHOD_OWNER) : 0;
+	uint64_t function_key = hash_bytes(hash_mix(address, owner), body.bytes, BODY_EXTENT),
+			 key = hash_mix(function_key, pc);
 	const pc_location *location = location_cache_find(&ruby->locations, key);
 	if (location)
 		return location;
 	const struct script_function *function = function_cache_find(&ruby->functions, function_key);
 	if (!function) {
 		SCOPED(script_function) read = {0};
+		ruby_read_owner(ruby, owner, &read.name);
 		if (!read_function(ruby, sequence, address, &body, &read))
 			return unread(ruby);
 		function = function_cache_add(&ruby->functions, function_key, &read);
 	}
-	pc_symbol symbol = {buffer_text(&function->name), NULL, function->file.data, line_at(ruby, address, &body, pc),
-	                    function->first_line};
+	pc_symbol symbol = {buffer_text(&function->name), NULL, function->file.data,
+	                    line_at(ruby, address, &body, pc), function->first_line};
 	return location_cache_add_script(&ruby->locations, key, PC_LANGUAGE_RUBY, &symbol);
 }
 
 const pc_location *ruby_locate_method(struct ruby *ruby, uint64_t method_entry)
 {
 	struct record method;
-	if (!record_read_sampled(&method, ruby->process, method_entry, (struct extent){0, METHOD_EXTENT}) ||
-	    (record_word(&method, 0) & INTERNAL_TYPE_MASK) != TYPE_METHOD_ENTRY)
+	if (!read_method(ruby, method_entry, &method))
 		return unread(ruby);
 	uint64_t id = record_word(&method, METHOD_ID), owner = record_word(&method, METHOD_OWNER);
-	uint64_t key = hash_mix(hash_mix(0, id), owner), class_path = ruby->layout->class_path;
+	uint64_t key = hash_mix(hash_mix(0, id), owner);
 	const pc_location *location = location_cache_find(&ruby->locations, key);
 	if (location)
 		return location;
 	SCOPED(buffer) name = {0};
-	if (class_path && ruby_read_text(ruby, target_word(ruby->process, owner + class_path), &name))
-		buffer_add_char(&name, '#');
+	ruby_read_owner(ruby, owner, &name);
 	if (!ruby_read_id(ruby, id, &name))
 		return unread(ruby);
-	return location_cache_add_script(&ruby->locations, key, PC_LANGUAGE_RUBY, &(pc_symbol){buffer_text(&name)});
+	return location_cache_add_script(&ruby->locations, key, PC_LANGUAGE_RUBY,
+	                                 &(pc_symbol){buffer_text(&name)});
 }

@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 enum {
-	TYPE_MASK = 0x1f,
 	TYPE_STRING = 5,
 	TYPE_ARRAY = 7,
 	STRING_IS_APART = 1 << 13,
@@ -47,14 +46,16 @@ uint64_t ruby_array_item(const struct ruby *ruby, uint64_t object, uint64_t inde
 		return 0;
 	uint64_t flags = record_word(&array, 0);
 	bool is_embedded = flags & ARRAY_IS_EMBEDDED;
-	uint64_t length = is_embedded ? flags >> 15 & (ruby->layout->is_oldest ? 3 : 0x7f) : record_word(&array, 16);
+	uint64_t length =
+		is_embedded ? flags >> 15 & (ruby->layout->is_oldest ? 3 : 0x7f) : record_word(&array, 16);
 	uint64_t items = is_embedded ? object + 16 : record_word(&array, 32);
 	return index < length ? target_word(ruby->process, items + index * 8) : 0;
 }
 
 static bool read_name(const struct ruby *ruby, uint64_t table, uint64_t serial, struct buffer *out)
 {
-	uint64_t pairs = ruby_array_item(ruby, target_word(ruby->process, table + SYMBOLS_ARRAY), serial / SYMBOLS_PER_ARRAY);
+	uint64_t pairs =
+		ruby_array_item(ruby, target_word(ruby->process, table + SYMBOLS_ARRAY), serial / SYMBOLS_PER_ARRAY);
 	return ruby_read_text(ruby, ruby_array_item(ruby, pairs, serial % SYMBOLS_PER_ARRAY * 2), out);
 }
 
@@ -62,7 +63,8 @@ static bool read_name(const struct ruby *ruby, uint64_t table, uint64_t serial, 
 static bool is_symbol_table(const struct ruby *ruby, uint64_t table)
 {
 	SCOPED(buffer) names = {0};
-	return read_name(ruby, table, '+', &names) && read_name(ruby, table, '-', &names) && text_equal(names.data, "+-");
+	return read_name(ruby, table, '+', &names) && read_name(ruby, table, '-', &names) &&
+	       text_equal(names.data, "+-");
 }
 
 // A stripped file does not name it, but it lies among the interpreter's other variables.
@@ -78,7 +80,8 @@ static uint64_t find_symbol_table(const struct ruby *ruby)
 		if (!process->read(process, block, words, sizeof words))
 			continue;
 		for (size_t i = 0; i < COUNT_OF(words); i++)
-			if (words[i] >= MIN_SYMBOL_COUNT && words[i] < MAX_SYMBOL_COUNT && is_symbol_table(ruby, block + i * 8))
+			if (words[i] >= MIN_SYMBOL_COUNT && words[i] < MAX_SYMBOL_COUNT &&
+			    is_symbol_table(ruby, block + i * 8))
 				return block + i * 8;
 	}
 	return 0;
@@ -89,6 +92,6 @@ bool ruby_read_id(struct ruby *ruby, uint64_t id, struct buffer *out)
 	if (!ruby->has_sought_symbol_table)
 		ruby->symbol_table = find_symbol_table(ruby);
 	ruby->has_sought_symbol_table = true;
-	return ruby->symbol_table &&
-	       read_name(ruby, ruby->symbol_table, id > ruby->layout->last_operator ? id >> ID_SCOPE_BITS : id, out);
+	return ruby->symbol_table && read_name(ruby, ruby->symbol_table,
+	                                       id > ruby->layout->last_operator ? id >> ID_SCOPE_BITS : id, out);
 }

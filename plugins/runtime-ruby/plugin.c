@@ -5,7 +5,9 @@
 static void *open_reader(void *self, const pc_runtime_process *process)
 {
 	struct ruby *ruby = NEW(struct ruby);
-	*ruby = (struct ruby){process, interpreter_code_find(process, "rb_vm_exec", "ruby"), .locations = {process}};
+	*ruby = (struct ruby){process, interpreter_code_find(process, "rb_vm_exec", "ruby"),
+	                      .object_class = process->find_symbol(process, "rb_cObject", NULL),
+	                      .locations = {process}};
 	return ruby;
 }
 

@@ -20,7 +20,8 @@ void exports_init(struct exports *exports, struct span bytes)
 	struct objfile *file = bytes.data ? objfile_open(bytes, NULL, &ignored) : NULL;
 	*exports = (struct exports){file};
 	if (file && objfile_pointer_size(file) == 8) {
-		exports->dynamic = (struct symbol_list){section_bytes(file, ".dynsym"), section_bytes(file, ".dynstr")};
+		exports->dynamic =
+			(struct symbol_list){section_bytes(file, ".dynsym"), section_bytes(file, ".dynstr")};
 		exports->hash_table = section_bytes(file, ".gnu.hash");
 	}
 }
@@ -88,6 +89,7 @@ uint64_t exports_find_any(const struct exports *exports, const char *name, uint6
 	uint64_t rel_addr = exports_find(exports, name, size);
 	if (rel_addr || !exports->dynamic.entries.size)
 		return rel_addr;
-	struct symbol_list all = {section_bytes(exports->file, ".symtab"), section_bytes(exports->file, ".strtab")};
+	struct symbol_list all = {section_bytes(exports->file, ".symtab"),
+	                          section_bytes(exports->file, ".strtab")};
 	return rel_addr_of(exports, search_all(all, name, size));
 }

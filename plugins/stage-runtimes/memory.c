@@ -38,7 +38,8 @@ uint64_t memory_thread_pointer(uint64_t tid)
 #ifdef __x86_64__
 	// The ABI makes the block start with its own address.
 	uint64_t first_word;
-	return memory_read_now(tid, pointer, &first_word, sizeof first_word) && first_word == pointer ? pointer : 0;
+	return memory_read_now(tid, pointer, &first_word, sizeof first_word) && first_word == pointer ? pointer
+	                                                                                              : 0;
 #else
 	return own_head ? pointer : 0;
 #endif
@@ -53,7 +54,8 @@ void sampled_memory_begin(struct sampled_memory *memory, const pc_walk *walk)
 
 static bool read_piece(const pc_memory *piece, uint64_t abs_addr, void *bytes, size_t length)
 {
-	struct span part = span_slice((struct span){piece->bytes, piece->length}, abs_addr - piece->abs_addr, length);
+	struct span part =
+		span_slice((struct span){piece->bytes, piece->length}, abs_addr - piece->abs_addr, length);
 	copy_bytes(bytes, part.data, part.size);
 	return part.data;
 }
@@ -84,7 +86,8 @@ static bool read_still(struct sampled_memory *memory, uint64_t abs_addr, uint8_t
 		if (page->walk_count != memory->walk_count || page->abs_addr != abs_addr - offset) {
 			page->walk_count = 0;
 			page->abs_addr = abs_addr - offset;
-			if (!memory_read_now(walk->tid ? walk->tid : walk->pid, page->abs_addr, page->bytes, CACHED_PAGE_SIZE))
+			if (!memory_read_now(walk->tid ? walk->tid : walk->pid, page->abs_addr, page->bytes,
+			                     CACHED_PAGE_SIZE))
 				return false;
 			page->walk_count = memory->walk_count;
 		}

@@ -43,8 +43,24 @@ static bool extend_plan(struct process *process, const struct reader *reader, ui
 	return true;
 }
 
+// The readers' steps share one plan, so all of them write theirs anew.
+static void drop_unwanted_plan(struct process *process)
+{
+	bool is_unwanted = false;
+	vec_each (reader, &process->readers)
+		is_unwanted |= (*reader)->wants_new_plan;
+	if (!is_unwanted)
+		return;
+	process->plan.step_count = 0;
+	vec_each (reader, &process->readers) {
+		(*reader)->has_plan = (*reader)->wants_new_plan = false;
+		(*reader)->plan_tries = 0;
+	}
+}
+
 void process_plan(struct stage *stage, struct process *process, uint64_t thread_pointer)
 {
+	drop_unwanted_plan(process);
 	vec_each (each, &process->readers) {
 		struct reader *reader = *each;
 		if (reader->has_plan || !reader->runtime->call.plan_capture ||
@@ -91,7 +107,8 @@ static void close_unmapped(struct stage *stage, struct process *process)
 {
 	size_t kept = 0;
 	vec_each (reader, &process->readers) {
-		const pc_mapping *mapping = stage->sink->find_mapping(stage->sink, process->pid, (*reader)->code_addr);
+		const pc_mapping *mapping =
+			stage->sink->find_mapping(stage->sink, process->pid, (*reader)->code_addr);
 		if (mapping && mapping->module && mapping->module->id == (*reader)->module_id)
 			process->readers.items[kept++] = *reader;
 		else

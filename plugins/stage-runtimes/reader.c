@@ -25,15 +25,17 @@ static bool read_now(const pc_runtime_process *table, uint64_t abs_addr, void *b
 	if (memory_read_now(table->pid, abs_addr, bytes, length))
 		return true;
 	if (errno == EPERM || errno == ENOSYS) {
-		target_note(table,
-		            "%s frames are missing, since profcore may not read the process's memory; run it as root, "
-		            "in a container with CAP_SYS_PTRACE",
-		            reader_of(table)->runtime->call.name);
+		target_note(
+			table,
+			"%s frames are missing, since profcore may not read the process's memory; run it as root, "
+			"in a container with CAP_SYS_PTRACE",
+			reader_of(table)->runtime->call.name);
 		return false;
 	}
 	// The main thread may have ended before the others.
 	const pc_walk *walk = stage_of(table)->sampled.walk;
-	return errno == ESRCH && walk && walk->tid != table->pid && memory_read_now(walk->tid, abs_addr, bytes, length);
+	return errno == ESRCH && walk && walk->tid != table->pid &&
+	       memory_read_now(walk->tid, abs_addr, bytes, length);
 }
 
 static bool read_sampled(const pc_runtime_process *table, uint64_t abs_addr, void *bytes, size_t length)
@@ -81,13 +83,19 @@ static void note(const pc_runtime_process *table, const char *text)
 		stage->sink->emit(stage->sink, &event.header);
 }
 
+static void plan_again(const pc_runtime_process *table)
+{
+	reader_of(table)->wants_new_plan = true;
+}
+
 struct reader *reader_open(struct stage *stage, const struct runtime *runtime, uint64_t pid,
                            const pc_mapping *mapping)
 {
 	struct reader *reader = NEW(struct reader);
 	*reader = (struct reader){
 		{sizeof reader->table, HOST_ARCH, pid, mapping->module, mapping->start - mapping->rel_addr, read_now,
-	     read_sampled, find_symbol, find_mapping, hold_location, release_location, name_thread, note},
+	     read_sampled, find_symbol, find_mapping, hold_location, release_location, name_thread, note,
+	     plan_again},
 		stage,
 		runtime,
 		.module_id = mapping->module->id,

@@ -143,7 +143,8 @@ void registry_report_needs(void *self, uint64_t *seen, pc_runtime_need_fn *repor
 	map_each (slot, &registry->needs) {
 		const struct need *need = slot->pointer;
 		if (need->changed_at > *seen)
-			report(context, &(pc_runtime_need){sizeof(pc_runtime_need), need->has_ended, slot->key, need->plan});
+			report(context,
+			       &(pc_runtime_need){sizeof(pc_runtime_need), need->has_ended, slot->key, need->plan});
 	}
 	*seen = registry->change_count;
 }

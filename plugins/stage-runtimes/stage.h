@@ -19,7 +19,7 @@ struct reader {
 	void *state;
 	struct exports exports;
 	uint64_t module_id, code_addr; // by which to tell that the module is still there
-	bool has_plan;
+	bool has_plan, wants_new_plan;
 	uint64_t plan_tries;
 };
 

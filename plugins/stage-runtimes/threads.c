@@ -45,8 +45,8 @@ void threads_set_name(struct threads *threads, const pc_walk *walk, const char *
 	struct walked_thread *thread = thread_of(threads, walk);
 	uint64_t hash = hash_text(0, name);
 	// With no time, so that it does not get ahead of the sample that is being walked.
-	pc_thread_event event = {PC_EVENT(pc_thread_event, PC_EVENT_THREAD, 0), PC_CHANGE_NAME, walk->pid, walk->tid,
-	                         name};
+	pc_thread_event event = {PC_EVENT(pc_thread_event, PC_EVENT_THREAD, 0), PC_CHANGE_NAME, walk->pid,
+	                         walk->tid, name};
 	// The name of a thread that has ended may have been read from its successor.
 	if (walk->tid && hash != thread->name_hash && is_alive(walk->tid))
 		threads->sink->emit(threads->sink, &event.header);

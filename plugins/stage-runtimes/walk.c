@@ -43,7 +43,8 @@ static uint32_t step(const struct journey *journey, uint32_t depth)
 	return step_natively(journey);
 }
 
-// Walks to the end, and leaves the frames that are not the kernel's in stage->frames too, with their stack pointers.
+// Walks to the end, and leaves the frames that are not the kernel's in stage->frames too, with their stack
+// pointers.
 static uint32_t walk_native_stack(const struct journey *journey)
 {
 	pc_walk *walk = journey->walk;
@@ -75,9 +76,10 @@ static struct placed_frame *assign_roles(const struct reader *reader, const plac
 	struct placed_frame *innermost = NULL;
 	vec_each (placed, frames) {
 		pc_frame frame = placed->frame;
-		placed->role = frame.kind == PC_FRAME_LOCATION
-		                   ? PC_CODE_FOREIGN
-		                   : reader->runtime->call.role(reader->state, frame.abs_addr - (frame.kind == PC_FRAME_RETURN));
+		placed->role =
+			frame.kind == PC_FRAME_LOCATION
+				? PC_CODE_FOREIGN
+				: reader->runtime->call.role(reader->state, frame.abs_addr - (frame.kind == PC_FRAME_RETURN));
 		// Python's own support for perf calls the loop through a generated stub, named for the same function.
 		if (placed > frames->items && placed[-1].role == PC_CODE_LOOP && is_generated(reader, frame))
 			placed->role = PC_CODE_INTERNAL;
@@ -92,6 +94,21 @@ static const pc_location *mark(struct stage *stage, const char *label)
 	return pc_named_frame(stage->sink, label, PC_CATEGORY_OTHER).location;
 }
 
+// An extension may have called the collector, as well as be called by it.
+static void place_activity(pc_script_stack *script, placed_frames *frames)
+{
+	if (script->frame_count < 2 || script->frames->flags != PC_SCRIPT_ACTIVITY)
+		return;
+	struct placed_frame *placed = frames->items, *end = placed + frames->count;
+	while (placed < end && placed->role == PC_CODE_FOREIGN)
+		placed++;
+	if (placed == end || placed->role != PC_CODE_INTERNAL)
+		return;
+	*placed = (struct placed_frame){{PC_FRAME_LOCATION, .location = script->frames->location}, placed->sp};
+	script->frames++;
+	script->frame_count--;
+}
+
 static uint32_t add_script(struct stage *stage, const struct reader *reader, const pc_walk *walk,
                            uint32_t native_result)
 {
@@ -102,8 +119,7 @@ static uint32_t add_script(struct stage *stage, const struct reader *reader, con
 	}
 	pc_script_stack script = {stage->script_frames, 0, PC_MAX_FRAMES};
 	bool is_readable = reader->has_plan && (walk->captured_count || (walk->flags & PC_WALK_THREAD_STILL));
-	uint32_t result =
-		is_readable ? call->read_frames(reader->state, walk, &script) : PC_WALK_NO_MEMORY;
+	uint32_t result = is_readable ? call->read_frames(reader->state, walk, &script) : PC_WALK_NO_MEMORY;
 	struct placed_frame *loop = assign_roles(reader, &stage->frames);
 	if (!script.frame_count) {
 		if (loop && result != PC_WALK_COMPLETE) {
@@ -112,6 +128,7 @@ static uint32_t add_script(struct stage *stage, const struct reader *reader, con
 		}
 		return native_result;
 	}
+	place_activity(&script, &stage->frames);
 	weave(&(struct weaving){&stage->frames, &script, native_result == PC_WALK_COMPLETE,
 	                        result == PC_WALK_COMPLETE, stage->gap},
 	      &stage->woven);

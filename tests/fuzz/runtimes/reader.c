@@ -71,6 +71,11 @@ static void release_location(const pc_runtime_process *process, const pc_locatio
 		abort();
 }
 
+// Each sample asks for a plan anyway.
+static void plan_again(const pc_runtime_process *process)
+{
+}
+
 static pc_walk begin_walk(pc_frame *frames, uint32_t arch)
 {
 	frames[0] = (pc_frame){PC_FRAME_INSTRUCTION, {setting.pc}};
@@ -129,7 +134,8 @@ static void run_reader(void)
 	                              hold_location,
 	                              release_location,
 	                              take_text,
-	                              take_text};
+	                              take_text,
+	                              plan_again};
 	void *reader = runtime->open(&(pc_host){sizeof(pc_host), .now_ns = now_ns}, &process);
 	if (reader) {
 		// The second sample meets what the first has cached.

@@ -110,7 +110,7 @@ static void note_module(const struct inspection *inspection, const pc_module *ab
 		note(inspection, PC_NOTE_UNNAMED, "%.1f%% of %s code outside any known module", percent, where);
 		return;
 	}
-	if (about->kind == PC_MODULE_JIT && lacks_script_frames(inspection)) {
+	if (about->kind == PC_MODULE_JIT && (lacks_script_frames(inspection) || has_script_frames(inspection->profile))) {
 		note(inspection, PC_NOTE_UNNAMED, "%.1f%% of %s generated code that has no names", percent, where);
 		return;
 	}

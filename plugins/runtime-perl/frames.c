@@ -37,7 +37,8 @@ static bool find_layout(struct perl *perl, uint64_t thread_pointer)
 	if (!version || !process->read(process, version, &perl->version, 1))
 		return false;
 	if (perl->version < OLDEST_VERSION || perl->version > NEWEST_VERSION) {
-		target_note(process, "Perl frames are missing, since profcore reads Perl 5.%d to 5.%d, and this is 5.%u",
+		target_note(process,
+		            "Perl frames are missing, since profcore reads Perl 5.%d to 5.%d, and this is 5.%u",
 		            OLDEST_VERSION, NEWEST_VERSION, perl->version);
 		return false;
 	}
@@ -133,8 +134,10 @@ static uint32_t add_context(struct reading *reading, uint64_t address)
 	if ((type & KIND_MASK) == KIND_SUB) {
 		uint64_t body = sampled_word(perl->process, record_word(&context, perl->context_sub) + VALUE_BODY);
 		record_read_sampled(&sub, perl->process, body, SUB_EXTENT);
-		// While a call begins or ends, its context may still name an earlier sub, and its caller's statement runs.
-		if (!reading->frames->frame_count && (!record_number(&sub, SUB_DEPTH, 4) || caller == reading->statement))
+		// While a call begins or ends, its context may still name an earlier sub, and its caller's statement
+		// runs.
+		if (!reading->frames->frame_count &&
+		    (!record_number(&sub, SUB_DEPTH, 4) || caller == reading->statement))
 			return PC_WALK_COMPLETE;
 		location = perl_locate(perl, &sub, NULL, reading->statement);
 	} else if ((type & KIND_MASK) == KIND_EVAL && !(type & EVAL_IS_BLOCK)) {
@@ -143,7 +146,8 @@ static uint32_t add_context(struct reading *reading, uint64_t address)
 		return PC_WALK_COMPLETE;
 	}
 	reading->statement = caller;
-	return script_push(reading->frames, location, !record_word(&context, CONTEXT_RETURN)) ? PC_WALK_COMPLETE : PC_WALK_FULL;
+	return script_push(reading->frames, location, !record_word(&context, CONTEXT_RETURN)) ? PC_WALK_COMPLETE
+	                                                                                      : PC_WALK_FULL;
 }
 
 static uint32_t add_stacks(struct reading *reading, uint64_t address)
@@ -151,11 +155,13 @@ static uint32_t add_stacks(struct reading *reading, uint64_t address)
 	const struct perl *perl = reading->perl;
 	struct record stack;
 	for (; address; address = record_word(&stack, STACK_PREVIOUS)) {
-		if (++reading->context_count > MAX_CONTEXTS || !record_read_sampled(&stack, perl->process, address, STACK_EXTENT))
+		if (++reading->context_count > MAX_CONTEXTS ||
+		    !record_read_sampled(&stack, perl->process, address, STACK_EXTENT))
 			return PC_WALK_NO_MEMORY;
 		for (int64_t i = (int32_t)record_number(&stack, STACK_LAST_INDEX, sizeof(int32_t)); i >= 0; i--) {
 			uint64_t context = record_word(&stack, STACK_CONTEXTS) + (uint64_t)i * perl->context_size;
-			uint32_t result = ++reading->context_count > MAX_CONTEXTS ? PC_WALK_FULL : add_context(reading, context);
+			uint32_t result =
+				++reading->context_count > MAX_CONTEXTS ? PC_WALK_FULL : add_context(reading, context);
 			if (result != PC_WALK_COMPLETE)
 				return result;
 		}
@@ -168,8 +174,9 @@ uint32_t perl_read_frames(void *self, const pc_walk *walk, pc_script_stack *fram
 	struct perl *perl = self;
 	const pc_runtime_process *process = perl->process;
 	uint64_t interpreter = 0;
-	if (perl->interpreter_slot && !process->read_sampled(process, walk->thread_pointer + (uint64_t)perl->interpreter_slot,
-	                                                     &interpreter, sizeof interpreter))
+	if (perl->interpreter_slot &&
+	    !process->read_sampled(process, walk->thread_pointer + (uint64_t)perl->interpreter_slot, &interpreter,
+	                           sizeof interpreter))
 		return PC_WALK_NO_MEMORY;
 	if (perl->interpreter_slot ? !interpreter : walk->tid != walk->pid)
 		return PC_WALK_COMPLETE;

@@ -21,7 +21,8 @@ enum {
 // The body of a value of this type, or 0.
 static uint64_t body_of(const pc_runtime_process *process, uint64_t value, unsigned type)
 {
-	return target_number(process, value + VALUE_FLAGS, 1) == type ? target_word(process, value + VALUE_BODY) : 0;
+	return target_number(process, value + VALUE_FLAGS, 1) == type ? target_word(process, value + VALUE_BODY)
+	                                                              : 0;
 }
 
 // Names are kept as the keys of hashes are.
@@ -69,7 +70,8 @@ static const char *read_file(const struct perl *perl, uint64_t file, struct buff
 	return text_after(buffer_text(text), "_<");
 }
 
-const pc_location *perl_locate(struct perl *perl, const struct record *sub, const char *label, uint64_t statement)
+const pc_location *perl_locate(struct perl *perl, const struct record *sub, const char *label,
+                               uint64_t statement)
 {
 	struct record place;
 	record_read_sampled(&place, perl->process, statement, STATEMENT_EXTENT);

@@ -37,4 +37,5 @@ bool perl_plan_capture(void *perl, uint64_t thread_pointer, pc_capture_plan *pla
 uint32_t perl_read_frames(void *perl, const pc_walk *walk, pc_script_stack *stack);
 
 // `sub` is the body of one, or NULL for code outside any, which is then called `label`.
-const pc_location *perl_locate(struct perl *perl, const struct record *sub, const char *label, uint64_t statement);
+const pc_location *perl_locate(struct perl *perl, const struct record *sub, const char *label,
+                               uint64_t statement);

@@ -5,7 +5,8 @@
 static void *open_reader(void *self, const pc_runtime_process *process)
 {
 	struct perl *perl = NEW(struct perl);
-	*perl = (struct perl){process, interpreter_code_find(process, "Perl_runops_standard", "perl"), .locations = {process}};
+	*perl = (struct perl){process, interpreter_code_find(process, "Perl_runops_standard", "perl"),
+	                      .locations = {process}};
 	return perl;
 }
 

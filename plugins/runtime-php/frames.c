@@ -36,7 +36,8 @@ static const struct php_layout layouts[] = {
 static bool find_layout(struct php *php)
 {
 	const pc_runtime_process *process = php->process;
-	uint64_t buckets = target_word(process, process->find_symbol(process, "module_registry", NULL) + TABLE_BUCKETS);
+	uint64_t buckets =
+		target_word(process, process->find_symbol(process, "module_registry", NULL) + TABLE_BUCKETS);
 	uint64_t api = target_number(process, target_word(process, buckets) + MODULE_API, sizeof(uint32_t));
 	for (size_t i = 0; i < COUNT_OF(layouts); i++)
 		if (layouts[i].module_api == api)
@@ -113,8 +114,10 @@ static bool read_text(const struct php *php, uint64_t string, uint64_t hash, str
 {
 	struct record header;
 	if (!record_read_now(&header, php->process, string, EXTENT_AROUND(0, STRING_LENGTH)) ||
-	    (record_number(&header, STRING_TYPE, 1) & 0xf) != TYPE_STRING || (hash && record_word(&header, STRING_HASH) != hash) ||
-	    !target_bytes(php->process, string + STRING_TEXT, record_word(&header, STRING_LENGTH), MAX_TEXT_LENGTH, out))
+	    (record_number(&header, STRING_TYPE, 1) & 0xf) != TYPE_STRING ||
+	    (hash && record_word(&header, STRING_HASH) != hash) ||
+	    !target_bytes(php->process, string + STRING_TEXT, record_word(&header, STRING_LENGTH),
+	                  MAX_TEXT_LENGTH, out))
 		return false;
 	// An anonymous class's name goes on after a NUL.
 	buffer_cut(out, strlen(buffer_text(out)));
@@ -143,7 +146,8 @@ static const pc_location *unread(struct php *php)
 	return location_cache_mark(&php->locations, PC_LANGUAGE_PHP, "[unread PHP frame]");
 }
 
-static const pc_location *locate(struct php *php, const struct sampled_function *sampled, uint64_t instruction)
+static const pc_location *locate(struct php *php, const struct sampled_function *sampled,
+                                 uint64_t instruction)
 {
 	uint64_t function_key = hash_bytes(0, sampled, sizeof *sampled);
 	uint64_t key = hash_mix(function_key, sampled->file ? instruction : 0);
@@ -160,16 +164,47 @@ static const pc_location *locate(struct php *php, const struct sampled_function 
 	// A frame that has just been made still has the instruction of an earlier one.
 	uint32_t line = (uint32_t)target_number(php->process, instruction + INSTRUCTION_LINE, sizeof line);
 	pc_symbol symbol = {buffer_text(&function->name), NULL, function->file.data,
-	                    line >= sampled->first_line && line <= sampled->last_line ? line : 0, sampled->first_line};
+	                    line >= sampled->first_line && line <= sampled->last_line ? line : 0,
+	                    sampled->first_line};
 	return location_cache_add_script(&php->locations, key, PC_LANGUAGE_PHP, &symbol);
 }
 
-// Builds by GCC keep the running frame and its instruction in registers, and store the latter only at calls.
+// Builds by GCC keep the running frame in this register, and its instruction in the next.
+static unsigned frame_register(const pc_walk *walk)
+{
+	return walk->arch == PC_ARCH_ARM64 ? 27 : 14;
+}
+
+static bool is_running_frame(const struct php *php, uint64_t wanted)
+{
+	uint64_t address = sampled_word(php->process, php->globals + php->layout->current_frame);
+	for (uint32_t count = 0; address && address != wanted && count < PC_MAX_FRAMES; count++)
+		address = sampled_word(php->process, address + FRAME_PREVIOUS);
+	return address && address == wanted;
+}
+
+// The loop jumps to the code that opcache's JIT has made, which so runs in the loop's own native frame. The
+// frame's register tells that code from the compiled patterns of PCRE.
+uint32_t php_step(void *self, pc_walk *walk, uint32_t depth)
+{
+	const struct php *php = self;
+	const pc_mapping *mapping = php->process->find_mapping(php->process, walk->pc);
+	unsigned index = frame_register(walk);
+	if (!mapping || !mapping->module || mapping->module->kind != PC_MODULE_JIT || !php->layout ||
+	    !php->code.loop.start || !(walk->known >> index & 1) ||
+	    !is_running_frame(php, walk->registers[index]))
+		return PC_STEP_NOT_MINE;
+	walk->pc = php->code.loop.start + php->code.loop.size / 2;
+	walk->frames[walk->frame_count - 1].abs_addr = walk->pc;
+	return PC_STEP_TAKEN;
+}
+
+// The instruction is stored only at calls.
 static uint64_t instruction_of(const pc_walk *walk, uint64_t address, const struct record *frame)
 {
-	unsigned frame_register = walk->arch == PC_ARCH_ARM64 ? 27 : 14;
-	bool is_in_registers = (walk->known >> frame_register & 3) == 3 && walk->registers[frame_register] == address;
-	return is_in_registers ? walk->registers[frame_register + 1] : record_word(frame, FRAME_INSTRUCTION);
+	unsigned index = frame_register(walk);
+	bool is_in_registers = (walk->known >> index & 3) == 3 && walk->registers[index] == address;
+	return is_in_registers ? walk->registers[index + 1] : record_word(frame, FRAME_INSTRUCTION);
 }
 
 uint32_t php_read_frames(void *self, const pc_walk *walk, pc_script_stack *stack)

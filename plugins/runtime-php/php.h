@@ -22,4 +22,5 @@ struct php {
 };
 
 bool php_plan_capture(void *php, uint64_t thread_pointer, pc_capture_plan *plan);
+uint32_t php_step(void *php, pc_walk *walk, uint32_t depth);
 uint32_t php_read_frames(void *php, const pc_walk *walk, pc_script_stack *stack);

@@ -6,7 +6,9 @@ static void *open_reader(void *self, const pc_runtime_process *process)
 {
 	uint64_t globals = process->find_symbol(process, "executor_globals", NULL);
 	if (!globals) {
-		target_note(process, "PHP frames are missing, since this PHP is a thread-safe (ZTS) build; use one that is not");
+		target_note(
+			process,
+			"PHP frames are missing, since this PHP is a thread-safe (ZTS) build; use one that is not");
 		return NULL;
 	}
 	struct php *php = NEW(struct php);
@@ -27,7 +29,9 @@ static void close_reader(void *reader)
 static uint32_t role(void *reader, uint64_t abs_addr)
 {
 	const struct php *php = reader;
-	return abs_addr - php->collector.start < php->collector.size ? PC_CODE_FOREIGN : interpreter_code_role(&php->code, abs_addr);
+	return abs_addr - php->collector.start < php->collector.size
+	           ? PC_CODE_FOREIGN
+	           : interpreter_code_role(&php->code, abs_addr);
 }
 
 const pc_plugin *pc_plugin_entry(void)
@@ -39,17 +43,15 @@ const pc_plugin *pc_plugin_entry(void)
 		.symbols = symbols,
 		.open = open_reader,
 		.close = close_reader,
+		.step = php_step,
 		.plan_capture = php_plan_capture,
 		.read_frames = php_read_frames,
 		.role = role,
 	};
 	static const pc_interface interfaces[] = {{PC_RUNTIME, &runtime}, {0}};
 	static const pc_plugin plugin = {
-		PC_PLUGIN_INIT,
-		.name = "runtime-php",
-		.summary = "Reads the frames of PHP 8.0 to 8.5",
-		.interfaces = interfaces,
-		.flags = PC_PLUGIN_DEFAULT,
+		PC_PLUGIN_INIT,           .name = "runtime-php",      .summary = "Reads the frames of PHP 8.0 to 8.5",
+		.interfaces = interfaces, .flags = PC_PLUGIN_DEFAULT,
 	};
 	return &plugin;
 }

@@ -265,6 +265,9 @@ static uint64_t round_length_ns(const struct recorder *recorder)
 	round_ns = MIN(round_ns, captures_round_ns(&recorder->captures));
 	if (recorder->tasks.generating_count)
 		round_ns = MIN(round_ns, GENERATED_CODE_ROUND_NS);
+	// On a whole machine an interpreter is found by its first sample, and has frames only from then on.
+	if (plan->target == PC_TARGET_MACHINE)
+		round_ns = MIN(round_ns, MAX(recorder->emitter.time_ns - recorder->start_ns, period_ns));
 	// One stack may lead to yet another.
 	if (recorder->found_other_stack)
 		round_ns = MIN(round_ns, MAX(2 * period_ns, SHORTEST_REST_NS));

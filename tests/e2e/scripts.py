@@ -60,11 +60,20 @@ def attach(process, count, way="root", *options):
     return stacks
 
 
+def sampled(stacks):
+    """Leaves out the rows for CPU time that has no stack, which grow on a busy machine."""
+    return {stack: count for stack, count in stacks.items() if stack not in [("[kernel]",), ("[not sampled]",)]}
+
+
 def check_split(interpreter, way):
-    name = interpreter.name
     with start(*WAYS[way][0], *interpreter.running("split")) as process:
         wait_until(lambda: cpu_seconds(process.pid) > 0.25)
-        stacks = attach(process, 700, way, "--rate", "3001")
+        assert_split(interpreter, attach(process, 700, way, "--rate", "3001"))
+
+
+def assert_split(interpreter, stacks):
+    name = interpreter.name
+    stacks = sampled(stacks)
     for stack in stacks:
         assert sum(name(part) in stack or name(f"via_{part}") in stack for part in PARTS) <= 1, stack
     with statistical():
@@ -116,6 +125,15 @@ def check_collector(interpreter):
         assert share(stacks, interpreter.name("collect"), "[garbage collector]") > 80
 
 
+def check_ruby_classes(interpreter):
+    """The same code is a method of two classes."""
+    with case(interpreter, "classes") as process:
+        stacks = attach(process, 100)
+    with statistical():
+        for name in ("Left#run", "Outer::Right#run"):
+            assert share(stacks, "classes", "Array#each", name, "Shared.call") > 25
+
+
 def check_threads(interpreter, names=None):
     """`names` are those of the thread that sleeps and of the one that spins."""
     with case(interpreter, "threads") as process:
@@ -130,6 +148,14 @@ def check_threads(interpreter, names=None):
 
         [sleeper], [spinner] = wait_until(find_both)
     assert sleeper[0] != spinner[0] and names in (None, (sleeper[1], spinner[1]))
+
+
+def check_crowd(interpreter):
+    with case(interpreter, "crowd") as process:
+        stacks = sampled(attach(process, 200))
+    assert not weight(stacks, "py::wait", "py::spin")
+    with statistical():
+        assert share(stacks, "py::crowd") > 90 > share(stacks, "py::spin") > 0
 
 
 def check_fork(interpreter):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import scripts
-from harness import AS_USER, fold, needs_root, profcore, share, statistical, tool
+from harness import AS_USER, fold, needs_root, profcore, run, share, statistical, tool
 from scripts import Interpreter, attach, case
 
 pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="runtimes are read on Linux"), needs_root]
@@ -44,9 +44,25 @@ def test_the_collector_is_shown():
     scripts.check_collector(interpreter("py"))
 
 
+def test_ruby_methods_have_their_classes():
+    scripts.check_ruby_classes(interpreter("rb"))
+
+
 def test_threads_have_their_own_frames_and_names():
     scripts.check_threads(interpreter("py"), ("a sleeper with a long name", "spinner"))
     scripts.check_threads(interpreter("pl"))
+
+
+def test_one_of_hundreds_of_threads_is_found():
+    scripts.check_crowd(interpreter("py"))
+
+
+def test_the_code_of_phps_jit_has_whole_stacks():
+    php = interpreter("php")
+    php.command += ("-dopcache.enable_cli=1", "-dopcache.jit=tracing", "-dopcache.jit_buffer_size=16M",
+                    "-dopcache.file_update_protection=0")
+    assert run(*php.command, "-r", "echo opcache_get_status()['jit']['on'];").stdout == "1"
+    scripts.check_split(php, "root")
 
 
 def test_a_launched_script_is_followed_into_its_fork():

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import time
+import zlib
 
 
 def say(what="ready"):
@@ -96,6 +97,16 @@ def threads():
     threading.Thread(target=spin, args=[-1], name="spinner").start()
     say()
     time.sleep(1000)
+
+
+def crowd():
+    """The oldest thread, which is the last in Python's list, runs with the GIL and without it."""
+    for _ in range(300):
+        threading.Thread(target=wait, daemon=True).start()
+    say()
+    while True:
+        spin(10000)
+        zlib.crc32(bytes(1 << 20))
 
 
 def fork():

@@ -18,6 +18,21 @@ def größe
   yield
 end
 
+module Shared
+  def self.call = yield
+end
+
+WITH_RUN = proc do
+  def run = ("a" =~ /a/; Shared.call { spin(3000) })
+end
+class Left; class_eval(&WITH_RUN); end
+module Outer; class Right; class_eval(&WITH_RUN); end; end
+
+def classes
+  say
+  loop { [Left.new, Outer::Right.new].each(&:run) }
+end
+
 def lines
   eval("def long\n" + "  x = [1, 2].size\n\n" * 300 + "  yield x\nend", binding, "made.rb")
   long do

@@ -121,10 +121,11 @@ static void note_truncation(struct recorder *recorder)
 			"has shown where they are. Record for longer, or use --backend ptrace.",
 			lead, COPY_OTHER_STACKS);
 	else if (worst == CUT_UNREADABLE)
-		emitter_note_of_kind(emitter, kind,
-		                     "%s go on in memory that was swapped out. Build with "
-		                     "-fno-omit-frame-pointer, or try --backend ptrace.",
-		                     lead);
+		emitter_note_of_kind(
+			emitter, kind,
+			"%s go on in memory that could not be read, as when it is swapped out. Build with "
+			"-fno-omit-frame-pointer, or try --backend ptrace.",
+			lead);
 	else if (text_equal(emitter_worst_code(emitter), "generated code"))
 		emitter_note_of_kind(emitter, kind, "%s stop in generated code, which keeps no frame pointers there.",
 		                     lead);
@@ -168,8 +169,8 @@ static void note_unsampled_time(struct recorder *recorder)
 	else
 		emitter_note(emitter,
 		             "%d%% of the CPU time was not sampled, as threads and processes ended before their "
-		             "timers fired. %s",
-		             unsampled, remedy);
+		             "timers fired%s. %s",
+		             unsampled, clocks->reads_threads ? " or spent it in the kernel" : "", remedy);
 }
 
 static void note_cpu_time(struct recorder *recorder)

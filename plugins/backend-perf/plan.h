@@ -54,6 +54,7 @@ struct plan {
 	uint64_t rate_hz;
 	uint64_t period; // in events or nanoseconds; 0 lets the kernel find one that gives the rate
 	bool off_cpu, switch_markers;
+	bool times_runs; // by records of switches, where the timers are on threads
 	bool sees_kernel;
 	bool sees_cgroups;  // a sample can name its control group
 	bool counts_losses; // reading an event tells how many of its records were lost

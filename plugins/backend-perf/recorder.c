@@ -3,6 +3,7 @@
 #include "buffer_sizes.h"
 #include "os/system.h"
 #include "reader_priority.h"
+#include <errno.h>
 #include <unistd.h>
 
 #define ROUND_NS (25 * NS_PER_MS)
@@ -108,6 +109,13 @@ static void watch_rings(struct recorder *recorder)
 		vec_push(&recorder->watched, (struct pollfd){cpu->samples.descriptor, POLLIN});
 }
 
+static void do_without_switches(struct recorder *recorder)
+{
+	recorder->cpu_time.lacks_switches = true;
+	recorder->cpu_clocks.reads_threads = !recorder->plan.sees_kernel;
+	recorder->cpu_clocks.due_ns = 0;
+}
+
 bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_recording *recording,
                     pc_error *error)
 {
@@ -121,6 +129,10 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 	role_choice_init(&recorder->role_choice, plan, ring_size);
 	recorder->streams = (struct streams){plan, &recorder->rings, recorder->live_stacks};
 	role_choice_apply(&recorder->role_choice, false, recorder->streams.wanted);
+	if (!streams_fit_a_thread(&recorder->streams)) {
+		explain_refusal(EMFILE, error);
+		return false;
+	}
 	if (plan->is_per_cpu && !targets_open_machine(recorder, error))
 		return false;
 
@@ -134,6 +146,8 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 	recorder->cpu_time.clocks = &recorder->cpu_clocks;
 	recorder->cpu_time.captures = &recorder->captures;
 	recorder->cpu_clocks.tasks = &recorder->tasks;
+	if (!plan->is_per_cpu && !plan->uses[ROLE_SWITCHES])
+		do_without_switches(recorder);
 	recorder->waits.tasks = &recorder->tasks;
 	captures_init(&recorder->captures, host, recording, &recorder->emitter, recorder->live_stacks);
 	recorder->start_ns = recorder->waits.resumed_ns = recorder->emitter.time_ns;
@@ -154,11 +168,8 @@ static void apply_roles(struct recorder *recorder)
 	if (recorder->plan.sums_waits)
 		streams_set_period(&recorder->streams, ROLE_THINNED_WAITS, recorder->role_choice.thinning);
 	streams_sync(&recorder->streams, false);
-	if (recorder->role_choice.skips_switches && !recorder->cpu_time.lacks_switches) {
-		recorder->cpu_time.lacks_switches = true;
-		recorder->cpu_clocks.reads_threads = !recorder->plan.sees_kernel;
-		recorder->cpu_clocks.due_ns = 0;
-	}
+	if (recorder->role_choice.skips_switches && !recorder->cpu_time.lacks_switches)
+		do_without_switches(recorder);
 	cpu_time_forget(&recorder->cpu_time, clock_now_ns());
 	recorder->needs_sync = true;
 }

@@ -249,10 +249,11 @@ static bool read_sleeper(void *context, uint64_t abs_addr, void *bytes, size_t l
 }
 
 // The file ends in the stack pointer and the pc, unless it says "running".
-static bool read_sleeper_position(uint32_t pid, uint32_t tid, uint64_t *sp, uint64_t *pc)
+static bool read_sleeper_position(uint32_t pid, uint32_t tid, uint64_t *sp, uint64_t *pc, bool *has_woken)
 {
 	SCOPED(buffer) line = {0};
 	proc_read(&line, "/proc/%u/task/%u/syscall", pid, tid);
+	*has_woken = text_starts_with(buffer_text(&line), "running");
 	*sp = *pc = 0;
 	for (const char *at = buffer_text(&line); (at = strchr(at, ' '));) {
 		*sp = *pc;
@@ -282,8 +283,9 @@ bool stack_builder_walk_sleeper(struct stack_builder *builder, uint32_t pid, uin
 {
 	pc_walk walk = new_walk(builder);
 	uint64_t sp;
-	if (!read_sleeper_position(pid, tid, &sp, &walk.pc))
-		return false;
+	bool has_woken;
+	if (!read_sleeper_position(pid, tid, &sp, &walk.pc, &has_woken))
+		return has_woken;
 	walk.arch = HOST_ARCH;
 	const pc_mapping *mapping = builder->sink->find_mapping(builder->sink, pid, walk.pc);
 	if (mapping && mapping->module && text_equal(mapping->module->arch, "x86"))

@@ -50,7 +50,7 @@ void stack_builder_init(struct stack_builder *builder, pc_sink *sink, const stru
 void stack_builder_deinit(struct stack_builder *builder);
 // These set the event's frames, which last until the next walk, and PC_SAMPLE_TRUNCATED.
 void stack_builder_walk(struct stack_builder *builder, const struct raw_stack *stack, pc_sample_event *event);
-// For a thread that is asleep, from /proc. False when it is running, or is not ours to read.
+// For a thread that is asleep, from /proc. False when it is not ours to read; no frames once it has woken.
 bool stack_builder_walk_sleeper(struct stack_builder *builder, uint32_t pid, uint32_t tid,
                                 pc_sample_event *event);
 

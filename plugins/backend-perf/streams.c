@@ -3,7 +3,28 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+enum {
+	SPARE_DESCRIPTORS = 12, // or programs' files could not be opened, and their stacks would be cut
+	LAUNCH_DESCRIPTORS = 6, // the core's, until a program has started
+};
+
+// The system gives out the lowest descriptor that is free.
+static bool leaves_spares(uint64_t descriptor)
+{
+	struct rlimit limit;
+	return getrlimit(RLIMIT_NOFILE, &limit) != 0 || descriptor + SPARE_DESCRIPTORS < limit.rlim_cur;
+}
+
+bool streams_fit_a_thread(const struct streams *streams)
+{
+	uint64_t last = (uint64_t)vec_last(&streams->rings->cpus)->samples.descriptor + LAUNCH_DESCRIPTORS;
+	for (enum role role = 0; role < ROLE_COUNT; role++)
+		last += streams->plan->uses[role] * streams->rings->cpus.count;
+	return leaves_spares(last);
+}
 
 static void close_from(struct streams *streams, size_t first)
 {
@@ -31,7 +52,9 @@ static int open_one(struct streams *streams, enum role role, const struct cpu_ri
 	                        .is_enabled = attr.enable_on_exec};
 	if (stream.descriptor < 0)
 		return errno;
-	if (ioctl(stream.descriptor, PERF_EVENT_IOC_SET_OUTPUT, rings_for_role(cpu, role)->descriptor) != 0 ||
+	errno = EMFILE;
+	if (!leaves_spares((uint64_t)stream.descriptor) ||
+	    ioctl(stream.descriptor, PERF_EVENT_IOC_SET_OUTPUT, rings_for_role(cpu, role)->descriptor) != 0 ||
 	    ioctl(stream.descriptor, PERF_EVENT_IOC_ID, &stream.id) != 0 ||
 	    (streams->bpf && !live_stacks_connect(streams->bpf, stream.descriptor, role, cpu->cpu))) {
 		int reason = errno == ENODEV ? ESRCH : errno; // the thread has just ended

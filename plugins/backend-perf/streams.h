@@ -22,6 +22,8 @@ struct streams {
 	struct map rows; // by id
 };
 
+// Whether enough descriptors are left for the events of one thread, or of the machine.
+bool streams_fit_a_thread(const struct streams *streams);
 // These give errno. Only ROLE_TASKS is enabled at once; the other wanted roles wait for streams_sync,
 // or in a launched program for its exec.
 int streams_open_thread(struct streams *streams, uint32_t tid);

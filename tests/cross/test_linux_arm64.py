@@ -29,14 +29,21 @@ WORKLOADS = {
     "blocked": "--off-cpu signed/blocked",
 }
 CALLS = ["epoll", "send", "zeros", "alarm"]
+MANY_CPUS = 24
+ON_MANY_CPUS = {
+    "threads": "plain/storms threads 100",
+    "forks": "plain/storms forks 100",
+    "thread-timers": "--set backend-perf.timers=thread plain/storms threads 100",
+    "hooks": "--off-cpu --include-args plain/storms spawns 20",
+    "large-stacks": "--stack-limit 8M --set backend-perf.readers=4 plain/storms uring 3",
+}
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 export PATH=/bin
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
-record() {{ name=$1; shift; profcore -o out/$name.pb "$@" >out/$name.txt 2>out/$name.log; echo $? >out/$name.status; }}
+record() {{ name=$1; shift; $as profcore -o out/$name.pb "$@" >out/$name.txt 2>out/$name.log; echo $? >out/$name.status; }}
 for plugin in /lib/profcore/*.so; do profcore plugins --manifest $plugin; done
 {records}
-for mode in {calls}; do record calls-$mode --backend ptrace plain/calls $mode; done
 tar -cz out | base64 | sed 's/^/result:/'
 poweroff -f
 """
@@ -51,10 +58,8 @@ def copy_libraries(files, folder):
                  for name in set(needed) if not (folder / name).exists()]
 
 
-@pytest.fixture(scope="module")
-def results(tmp_path_factory):
-    """Boots once, and gives the folder of all that the guest recorded."""
-    work = tmp_path_factory.mktemp("arm64")
+def boot(work, commands, *machine):
+    """Gives the folder of all that the guest recorded."""
     guest = work / "guest"
     for part in ("bin", "lib/profcore"):
         shutil.copytree(BUILD / part, guest / part)
@@ -63,16 +68,15 @@ def results(tmp_path_factory):
     for name, flags in (("plain", ""), ("signed", "-mbranch-protection=pac-ret+leaf")):
         run(ROOT / "tests/workloads/build", guest / name, env={"CC": "aarch64-linux-gnu-gcc", "CFLAGS": flags})
     compile_c("ptrace/calls.c", guest / "plain/calls", compiler="aarch64-linux-gnu-gcc")
+    compile_c("storms.c", guest / "plain/storms", compiler="aarch64-linux-gnu-gcc")
     shutil.copy(next(SYSROOT.glob("**/bin/busybox")), guest / "bin")
     copy_libraries([guest / "bin/profcore", *guest.glob("lib/profcore/*.so")], guest / "lib")
-    (guest / "init").write_text(INIT.format(calls=" ".join(CALLS), records="\n".join(
-        f"record {backend}-{name} {options} {command}"
-        for backend, options in BACKENDS.items() for name, command in WORKLOADS.items())))
+    (guest / "init").write_text(INIT.format(records="\n".join(commands)))
     (guest / "init").chmod(0o755)
     run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd", cwd=guest)
 
-    console = run(tool("qemu-system-aarch64"), "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off", "-m", "1024",
-                  "-icount", "shift=3,sleep=off", "-nic", "none", "-nographic", "-no-reboot",
+    console = run(tool("qemu-system-aarch64"), *machine, "-cpu", "max,pauth-impdef=on,sve=off", "-m", "1024",
+                  "-nic", "none", "-nographic", "-no-reboot",
                   "-kernel", SYSROOT / "vmlinuz", "-initrd", work / "initrd",
                   "-append", "console=ttyAMA0 quiet loglevel=1 panic=-1", timeout=3000).stdout
     encoded = "".join(re.findall(r"result:(\S+)", console))
@@ -80,6 +84,41 @@ def results(tmp_path_factory):
     with tarfile.open(fileobj=io.BytesIO(base64.b64decode(encoded))) as archive:
         archive.extractall(work)
     return work / "out"
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    commands = [f"record {backend}-{name} {options} {command}"
+                for backend, options in BACKENDS.items() for name, command in WORKLOADS.items()]
+    commands += [f"record calls-{mode} --backend ptrace plain/calls {mode}" for mode in CALLS]
+    return boot(tmp_path_factory.mktemp("arm64"), commands, "-M", "virt", "-icount", "shift=3,sleep=off")
+
+
+@pytest.fixture(scope="module")
+def large_machine(tmp_path_factory):
+    """Debian's kernel has kernel.perf_event_paranoid at 3."""
+    commands = [f"record {name} -v --backend perf -r 200 {command}" for name, command in ON_MANY_CPUS.items()]
+    commands += ["mkdir /etc; echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd; chmod 777 out",
+                 "as='start-stop-daemon -S -c nobody -x /bin/env --' record user -r 200 plain/storms threads 20"]
+    return boot(tmp_path_factory.mktemp("large"), commands, "-M", "virt,gic-version=3", "-smp", MANY_CPUS,
+                "-icount", "shift=1,sleep=off")
+
+
+@pytest.mark.parametrize("name", ON_MANY_CPUS)
+def test_bpf_loads_and_totals_are_true_on_many_cpus(large_machine, name):
+    log = (large_machine / f"{name}.log").read_text()
+    assert "copied by BPF" in log and f"each of {MANY_CPUS} CPUs" in log
+    assert ("a timer for each CPU\n" in log) == (name != "thread-timers")
+    used_ms = int((large_machine / f"{name}.txt").read_text())
+    shown_ms, period_ms = sum(fold(large_machine / f"{name}.pb", "cpu").values()) / 1e6, 5
+    # What samples lack is made up from the clocks, but so few of them may be too many by chance.
+    assert 0.95 * used_ms - 3 * period_ms < shown_ms < used_ms + 5 * (used_ms * period_ms) ** 0.5
+
+
+def test_at_paranoid_3_an_ordinary_user_gets_a_profile_and_the_remedy(large_machine):
+    log = (large_machine / "user.log").read_text()
+    assert "perf_event_paranoid is 3" in log and "CAP_SYS_ADMIN" in log
+    assert sum(fold(large_machine / "user.pb", "cpu").values()) > 0
 
 
 @pytest.fixture(params=BACKENDS)

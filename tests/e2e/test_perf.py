@@ -167,7 +167,8 @@ def test_short_children_that_hop_between_cpus_have_their_own_mappings(recorded, 
 
 @root_and_user
 def test_processes_briefer_than_a_period_still_add_up(recorded, user):
-    result = record(*THREAD_TIMERS, "--rate", 100, recorded, "children", 200, 2, prefix=user)
+    result = record(*THREAD_TIMERS, "--set", "backend-perf.switches=on", "--rate", 100, recorded, "children", 200, 2,
+                    prefix=user)
     assert sum(milliseconds("cpu").values()) > 0.4 * int(result.stdout)
     assert "too brief to sample" in result.stderr
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import AS_USER, PROGRAMS, ROOT, compile_c, fold, needs_root, profcore, run, share, tool, wait_until, weight
+from harness import AS_USER, PROGRAMS, ROOT, compile_c, fold, needs_root, profcore, run, share, statistical, tool, wait_until, weight
 from perf_recording import (PERF, THREAD_TIMERS, finish, milliseconds, needs_ordinary_user, record, recording, root_and_user, running,
                             samples, step, timeline, wait_for_rounds)
 from perf_recording import bpf, cpu_timers, perf_events, recorded  # noqa: F401
@@ -195,6 +195,8 @@ def test_a_program_that_switches_all_the_time_keeps_true_totals(recorded, user):
         assert waits_of("asker") == pytest.approx(off_cpu_ms, rel=0.2)
     if user or os.geteuid():
         assert weight(blocked(), "[too short to catch]") > 0
+        with statistical():
+            assert "may not read" not in result.stderr
     else:
         assert weight(milliseconds("off_cpu"), "wait_for_reply") > 0.5 * (off_cpu_ms - 200)
 

@@ -20,6 +20,15 @@ def storms(session_folder):
     return compile_c("storms.c", session_folder / "storms")
 
 
+def record_storm(storms, storm, *options, prefix):
+    """Gives the ms of CPU time by getrusage, and the summary."""
+    result = record(*options, storms, storm, STORMS[storm], prefix=prefix, status=None)
+    if result.returncode == UNSUPPORTED:
+        pytest.skip("io_uring is forbidden here")
+    assert result.returncode == 0, result.stderr
+    return int(result.stdout), result.stderr
+
+
 def noted_percent(summary, words):
     found = re.search(rf"(\d+)% of the CPU time {words}", summary)
     return int(found[1]) if found else None
@@ -28,17 +37,24 @@ def noted_percent(summary, words):
 @pytest.mark.parametrize("storm", STORMS)
 @root_and_user
 def test_storms_add_up_and_the_notes_agree(storms, storm, user):
-    result = record(storms, storm, STORMS[storm], prefix=user, status=None)
-    if result.returncode == UNSUPPORTED:
-        pytest.skip("io_uring is forbidden here")
-    assert result.returncode == 0, result.stderr
+    used_ms, summary = record_storm(storms, storm, prefix=user)
     times = milliseconds("cpu")
     with statistical():
-        assert sum(times.values()) == pytest.approx(int(result.stdout), rel=0.05)
+        assert sum(times.values()) == pytest.approx(used_ms, rel=0.05)
     for words, shown in (("is in threads too brief", share(times, "[too brief to sample]")),
                          ("was not sampled", share(times, "[not sampled]") + share(times, "[not sampled in ended children]"))):
-        noted = noted_percent(result.stderr, words)
+        noted = noted_percent(summary, words)
         assert shown < 5 if noted is None else noted == pytest.approx(shown, abs=1)
+
+
+@needs_ordinary_user
+@pytest.mark.parametrize("storm, frame", [("forks", "[not sampled in ended children]"), ("uring", "[kernel]"),
+                                          ("switches", "[kernel]")])
+def test_the_kernels_clocks_alone_give_true_totals(storms, storm, frame):
+    used_ms, _ = record_storm(storms, storm, "--set", "backend-perf.switches=off", prefix=AS_USER)
+    with statistical():
+        assert sum(milliseconds("cpu").values()) == pytest.approx(used_ms, rel=0.05)
+        assert share(milliseconds("cpu"), frame) > 30
 
 
 @pytest.mark.parametrize("storm", ["forks", "threads"])
@@ -98,10 +114,12 @@ def test_a_setuid_program_is_named_as_the_cause(storms, launcher):
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer needs descriptors of its own")
 @root_and_user
 def test_too_few_descriptors_are_never_blamed_on_the_program(recorded, user):
-    least = 3 * os.cpu_count() + 8
-    for limit in [*range(least, least + 18, 2), 16 * least]:
-        result = record(recorded, "spin", 20, prefix=["prlimit", f"--nofile={limit}", *user], status=None)
+    for limit in range(16, 64 + 8 * os.cpu_count(), os.cpu_count() + 1):
+        result = record(recorded, "spin", 30, prefix=["prlimit", f"--nofile={limit}", *user], status=None)
+        if "ulimit -n" not in result.stderr:
+            break
+        assert result.returncode == 125 or "instead of backend-perf" in result.stderr
         assert "no unwind tables" not in result.stderr
-        with statistical():
-            assert "ulimit -n" in result.stderr or result.returncode == 0 and share(samples(), "main") > 50
-    assert "ulimit -n" not in result.stderr
+    assert "perf events (cpu-clock)" in result.stderr
+    with statistical():
+        assert share(samples(), "main") > 50

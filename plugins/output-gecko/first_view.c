@@ -8,9 +8,9 @@
 
 struct candidate {
 	double work, wait, allocated; // a main thread has the allocations of its whole process
-	double user_work;             // outside the kernel
+	double user_work;             // without the CPU time in the kernel
 	uint32_t thread;
-	bool has_markers;
+	bool has_events; // markers, or samples that take no time, such as the blame for a lock's delay
 };
 
 static int compare_busiest_first(const void *a, const void *b)
@@ -30,14 +30,18 @@ static void weigh_threads(const struct gecko *gecko, struct candidate *threads)
 		uint32_t thread = profile->samples[i].thread;
 		double work = (double)amount_of(weighting->shown ? weighting->shown : weighting->cpu, i);
 		threads[thread].work += work;
-		if (profile->frames[profile->stacks[profile->samples[i].stack].frame].category != PC_CATEGORY_KERNEL)
+		if (is_wait(gecko, i) ||
+		    profile->frames[profile->stacks[profile->samples[i].stack].frame].category != PC_CATEGORY_KERNEL)
 			threads[thread].user_work += work;
-		threads[thread].wait += (double)amount_of(weighting->off_cpu, i);
+		threads[thread].wait += weighting->weighs_waits ? (double)amount_of(weighting->off_cpu, i) : 0;
 		if (is_block(profile, weighting, i))
 			allocated[profile->threads[thread].process] += (double)block_size(weighting, i);
+		else if (weighting->off_cpu && !is_wait(gecko, i) && !amount_of(weighting->counts, i) &&
+		         !amount_of(weighting->cpu, i))
+			threads[thread].has_events = true;
 	}
 	for (uint32_t i = 0; i < profile->marker_count; i++)
-		threads[profile->markers[i].thread].has_markers = true;
+		threads[profile->markers[i].thread].has_events = true;
 	for (uint32_t i = 0; i < profile->thread_count; i++) {
 		threads[i].thread = i;
 		threads[i].allocated = profile->threads[i].is_main ? allocated[profile->threads[i].process] : 0;
@@ -48,7 +52,7 @@ static bool stands_out(const struct candidate *thread, const struct candidate *m
 {
 	if (visible_count >= MAX_VISIBLE_THREADS)
 		return false;
-	return thread->has_markers || thread->work > most->work * MIN_VISIBLE_SHARE ||
+	return thread->has_events || thread->work > most->work * MIN_VISIBLE_SHARE ||
 	       thread->allocated > most->allocated * MIN_VISIBLE_SHARE ||
 	       (thread->wait > most->wait * MIN_VISIBLE_SHARE && visible_count < MAX_VISIBLE_WITH_IDLE);
 }

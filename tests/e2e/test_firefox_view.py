@@ -120,6 +120,15 @@ def test_the_working_thread_is_shown_and_selected_among_idle_ones():
     assert busy in profile.meta["initialVisibleThreads"] and len(profile.meta["initialVisibleThreads"]) == 8
 
 
+def test_a_lock_profile_shows_waiter_and_holder_and_no_idle_thread():
+    journal = sleeper()
+    journal.thread(10, 61, "waiter")
+    journal.wait(45, 30, ["lock"], "blocked", tid=61, values=[("delay", "nanoseconds", 30 * MS)])
+    journal.sample(45, ["unlock"], tid=60, count=0, cpu_ns=0, values=[("delay_caused", "nanoseconds", 30 * MS)])
+    profile = firefox(journal, "--value", "delay")
+    assert [profile.threads[row]["name"] for row in profile.meta["initialVisibleThreads"]] == ["waiter", "busy"]
+
+
 def test_sums_of_weights_are_short_and_slight_stacks_are_not_lost():
     """The source view prints a sum with all its digits."""
     journal = Journal()

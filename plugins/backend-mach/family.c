@@ -15,7 +15,7 @@ enum {
 	MOST_NOTES = 8,
 };
 
-struct stranger {
+struct unreached {
 	pid_t pid;
 	bool is_launched;
 	uint64_t first_seen_ns, last_seen_ns;
@@ -44,25 +44,25 @@ static struct process **find_process(const struct family *family, pid_t pid)
 	return NULL;
 }
 
-static struct stranger *find_stranger(const struct family *family, pid_t pid)
+static struct unreached *find_unreached(const struct family *family, pid_t pid)
 {
-	vec_each (stranger, &family->strangers)
-		if (stranger->pid == pid)
-			return stranger;
+	vec_each (unreached, &family->unreached)
+		if (unreached->pid == pid)
+			return unreached;
 	return NULL;
 }
 
-static void add_stranger(struct family *family, pid_t pid)
+static void add_unreached(struct family *family, pid_t pid)
 {
 	uint64_t now_ns = clock_now_ns();
-	if (!find_process(family, pid) && !find_stranger(family, pid))
-		vec_push(&family->strangers, (struct stranger){pid, false, now_ns, now_ns});
+	if (!find_process(family, pid) && !find_unreached(family, pid))
+		vec_push(&family->unreached, (struct unreached){pid, false, now_ns, now_ns});
 }
 
-static void remove_stranger(struct family *family, struct stranger *stranger)
+static void remove_unreached(struct family *family, struct unreached *unreached)
 {
-	free(stranger->path);
-	*stranger = family->strangers.items[--family->strangers.count];
+	free(unreached->path);
+	*unreached = family->unreached.items[--family->unreached.count];
 }
 
 static void remove_process(struct family *family, struct process **process)
@@ -84,14 +84,14 @@ static void note_missing(struct family *family, const char *path, const char *re
 	family->recording->sink->emit(family->recording->sink, &note.header);
 }
 
-static void note_stranger(struct family *family, const struct stranger *stranger)
+static void note_unreached(struct family *family, const struct unreached *unreached)
 {
-	const char *path = stranger->is_launched ? family->recording->program : stranger->path;
+	const char *path = unreached->is_launched ? family->recording->program : unreached->path;
 	AUTO_FREE char *refusal = path ? program_refusal(path, HOST_ARCH_NAME) : NULL;
 	if (refusal)
 		note_missing(family, path, refusal);
-	else if (path &&
-	         (stranger->is_launched || stranger->last_seen_ns - stranger->first_seen_ns >= WORTH_A_NOTE_NS))
+	else if (path && (unreached->is_launched ||
+	                  unreached->last_seen_ns - unreached->first_seen_ns >= WORTH_A_NOTE_NS))
 		note_missing(
 			family, path,
 			"it is setuid or sandboxed, was started without DYLD_INSERT_LIBRARIES, or forked without an "
@@ -100,9 +100,9 @@ static void note_stranger(struct family *family, const struct stranger *stranger
 
 void family_add(struct family *family, pid_t pid, task_t task, uint32_t change)
 {
-	struct stranger *stranger = find_stranger(family, pid);
-	if (stranger)
-		remove_stranger(family, stranger);
+	struct unreached *unreached = find_unreached(family, pid);
+	if (unreached)
+		remove_unreached(family, unreached);
 	struct process **known = find_process(family, pid);
 	bool is_same = known && (*known)->task == task;
 	if (known && !is_same)
@@ -143,10 +143,10 @@ bool family_attach(struct family *family, pid_t pid, pc_error *error)
 
 void family_expect(struct family *family, pid_t pid)
 {
-	add_stranger(family, pid);
-	struct stranger *stranger = find_stranger(family, pid);
-	if (stranger)
-		stranger->is_launched = true;
+	add_unreached(family, pid);
+	struct unreached *unreached = find_unreached(family, pid);
+	if (unreached)
+		unreached->is_launched = true;
 }
 
 static void find_children(struct family *family, pid_t parent)
@@ -155,7 +155,7 @@ static void find_children(struct family *family, pid_t parent)
 	int size = proc_listpids(PROC_PPID_ONLY, (uint32_t)parent, children, sizeof children);
 	for (int i = 0; i < size / (int)sizeof *children; i++)
 		if (children[i] > 0 && children[i] != getpid())
-			add_stranger(family, children[i]);
+			add_unreached(family, children[i]);
 }
 
 // Asking for a task may put up a password dialog, so it is done only for a user who has asked to attach.
@@ -164,24 +164,24 @@ static bool may_ask_for_tasks(const struct family *family)
 	return geteuid() == 0 || family->recording->target == PC_TARGET_PROCESSES;
 }
 
-static void visit_stranger(struct family *family, struct stranger *stranger)
+static void visit_unreached(struct family *family, struct unreached *unreached)
 {
 	struct kinfo_proc info;
-	if (!describe_process(stranger->pid, &info)) {
-		note_stranger(family, stranger);
-		remove_stranger(family, stranger);
+	if (!describe_process(unreached->pid, &info)) {
+		note_unreached(family, unreached);
+		remove_unreached(family, unreached);
 		return;
 	}
-	stranger->last_seen_ns = clock_now_ns();
+	unreached->last_seen_ns = clock_now_ns();
 	char path[PROC_PIDPATHINFO_MAXSIZE];
-	if (proc_pidpath(stranger->pid, path, sizeof path) <= 0 || text_equal(stranger->path, path))
+	if (proc_pidpath(unreached->pid, path, sizeof path) <= 0 || text_equal(unreached->path, path))
 		return;
-	free(stranger->path);
-	stranger->path = text_copy(path);
+	free(unreached->path);
+	unreached->path = text_copy(path);
 	task_t task;
-	if (may_ask_for_tasks(family) && !stranger->is_launched && !(info.kp_proc.p_flag & P_TRANSLATED) &&
-	    task_for_pid(mach_task_self(), stranger->pid, &task) == KERN_SUCCESS && MACH_PORT_VALID(task))
-		family_add(family, stranger->pid, task, PC_CHANGE_START);
+	if (may_ask_for_tasks(family) && !unreached->is_launched && !(info.kp_proc.p_flag & P_TRANSLATED) &&
+	    task_for_pid(mach_task_self(), unreached->pid, &task) == KERN_SUCCESS && MACH_PORT_VALID(task))
+		family_add(family, unreached->pid, task, PC_CHANGE_START);
 }
 
 void family_update(struct family *family)
@@ -192,36 +192,36 @@ void family_update(struct family *family)
 		pid_t pid = (*process)->pid;
 		if (!process_find_threads(*process, PC_CHANGE_START)) {
 			remove_process(family, process);
-			add_stranger(family, pid); // after an exec it lives on
+			add_unreached(family, pid); // after an exec it lives on
 		}
 	}
 	if (clock_now_ns() < family->next_search_ns)
 		return;
 	vec_each (process, &family->processes)
 		find_children(family, (*process)->pid);
-	for (size_t i = family->strangers.count; i-- > 0;)
-		find_children(family, family->strangers.items[i].pid);
-	for (size_t i = family->strangers.count; i-- > 0;)
-		visit_stranger(family, &family->strangers.items[i]);
+	for (size_t i = family->unreached.count; i-- > 0;)
+		find_children(family, family->unreached.items[i].pid);
+	for (size_t i = family->unreached.count; i-- > 0;)
+		visit_unreached(family, &family->unreached.items[i]);
 	family->next_search_ns = clock_now_ns() + SEARCH_INTERVAL_NS;
 }
 
 bool family_is_empty(const struct family *family)
 {
-	return !family->processes.count && !family->strangers.count;
+	return !family->processes.count && !family->unreached.count;
 }
 
 void family_deinit(struct family *family)
 {
-	vec_each (stranger, &family->strangers) {
-		note_stranger(family, stranger);
-		free(stranger->path);
+	vec_each (unreached, &family->unreached) {
+		note_unreached(family, unreached);
+		free(unreached->path);
 	}
 	sampler_destroy(family->sampler);
 	vec_each (process, &family->processes)
 		process_destroy(*process);
 	vec_deinit(&family->processes);
-	vec_deinit(&family->strangers);
+	vec_deinit(&family->unreached);
 	text_table_deinit(&family->noted);
 	*family = (struct family){0};
 }

@@ -1,5 +1,5 @@
-// The processes of a recording: those whose task profcore holds, and the strangers, which belong in the
-// profile but have not handed theirs over. A stranger that never does gets a note that says why.
+// The processes of a recording: those whose task profcore holds, and the unreached, which belong in the
+// profile but have not handed theirs over. One that never does gets a note that says why.
 #pragma once
 
 #include "base/text.h"
@@ -9,7 +9,7 @@ struct family {
 	const pc_recording *recording;
 	struct sampler *sampler;
 	VEC(struct process *) processes;
-	VEC(struct stranger) strangers;
+	VEC(struct unreached) unreached;
 	struct text_table noted; // the programs that have had their note
 	uint64_t next_search_ns;
 };

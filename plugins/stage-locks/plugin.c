@@ -8,6 +8,10 @@
 #include <linux/futex.h>
 #include <profcore/profcore.h>
 
+enum {
+	LOWEST_ADDRESS = 1 << 16 // below it, a first argument is more likely a descriptor
+};
+
 // A thread's last walk, if that was a wait for a lock.
 struct waiter {
 	struct lock_identity lock;
@@ -134,13 +138,14 @@ static bool read_call(const pc_walk *walk, struct futex_call *call)
 	const unsigned *numbers = walk->arch == PC_ARCH_ARM64 ? arm64 : x86_64;
 	*call = (struct futex_call){walk->registers[numbers[0]], (uint32_t)walk->registers[numbers[1]],
 	                            walk->registers[numbers[2]]};
-	return (walk->arch == PC_ARCH_X86_64 || walk->arch == PC_ARCH_ARM64) && walk->known >> numbers[0] & 1;
+	bool is_in_kernel = walk->frame_count > 1 || walk->woken_tid;
+	return is_in_kernel && (walk->arch == PC_ARCH_X86_64 || walk->arch == PC_ARCH_ARM64) && walk->known >> numbers[0] & 1;
 }
 
 static bool is_wait(const struct futex_call *call)
 {
 	int command = (int)call->operation & FUTEX_CMD_MASK;
-	return call->address && call->address % 4 == 0 &&
+	return call->address >= LOWEST_ADDRESS && call->address % 4 == 0 &&
 	       (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI);
 }
 

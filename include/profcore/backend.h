@@ -115,6 +115,8 @@ typedef struct pc_selector {
 	/* `wanted` are the pids and names that the user gave. Fails if one of the names fits no process. */
 	bool (*select)(void *self, const char *const *wanted, size_t count, pc_pid_fn *add, void *context,
 	               pc_error *error);
+	/* Optional: whether processes that it left out, such as children, have done much of the work since. */
+	bool (*missed_work)(void *self);
 } pc_selector;
 
 #endif

@@ -173,6 +173,14 @@ static void note_unsampled_time(struct recorder *recorder)
 		             unsampled, clocks->reads_threads ? " or spent it in the kernel" : "", remedy);
 }
 
+static bool missed_busy_children(const pc_host *host)
+{
+	void *self;
+	const pc_selector *selector = host->find_interface(host, PC_SELECTOR, 0, &self);
+	return selector && PC_HAS(pc_selector, selector, missed_work) && selector->missed_work &&
+	       selector->missed_work(self);
+}
+
 static void note_cpu_time(struct recorder *recorder)
 {
 	const struct cpu_time *time = &recorder->cpu_time;
@@ -184,7 +192,8 @@ static void note_cpu_time(struct recorder *recorder)
 	                !time->lacks_switches && !recorder->cpu_clocks.privileged_pid &&
 	                !recorder->has_noted_privilege;
 	if (is_known && !recorder->plan.off_cpu && run_ns > MIN_JUDGED_RUN_NS &&
-	    MAX(used_ns, (uint64_t)time->total_ns) + (uint64_t)time->preempted_ns < run_ns / 2)
+	    MAX(used_ns, (uint64_t)time->total_ns) + (uint64_t)time->preempted_ns < run_ns / 2 &&
+	    !missed_busy_children(host))
 		emitter_note_of_kind(
 			&recorder->emitter, "mostly-waited",
 			"The program mostly waited: it used a CPU for %d%% of the time. Add --off-cpu to see where.",

@@ -40,14 +40,19 @@ static void add_functions(const struct report *report, const char *order, const 
 	SCOPED(ranking) ranking = {0};
 	ranking_init(&ranking, amounts, report->tree->functions.count);
 	buffer_format(report->out, "\nFunctions by %s\n%18s  %18s  function\n", order, "self", "total");
-	for (size_t i = 0; i < MIN(ranking.count, report->top); i++) {
+	size_t i = 0;
+	for (size_t shown = 0; i < ranking.count && shown < report->top; i++) {
 		uint32_t function = ranking.items[i].row;
+		if (!report->weights.function_self[function] &&
+		    function_is_wrapper(&(struct function){report->tree->functions.items[function].name}))
+			continue;
+		shown++;
 		report_add_amount(report, report->weights.function_self[function]);
 		report_add_amount(report, report->weights.function_total[function]);
 		report_add_function(report, function);
 		buffer_add_char(report->out, '\n');
 	}
-	add_remainder(report, &ranking, report->top);
+	add_remainder(report, &ranking, i);
 }
 
 void report_add_waits(const struct report *report)

@@ -1,6 +1,8 @@
 // --top: a live view on a terminal, and else a plain table for each interval.
 #include "base/text.h"
+#include "calltree/locks.h"
 #include "calltree/measure.h"
+#include "calltree/waits.h"
 #include "intervals.h"
 #include "terminal.h"
 #include "view.h"
@@ -42,9 +44,12 @@ static void print_tables(const struct top *top, const pc_profile *profile)
 {
 	SCOPED(buffer) out = {0};
 	add_plain_table(&out, profile, NULL);
-	const pc_value_column *waits = measure_find(profile, PC_VALUE_OFF_CPU);
-	if (waits && waits != &profile->values[profile->default_value])
-		add_plain_table(&out, profile, PC_VALUE_OFF_CPU);
+	static const char *const wait_values[] = {LOCK_DELAY_CAUSED, GOROUTINE_WAIT, PC_VALUE_OFF_CPU};
+	for (size_t i = 0; i < COUNT_OF(wait_values); i++) {
+		const pc_value_column *waits = measure_find(profile, wait_values[i]);
+		if (waits && waits != &profile->values[profile->default_value])
+			add_plain_table(&out, profile, wait_values[i]);
+	}
 	// The core prints the others at the end.
 	for (uint32_t i = 0; i < profile->note_count; i++) {
 		if (text_equal(pc_note_kind(profile, i), PC_NOTE_TRUNCATED) ||

@@ -1,7 +1,9 @@
 #include "table.h"
 
 #include "base/text.h"
+#include "base/words.h"
 #include "calltree/calltree.h"
+#include "calltree/locks.h"
 #include "calltree/measure.h"
 #include "calltree/totals.h"
 #include "calltree/waits.h"
@@ -73,10 +75,39 @@ static void list_functions(struct maker *maker)
 	}
 }
 
+static void list_ranked_functions(struct maker *maker, const int64_t *amounts)
+{
+	SCOPED(ranking) ranking;
+	ranking_init(&ranking, amounts, maker->functions.count);
+	vec_each (function, &ranking) {
+		if (is_wanted(maker, maker->functions.items[function->row].name)) {
+			add_amount(maker, (double)function->amount);
+			end_function_row(maker, function->row);
+		}
+	}
+}
+
+// Every lock is released in the same few functions of the C library.
+static void list_holders(struct maker *maker)
+{
+	SCOPED(wait_finder) finder;
+	wait_finder_init(&finder, &maker->functions);
+	AUTO_FREE int64_t *amounts = NEW_ARRAY(int64_t, maker->functions.count);
+	for (uint32_t i = 0; i < maker->profile->sample_count; i++)
+		if (maker->value.amounts[i])
+			amount_add(&amounts[wait_find(&finder, maker->profile->samples[i].stack).function],
+			           maker->value.amounts[i]);
+	maker->table->subject = "Holders of locks, by the program's own function";
+	maker->table->heading = "   share      time  held by";
+	list_ranked_functions(maker, amounts);
+}
+
 static void list_waits(struct maker *maker)
 {
 	maker->table->subject = "Waits, by the program's own function";
-	maker->table->heading = "   share      time  kind       waiting in";
+	maker->table->heading = maker->waits.is_of_goroutines
+	                            ? "   share      time  kind       goroutines parked in"
+	                            : "   share      time  kind       waiting in";
 	vec_each (wait, &maker->waits.ranked) {
 		if (!is_wanted(maker, maker->functions.items[wait->function].name))
 			continue;
@@ -118,14 +149,7 @@ static void list_callers(struct maker *maker)
 	}
 	maker->table->subject = arena_format(&maker->table->arena, "Callers of %s", place.function);
 	maker->table->heading = "   share            caller";
-	SCOPED(ranking) ranking;
-	ranking_init(&ranking, amounts, maker->functions.count);
-	vec_each (caller, &ranking) {
-		if (is_wanted(maker, maker->functions.items[caller->row].name)) {
-			add_amount(maker, (double)caller->amount);
-			end_function_row(maker, caller->row);
-		}
-	}
+	list_ranked_functions(maker, amounts);
 }
 
 static void list_tasks(struct maker *maker, bool is_threads)
@@ -158,6 +182,16 @@ static void list_tasks(struct maker *maker, bool is_threads)
 	}
 }
 
+static bool is_waiting_time(const pc_value_column *value)
+{
+	return words_contain(PC_VALUE_OFF_CPU " " GOROUTINE_WAIT " " LOCK_DELAY, value->name);
+}
+
+static bool lists_waits(const struct question *question, const pc_value_column *value)
+{
+	return question->place.listing == LIST_FUNCTIONS && !question->is_by_total && is_waiting_time(value);
+}
+
 static void choose_samples(struct maker *maker, int64_t *amounts, const pc_value_column *value)
 {
 	const pc_profile *profile = maker->profile;
@@ -168,7 +202,9 @@ static void choose_samples(struct maker *maker, int64_t *amounts, const pc_value
 		    (!place.tid || thread->tid == place.tid))
 			amounts[i] = value->amounts[i];
 	}
-	if (text_equal(value->name, PC_VALUE_OFF_CPU))
+	if (text_equal(value->name, GOROUTINE_WAIT))
+		waits_init_goroutines(&maker->waits, &maker->functions, amounts);
+	else if (is_waiting_time(value))
 		waits_init(&maker->waits, &maker->functions, amounts);
 	maker->value = (pc_value_column){value->name, value->unit, amounts};
 	for (uint32_t i = 0; i < profile->sample_count; i++) {
@@ -176,6 +212,8 @@ static void choose_samples(struct maker *maker, int64_t *amounts, const pc_value
 			amounts[i] = 0;
 		amount_add(&maker->value.total, amounts[i]);
 	}
+	if (maker->waits.is_of_goroutines && lists_waits(maker->question, value))
+		maker->value.total = maker->waits.ranked.amount;
 }
 
 static const char *keep_printable(struct maker *maker, struct buffer *text)
@@ -223,8 +261,10 @@ void table_init(struct table *table, const pc_profile *profile, const struct que
 		list_callers(&maker);
 	else if (listing != LIST_FUNCTIONS)
 		list_tasks(&maker, listing == LIST_THREADS);
-	else if (text_equal(maker.value.name, PC_VALUE_OFF_CPU) && !question->is_by_total)
+	else if (lists_waits(question, &maker.value))
 		list_waits(&maker);
+	else if (text_equal(maker.value.name, LOCK_DELAY_CAUSED) && !question->is_by_total)
+		list_holders(&maker);
 	else
 		list_functions(&maker);
 	add_captions(&maker);

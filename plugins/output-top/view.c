@@ -1,5 +1,7 @@
 #include "view.h"
 
+#include "base/words.h"
+#include "calltree/locks.h"
 #include "calltree/measure.h"
 #include "os/file.h"
 #include <curses.h>
@@ -128,7 +130,7 @@ static void list(struct view *view, enum listing listing)
 	                           listing == LIST_FUNCTIONS ? place.tid : 0});
 }
 
-// The next value that is worth a look, which counts of samples are not.
+// The next value that is worth a look, which counts of samples and of waits are not.
 static void switch_value(struct view *view)
 {
 	const pc_profile *profile = view_profile(view);
@@ -138,7 +140,7 @@ static void switch_value(struct view *view)
 	uint32_t first = shown ? (uint32_t)(shown - profile->values) : profile->default_value, next = first;
 	do
 		next = (next + 1) % profile->value_count;
-	while (next != first && text_equal(profile->values[next].name, PC_VALUE_SAMPLES));
+	while (next != first && words_contain(PC_VALUE_SAMPLES " " LOCK_CONTENTIONS, profile->values[next].name));
 	if (next == first)
 		buffer_add_text(&view->message, "waits are not being recorded; start profcore with --top --off-cpu");
 	view->question.value = text_table_intern(&view->names, profile->values[next].name);

@@ -109,8 +109,10 @@ static void add_tables(struct buffer *out, const pc_profile *profile, size_t wid
 		add_waits(out, &goroutine_waits, &functions, width);
 		add_waits(out, &waits, &functions, width);
 	}
+	// Few programs have a part in the delay of locks.
+	const pc_value_column *owned = is_about_waits && value != off_cpu && cpu ? cpu : value;
 	struct owner_table owners = {
-		profile,          value, off_cpu && value != off_cpu ? off_cpu->amounts : NULL, waits.is_idle,
+		profile,          owned, off_cpu && value != off_cpu ? off_cpu->amounts : NULL, waits.is_idle,
 		SHORT_TABLE_ROWS, width};
 	owners_add_table(out, &owners, OWNER_SERVICE);
 	owners_add_table(out, &owners, OWNER_PROGRAM);

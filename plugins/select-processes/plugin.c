@@ -13,6 +13,7 @@ struct selection {
 	pc_sink *sink;
 	struct processes chosen, left_out; // as they were at start_ns
 	uint64_t start_ns, check_after_ns;
+	bool has_noted;
 };
 
 static bool choose_by_name(struct processes *all, const char *pattern, pc_pid_fn *add, void *context,
@@ -80,22 +81,35 @@ static size_t sum_cpu_time(const struct processes *processes, bool with_children
 	return busy_count;
 }
 
-static void check_children(void *self)
+// 0 unless they did a notable part of the work.
+static size_t count_busy_children(const struct selection *selection)
 {
-	struct selection *selection = self;
 	uint64_t missed_ns = 0, recorded_ns = 0;
 	size_t busy_count = sum_cpu_time(&selection->left_out, true, &missed_ns);
 	if (missed_ns < least_busy_ns)
-		return;
+		return 0;
 	sum_cpu_time(&selection->chosen, false, &recorded_ns);
-	if (missed_ns < recorded_ns / 20)
+	return missed_ns < recorded_ns / 20 ? 0 : busy_count;
+}
+
+static bool missed_work(void *self)
+{
+	const struct selection *selection = self;
+	return selection->has_noted || count_busy_children(selection);
+}
+
+static void check_children(void *self)
+{
+	struct selection *selection = self;
+	size_t busy_count = selection->has_noted ? 0 : count_busy_children(selection);
+	if (!busy_count)
 		return;
 	AUTO_FREE char *text =
 		text_format("%zu busy child process%s left out, as %s started before the recording; add --children",
 	                busy_count, busy_count == 1 ? " was" : "es were", busy_count == 1 ? "it" : "they");
 	pc_note_event note = {PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), text, "unobserved"};
 	selection->sink->emit(selection->sink, &note.header);
-	selection->left_out.count = 0;
+	selection->has_noted = true;
 }
 
 static bool start(void *self, const pc_recording *recording)
@@ -139,7 +153,8 @@ const pc_plugin *pc_plugin_entry(void)
 	     .default_value = "no",
 	     .flag = "--children"},
 	};
-	static const pc_selector selector = {sizeof selector, .select = select_processes};
+	static const pc_selector selector = {sizeof selector, .select = select_processes,
+	                                     .missed_work = missed_work};
 	static const pc_companion companion = {sizeof companion, .start = start, .poll = check_if_due,
 	                                       .stop = check_children};
 	static const pc_interface interfaces[] = {{PC_SELECTOR, &selector}, {PC_COMPANION, &companion}, {0}};

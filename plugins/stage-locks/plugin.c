@@ -139,7 +139,8 @@ static bool read_call(const pc_walk *walk, struct futex_call *call)
 	*call = (struct futex_call){walk->registers[numbers[0]], (uint32_t)walk->registers[numbers[1]],
 	                            walk->registers[numbers[2]]};
 	bool is_in_kernel = walk->frame_count > 1 || walk->woken_tid;
-	return is_in_kernel && (walk->arch == PC_ARCH_X86_64 || walk->arch == PC_ARCH_ARM64) && walk->known >> numbers[0] & 1;
+	return is_in_kernel && (walk->arch == PC_ARCH_X86_64 || walk->arch == PC_ARCH_ARM64) &&
+	       walk->known >> numbers[0] & 1;
 }
 
 static bool is_wait(const struct futex_call *call)

@@ -8,6 +8,7 @@ import readers
 from harness import AS_USER, compile_c, needs_root, profcore, start, statistical, wait_until
 from summaries import locks
 from test_dump import states
+from test_top import pytestmark as needs_ncurses
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,15 @@ def test_the_holder_is_charged_however_long_the_queue(workloads, requester_count
         assert pprof_share("locks.pb.gz", "delay", "lookup_user") >= 90
         assert pprof_share("locks.pb.gz", "delay_caused", "flush_cache") >= 90
         assert 10 * requester_count < int(re.search(r"(\d+) waits", result.stderr)[1]) < 120 * requester_count
+
+
+@needs_root
+@needs_ncurses
+def test_the_live_view_names_both_ends(workloads):
+    tables = profcore("--top", "--locks", workloads / "contended", 2).stdout
+    with statistical():
+        assert re.search(r"(?m)^delay: .*\n.*waiting in\n.* lock +lookup_user", tables), tables
+        assert re.search(r"held by\n.*  flush_cache", tables), tables
 
 
 @needs_root

@@ -57,10 +57,10 @@ def test_another_users_process_of_the_name_is_left_out(name):
 
 def test_busy_children_are_missed_with_a_note_whose_remedy_works(name):
     with family(name, f"sh -c 'sh -c \"echo; {SPIN}\"; :'; :") as shell:
-        message = profcore("-p", shell.pid, "-d", "500ms").stderr
+        message = profcore("-p", shell.pid, "-d", "1s").stderr
         with statistical():
             assert "1 busy child process was left out" in message and "add --children" in message
-            assert "almost no CPU" not in message
+            assert "almost no CPU" not in message and "mostly waited" not in message
         pids, message = recorded_pids("-p", shell.pid, "--children")
     assert len(pids) == 3 and "left out" not in message
 

@@ -26,8 +26,8 @@ uint32_t ruby_step(void *self, pc_walk *walk, uint32_t depth)
 {
 	struct ruby *ruby = self;
 	const pc_mapping *mapping = ruby->process->find_mapping(ruby->process, walk->pc);
-	if (walk->arch != PC_ARCH_X86_64 || !mapping || !mapping->module || mapping->module->kind != PC_MODULE_JIT ||
-	    !(walk->known >> PC_X86_64_RSP & 1))
+	if (walk->arch != PC_ARCH_X86_64 || !mapping || !mapping->module ||
+	    mapping->module->kind != PC_MODULE_JIT || !(walk->known >> PC_X86_64_RSP & 1))
 		return PC_STEP_NOT_MINE;
 	uint64_t sp = walk->registers[PC_X86_64_RSP];
 	// A return address lies 8 past a multiple of 16.

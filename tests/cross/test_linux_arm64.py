@@ -28,6 +28,7 @@ WORKLOADS = {
     "reload": "plain/reload plain/alpha.so plain/beta.so",
     "blocked": "--off-cpu signed/blocked",
 }
+SCRIPTS = {"py": "python3 -S", "rb": "ruby3.1 --disable-all", "php": "php8.2 -n", "pl": "perl"}
 CALLS = ["epoll", "send", "zeros", "alarm"]
 MANY_CPUS = 24
 ON_MANY_CPUS = {
@@ -62,9 +63,9 @@ def boot(work, commands, *machine):
     """Gives the folder of all that the guest recorded."""
     guest = work / "guest"
     for part in ("bin", "lib/profcore"):
-        shutil.copytree(BUILD / part, guest / part)
+        shutil.copytree(BUILD / part, guest / part, dirs_exist_ok=True)
     for name in ("proc", "sys", "dev", "tmp", "out"):
-        (guest / name).mkdir()
+        (guest / name).mkdir(exist_ok=True)
     for name, flags in (("plain", ""), ("signed", "-mbranch-protection=pac-ret+leaf")):
         run(ROOT / "tests/workloads/build", guest / name, env={"CC": "aarch64-linux-gnu-gcc", "CFLAGS": flags})
     compile_c("ptrace/calls.c", guest / "plain/calls", compiler="aarch64-linux-gnu-gcc")
@@ -188,3 +189,28 @@ def test_ptrace_does_not_disturb_system_calls(results, mode):
     assert made > 10 and disturbed == 0
     with statistical():
         assert sum(fold(results / f"calls-{mode}.pb").values()) > 50
+
+
+@pytest.fixture(scope="module")
+def script_results(tmp_path_factory):
+    """Attaches to Debian's interpreters."""
+    work, commands = tmp_path_factory.mktemp("scripts"), []
+    shutil.copytree(SYSROOT / "interpreters", work / "guest", symlinks=True,
+                    ignore=shutil.ignore_patterns("share", "gconv"))
+    for extension, command in SCRIPTS.items():
+        shutil.copy(ROOT / f"tests/workloads/scripts/split.{extension}", work / "guest")
+        commands += [f"/usr/bin/{command} split.{extension} & sleep 2",
+                     f"record bpf-{extension} {BACKENDS['bpf']} -p $! -d 2",
+                     f"record ptrace-{extension} {BACKENDS['ptrace']} -p $! -d 4; kill $!"]
+    return boot(work, commands, "-M", "virt", "-icount", "shift=3,sleep=off")
+
+
+@pytest.mark.parametrize("backend", ["bpf", "ptrace"])
+@pytest.mark.parametrize("extension", SCRIPTS)
+def test_scripts(script_results, backend, extension):
+    print((script_results / f"{backend}-{extension}.log").read_text())
+    stacks = fold(script_results / f"{backend}-{extension}.pb")
+    prefix = {"py": "py::", "pl": "main::"}.get(extension, "")
+    assert share(stacks, "_start", f"{prefix}serve") > 97
+    for part, percent in {"sixty": 60, "thirty": 30, "ten": 10}.items():
+        assert share(stacks, prefix + part, f"{prefix}via_{part}") == pytest.approx(percent, abs=9)

@@ -91,7 +91,9 @@ static void add_reader(struct stage *stage, uint64_t pid, const struct runtime *
 		if (process->readers.items[i]->runtime == runtime)
 			return;
 	const pc_mapping *mapping = stage->sink->find_mapping(stage->sink, pid, code_addr);
-	struct reader *reader = mapping && mapping->module && !is_second_view(pid, mapping) ? reader_open(stage, runtime, pid, mapping) : NULL;
+	struct reader *reader = mapping && mapping->module && !is_second_view(pid, mapping)
+	                            ? reader_open(stage, runtime, pid, mapping)
+	                            : NULL;
 	if (!reader)
 		return;
 	if (!process) {

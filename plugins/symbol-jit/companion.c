@@ -26,7 +26,8 @@ static bool start(void *self, const pc_recording *recording)
 	const pc_host *host = processes->host;
 	plugin->sink = recording->sink;
 	plugin->wants_markers = host->option_number(host, "markers");
-	plugin->has_readers = recording->target != PC_TARGET_FILE && host->option_number(host, "stage-runtimes.runtimes");
+	plugin->has_readers =
+		recording->target != PC_TARGET_FILE && host->option_number(host, "stage-runtimes.runtimes");
 	plugin->keep_ns = time_to_keep(host);
 	LOCKED(&processes->mutex);
 	processes->is_live = recording->target != PC_TARGET_FILE;
@@ -104,8 +105,8 @@ static void describe_logs(struct plugin *plugin, const struct jit_process *proce
 		text_table_add(&plugin->notes, plugin->notes.texts.count < MOST_REFUSALS
 		                                   ? process->refusal
 		                                   : "further logs of generated code were not trusted");
-	} else if (runtime && runtime->advice && !(runtime->has_reader && plugin->has_readers) && !process->files.count && !process->parent &&
-	           !(plugin->advised & runtime_bit(runtime))) {
+	} else if (runtime && runtime->advice && !(runtime->has_reader && plugin->has_readers) &&
+	           !process->files.count && !process->parent && !(plugin->advised & runtime_bit(runtime))) {
 		plugin->advised |= runtime_bit(runtime);
 		AUTO_FREE char *text =
 			text_format("%s (process %" PRIu64 ") left no names for its generated code: %s", runtime->title,
@@ -117,9 +118,11 @@ static void describe_logs(struct plugin *plugin, const struct jit_process *proce
 			"%s was run with %s=%s for its functions' names, which %s; without --perf-maps it is left alone",
 			runtime->title, runtime->variable, runtime->setting, runtime->side_effect);
 		text_table_add(&plugin->notes, text);
-	} else if (runtime && runtime->writes_snapshots && process->files.count && !(runtime->has_reader && plugin->has_readers)) {
-		text_table_add(&plugin->notes, "a method marked" UNSURE_MARK " is named by a map of one moment; at the time of its "
-		                               "sample, another may have been at that address");
+	} else if (runtime && runtime->writes_snapshots && process->files.count &&
+	           !(runtime->has_reader && plugin->has_readers)) {
+		text_table_add(&plugin->notes,
+		               "a method marked" UNSURE_MARK " is named by a map of one moment; at the time of its "
+		               "sample, another may have been at that address");
 	}
 }
 
@@ -174,7 +177,9 @@ static void stop(void *self)
 	vec_each (text, &plugin->notes.texts)
 		emit_note(plugin->sink, "%s", *text);
 	vec_each (text, &plugin->advice.texts)
-		plugin->sink->emit(plugin->sink, &(pc_note_event){PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), *text, PC_NOTE_RUNTIME}.header);
+		plugin->sink->emit(
+			plugin->sink,
+			&(pc_note_event){PC_EVENT(pc_note_event, PC_EVENT_NOTE, 0), *text, PC_NOTE_RUNTIME}.header);
 }
 
 const pc_companion jit_companion = {sizeof(pc_companion), .start = start, .observe = observe,

@@ -13,7 +13,7 @@ struct plugin {
 	uint64_t keep_ns;  // how long an ended process is kept; 0 for the whole run
 	uint64_t swept_ns;
 	struct text_table notes, advice; // the latter for runtimes that logged nothing
-	unsigned advised; // the runtimes whose remedy is among the notes
+	unsigned advised;                // the runtimes whose remedy is among the notes
 	bool wants_markers, has_readers;
 	VEC(struct process_code) marked; // in step with processes.generating
 };

@@ -27,7 +27,8 @@ const pc_plugin *pc_plugin_entry(void)
 	     "Have a launched runtime that profcore does not read, such as .NET, name its code, and remove the "
 	     "files that it leaves",
 	     PC_OPTION_BOOL, .default_value = "yes", .flag = "--jit-env"},
-		{"perf_maps", "Do the same for Python, Node and Java, as for a version that profcore does not know. It slows them",
+		{"perf_maps",
+	     "Do the same for Python, Node and Java, as for a version that profcore does not know. It slows them",
 	     PC_OPTION_BOOL, .default_value = "no", .flag = "--perf-maps"},
 		{"markers", "Mark on the timeline when each function was compiled", PC_OPTION_BOOL,
 	     .default_value = "no", .flag = "--jit-markers"},

@@ -130,9 +130,10 @@ def test_launching_leaves_recursion_as_it_is_unless_asked():
 
 def test_an_embedded_interpreter_keeps_its_hosts_frames():
     folder = installed("python-3.13")
-    Path("host.c").write_text("#include <Python.h>\n"
-                              "__attribute__((noinline)) int run_script(char *s) { return PyRun_SimpleString(s) + 1; }\n"
-                              "int main(int n, char **words) { Py_Initialize(); return run_script(words[1]) - 1; }\n")
+    Path("host.c").write_text(
+        "#include <Python.h>\n"
+        "__attribute__((noinline)) int run_script(char *s) { return PyRun_SimpleString(s) + 1; }\n"
+        "int main(int n, char **words) { Py_Initialize(); return run_script(words[1]) - 1; }\n")
     host = compile_c(Path("host.c").resolve(), "host", f"-I{folder}/include/python3.13", "-Wl,--no-as-needed",
                      f"-L{folder}/lib", f"-Wl,-rpath,{folder}/lib", "-lpython3.13")
     profcore("-o", "p.json", host, "def hot(): sum(i for i in range(10 ** 7))\nhot()", env={"PYTHONHOME": str(folder)})
@@ -191,8 +192,8 @@ def test_a_ruby_program_beside_rbspy():
     with start(*UNHINDERED, *interpreter("ruby-3.3").running("service")) as process:
         wait_until(lambda: cpu_seconds(process.pid) > 1)
         profcore("-p", process.pid, "-d", "3", "-o", "p.json")
-        run(conda("rbspy", "rbspy") / "bin/rbspy", "record", "-s", "-p", process.pid, "-d", "4", "--format", "collapsed",
-            "--file", "peer", "--raw-file", "peer.gz")
+        run(conda("rbspy", "rbspy") / "bin/rbspy", "record", "-s", "-p", process.pid, "-d", "4",
+            "--format", "collapsed", "--file", "peer", "--raw-file", "peer.gz")
     # Only methods are compared, since rbspy gives a caller's last line in place of the line of the call.
     theirs = Counter()
     for line in Path("peer").read_text().splitlines():

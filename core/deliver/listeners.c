@@ -37,7 +37,10 @@ bool listeners_start(struct destinations *destinations, struct timeline_plan *pl
 		}
 		if (destination->is_listening)
 			vec_push(&destinations->listeners, destination->instance);
-		plan->wants_times |= destination->instance->call->output.flags & PC_OUTPUT_TIMELINE;
+		const pc_output *output = &destination->instance->call->output;
+		plan->wants_times |= output->wants_timeline && destination->path
+		                         ? output->wants_timeline(destination->path)
+		                         : output->flags & PC_OUTPUT_TIMELINE;
 		plan->wants_samples |= destination->is_output || destination->stream;
 		i++;
 	}

@@ -37,6 +37,8 @@ typedef struct pc_output {
 	/* Once for each window, on any thread, one call at a time. The file appears whole, and only if
 	 * this succeeds. `writer` is NULL for a plugin without extensions. */
 	bool (*write)(void *self, const pc_profile *profile, pc_writer *writer, pc_error *error);
+	/* Optional: in place of PC_OUTPUT_TIMELINE, where only some of its extensions show times. */
+	bool (*wants_timeline)(const char *path);
 } pc_output;
 
 enum pc_listener_flags {

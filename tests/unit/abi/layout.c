@@ -155,6 +155,7 @@ static const struct pin pins[] = {
 	AT(pc_writer, write, 16, 8), AT(pc_writer, print, 24, 8), AT(pc_writer, compress, 32, 8),
 	AT(pc_writer, sync, 40, 8),
 	AT(pc_output, size, 0, 4), AT(pc_output, flags, 4, 4), AT(pc_output, write, 8, 8),
+	AT(pc_output, wants_timeline, 16, 8),
 	AT(pc_listener, size, 0, 4), AT(pc_listener, reserved, 4, 4), AT(pc_listener, start, 8, 8),
 	AT(pc_listener, event, 16, 8), AT(pc_listener, tick, 24, 8), AT(pc_listener, stop, 32, 8),
 	AT(pc_viewer, size, 0, 4), AT(pc_viewer, reserved, 4, 4), AT(pc_viewer, serve, 8, 8),

@@ -131,10 +131,15 @@ bool flamegraph_can_write(const char *path)
 	return has_extension(path, ".svg") || has_extension(path, ".html");
 }
 
+bool flamegraph_is_page(const char *path)
+{
+	return !has_extension(path, ".svg");
+}
+
 void flamegraph_write(const struct flamegraph *graph, pc_writer *writer)
 {
-	if (has_extension(writer->path, ".svg"))
-		flamegraph_write_svg(graph, writer);
-	else
+	if (flamegraph_is_page(writer->path))
 		flamegraph_write_html(graph, writer);
+	else
+		flamegraph_write_svg(graph, writer);
 }

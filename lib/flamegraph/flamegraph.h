@@ -34,5 +34,7 @@ struct flamegraph {
 
 // Whether the path ends in one of FLAMEGRAPH_EXTENSIONS, with or without ".gz".
 bool flamegraph_can_write(const char *path);
+// Whether it names the page, which has a timeline, and not the image.
+bool flamegraph_is_page(const char *path);
 // The writer's path picks the format.
 void flamegraph_write(const struct flamegraph *graph, pc_writer *writer);

@@ -38,7 +38,8 @@ const pc_plugin *pc_plugin_entry(void)
 	     .flag = "--embed-sources"},
 		SOURCE_DIR_OPTION,
 	};
-	static const pc_output output = {sizeof output, PC_OUTPUT_TIMELINE, write_flamegraph};
+	static const pc_output output = {
+		.size = sizeof output, .write = write_flamegraph, .wants_timeline = flamegraph_is_page};
 	static const pc_interface interfaces[] = {{PC_OUTPUT, &output}, {0}};
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,

@@ -8,7 +8,7 @@ import pytest
 from browser import page_in
 from harness import compile_c, profcore, statistical, tool
 from journal_writer import Journal
-from made_profiles import HOSTILE_NAMES, write_folded, write_hostile, write_server
+from made_profiles import HOSTILE_NAMES, write_folded, write_hostile, write_pprof, write_server
 
 SVG_LABELS = "#boxes g:not(.hidden) text"
 SVG_TEXT = "{http://www.w3.org/2000/svg}text"
@@ -178,7 +178,9 @@ def test_thin_boxes_open_up_and_long_lists_say_so(page):
     page.press("2")
     group = next(box["text"] for box in page.boxes() if box["text"].endswith(" more"))
     page.point("click", group)
-    page.press("ArrowDown", "Enter", "ArrowDown", "Enter")
+    page.press(*["ArrowDown", "Enter"] * 3)
+    assert page.rows()[1].startswith("f0 f1 ")
+    page.press("ArrowDown", "Enter")
     assert page.rows() == ["all", "f0", "main"]
     page.press("ArrowDown")
     assert page.texts("#side .more") == ["and 12,981 more"]
@@ -381,6 +383,13 @@ def test_a_diff_of_shares_shows_no_scaled_amount(page):
     page.point("move", "slower")
     assert page.texts("#tooltip dd") == ["25.0% → 50.0% (+100.0%)", "1,000 → 6,000 in total"]
     assert page.texts("#facts b") == ["4,000", "12,000"] and "slower+25.0 pt" in page.texts("#side .entry")
+
+
+@pytest.mark.parametrize("name", ["out.html", "out.svg"])
+def test_nothing_to_draw(page, name):
+    page.open(write_pprof("in.pb", [(["main", "a"], [1, 5]), (["main", "b"], [1, -5])]), name)
+    page.press("ArrowDown", "Enter", "2", "3", "Enter", "/", "a", "Escape")
+    assert page.rows() == ["a"] if name == "out.html" else page.texts(SVG_LABELS) == []
 
 
 def test_100000_stacks_paint_only_what_is_in_sight(page):

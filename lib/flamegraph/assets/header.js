@@ -56,8 +56,8 @@ export class Header {
 		if (!this.watch.changed(report.weights, report.isDark))
 			return;
 		const filters = FACETS.filter(facet => state[facet]).map(facet => `${facet} ${state[facet]}`);
-		if (range && !report.choice.parts[0].isLevel)
-			filters.push(rangeText(report, range));
+		if (range)
+			filters.push(rangeText(report, range) + (report.choice.parts[0].isLevel ? " (but not for this value)" : ""));
 		byId("filtered").hidden = !filters.length;
 		byId("filters").textContent = `Filtered: only ${filters.join(", ")}`;
 

@@ -3,6 +3,7 @@
 /** @typedef {{box: Box, x: number, width: number}} Cell */
 
 const NARROWEST = 1; // pixels; siblings below it are drawn in groups
+const NARROWEST_IN_GROUP = 40; // whoever zooms to a group wants to read its names
 const GROUP_WIDTH = 110; // room for a label, and so little that zooming to a group opens it up
 const LAYOUT_BUDGET = 400000; // how many members to merge ahead of the scrolling
 
@@ -31,11 +32,11 @@ export class Layout {
 		for (let from = group?.from ?? 0, to; from < end && children[from].total > 0; from = to) {
 			const first = children[from];
 			let width = first.total * scale;
-			const isThin = width < NARROWEST;
+			const isThin = width < (group ? NARROWEST_IN_GROUP : NARROWEST);
 			for (to = from + 1; isThin && to < end && children[to].total > 0 && width < GROUP_WIDTH; to++)
 				width += children[to].total * scale;
 			if (width >= NARROWEST) {
-				const box = isThin ? this.boxes.groupOf(parent, from, to) : first;
+				const box = to > from + 1 ? this.boxes.groupOf(parent, from, to) : first;
 				cells.push({box, x: (first.start - zoomed.start) * scale, width});
 			}
 		}

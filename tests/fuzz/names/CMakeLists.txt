@@ -1,4 +1,5 @@
 profcore_fuzzer(demangle SOURCES demangle.c LINK demangle)
+profcore_fuzzer(short-names SOURCES short_names.c LINK flamegraph)
 profcore_fuzzer(pdb SOURCES pdb.c LINK symbol-pdb-objects)
 profcore_fuzzer(breakpad SOURCES breakpad.c LINK symbol-breakpad-objects)
 profcore_fuzzer(jit-logs SOURCES jit_logs.c LINK symbol-jit-objects)

@@ -36,7 +36,7 @@ static void add_side(struct buffer *out, const char *label, const struct side *s
 	buffer_format(out, "%-8s%10s  ", label,
 	              amount_format(side->measure->unit, (double)side->measure->total).text);
 	text_add_printable(out, side->path);
-	if (samples && samples != side->measure)
+	if (samples && text_equal(side->measure->name, PC_VALUE_CPU)) // they say nothing of any other value
 		buffer_format(out, ", %s samples", amount_format(samples->unit, (double)samples->total).text);
 	buffer_add_char(out, '\n');
 	for (uint32_t i = 0; i < side->profile->note_count; i++) {

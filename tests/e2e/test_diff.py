@@ -134,3 +134,12 @@ def test_a_diff_says_what_it_shows():
                       "-o", "d.svg")
     assert "multiplied by 2" in result.stdout and "change              scaled      after" in result.stdout
     assert ">old/p.folded vs. new/p.folded: Samples by share" in Path("d.svg").read_text()
+
+
+def test_a_heap_diff_names_its_value_and_counts_no_cpu_samples():
+    journal = Journal()
+    journal.describe_heap()
+    journal.sample(1, ["main"])
+    journal.allocate(2, ["main"], 0x1000, 1 << 20)
+    heading = profcore("diff", "--value", "inuse_space", journal.save(), "in.profcore").stdout.splitlines()
+    assert heading[0] == "inuse_space, at the end" and heading[1].split() == ["before", "1.00", "MiB", "in.profcore"]

@@ -3,6 +3,7 @@
 #include "flamegraph/internal.h"
 
 #include "base/text.h"
+#include "calltree/locks.h"
 #include <math.h>
 
 enum {
@@ -55,9 +56,10 @@ static void add_row(struct rows *rows, struct row row, uint64_t slice, uint64_t 
 }
 
 // A wait is one sample at its end, but belongs to all the time that it took.
-static void add_wait(struct rows *rows, struct row row, uint64_t end_ns, int64_t amount, uint64_t slice_ns)
+static void add_wait(struct rows *rows, struct row row, uint64_t end_ns, uint64_t waited_ns, int64_t amount,
+                     uint64_t slice_ns)
 {
-	uint64_t start_ns = end_ns - MIN((uint64_t)amount, end_ns);
+	uint64_t start_ns = end_ns - MIN(waited_ns, end_ns);
 	uint64_t first = start_ns / slice_ns, last = (end_ns - 1) / slice_ns;
 	if (first == last) {
 		add_row(rows, row, first, 1, (double)amount);
@@ -77,7 +79,8 @@ static void rows_init(struct rows *rows, const struct flame_series *series, cons
 	*rows = (struct rows){0};
 	vec_reserve(&rows->all, 1);
 	const pc_profile *profile = series->mapping->profile;
-	bool is_waiting = text_equal(series->measure->name, PC_VALUE_OFF_CPU);
+	const pc_value_column *waits = measure_find(profile, PC_VALUE_OFF_CPU);
+	bool is_waiting = waits && (series->measure == waits || text_equal(series->measure->name, LOCK_DELAY));
 	uint64_t slice_ns = measure_is_level(profile, series->measure) ? 0 : keys->slice_ns;
 	for (uint32_t i = 0; i < profile->sample_count && rows->all.count <= limit; i++) {
 		const pc_sample_row *sample = &profile->samples[i];
@@ -89,8 +92,8 @@ static void rows_init(struct rows *rows, const struct flame_series *series, cons
 			[KEY_CONTEXT] = keys->context_of_sample ? keys->context_of_sample[i] : 0,
 			[KEY_WAIT] = keys->wait_of_sample ? keys->wait_of_sample[i] : 0,
 		}};
-		if (slice_ns && is_waiting && amounts[i] > 0 && sample->time_ns)
-			add_wait(rows, row, sample->time_ns, amounts[i], slice_ns);
+		if (slice_ns && is_waiting && waits->amounts[i] > 0 && sample->time_ns)
+			add_wait(rows, row, sample->time_ns, (uint64_t)waits->amounts[i], amounts[i], slice_ns);
 		else
 			add_row(rows, row, slice_ns ? sample->time_ns / slice_ns : 0, 1, (double)amounts[i]);
 	}

@@ -2,6 +2,7 @@
 #include "flamegraph/internal.h"
 
 #include "base/text.h"
+#include "calltree/locks.h"
 #include "calltree/waits.h"
 
 // The tree's function for each of `functions`. The caller frees the result.
@@ -29,7 +30,9 @@ uint32_t *data_write_waits(struct json_writer *json, const struct flame_series *
 {
 	const pc_profile *profile = series->mapping->profile;
 	const pc_value_column *measure = series->measure;
-	if (!text_equal(measure->name, PC_VALUE_OFF_CPU) && !text_equal(measure->name, "delay"))
+	bool is_of_locks = text_equal(measure->name, LOCK_CONTENTIONS) || text_equal(measure->name, LOCK_DELAY) ||
+	                   text_equal(measure->name, LOCK_DELAY_CAUSED);
+	if (!is_of_locks && !text_equal(measure->name, PC_VALUE_OFF_CPU))
 		return NULL;
 	SCOPED(functions) functions;
 	functions_init(&functions, profile);
@@ -47,11 +50,12 @@ uint32_t *data_write_waits(struct json_writer *json, const struct flame_series *
 		const pc_sample_row *sample = &profile->samples[i];
 		if (!measure->amounts[i])
 			continue;
-		bool is_idle = ranking.is_idle[sample->thread];
+		bool is_idle = !is_of_locks && ranking.is_idle[sample->thread];
 		struct map_slot *slot =
 			map_insert(&known, ((uint64_t)sample->stack << 32 | sample->label_set) << 1 | is_idle);
 		if (!slot->number) {
 			struct wait_site wait = wait_of_sample(&finder, sample);
+			wait.kind = is_of_locks ? WAIT_LOCK : wait.kind;
 			AUTO_FREE char *key =
 				text_format("%" PRIu32 " %" PRIu32 " %d %d", wait.function, wait.caller, wait.kind, is_idle);
 			size_t count = distinct.texts.count;

@@ -319,6 +319,7 @@ def test_heap_and_lock_values(page):
         page.click("#series button", label)
         page.point("move", "main")
         assert page.texts("#tooltip dd")[0] == f"{figure} (100.0%)"
+    assert page.texts("#side h2") == ["Delay caused, by the program's own function"]
     page.visit("out.html", "#range=100-200&value=alloc_space")
     assert page.rows() == ["all", "main", "churn"]
     page.click("#series button", "Bytes in use")

@@ -56,10 +56,11 @@ function functionList(report, title, entries, limit) {
 
 /** @param {Report} report */
 function waitLists(report) {
-	const all = rankedWaits(report);
+	const all = rankedWaits(report), {name, label} = report.choice;
+	const title = `${name.endsWith("off_cpu") ? "Waits" : label}, by the program's own function`;
 	return [false, true].flatMap(isIdle => {
 		const waits = all.filter(wait => wait.isIdle === isIdle), sum = sumOf(waits.map(({amount}) => amount));
-		return list(isIdle ? "Threads that only idled" : "Waits, by the program's own function", waits, isIdle ? 3 : 10,
+		return list(isIdle ? "Threads that only idled" : title, waits, isIdle ? 3 : 10,
 			({fn, caller, kind, amount}) => {
 				const button = entryButton(report, fn, isIdle ? "" : formatShare(amount, sum));
 				const from = caller === NONE ? "" : `, from ${fitName(report.tree.functions[caller].forms, NAME_COLUMNS)}`;

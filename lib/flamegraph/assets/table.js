@@ -48,7 +48,7 @@ function weightColumns(report) {
 	// Every wait ends in the same function of the kernel, so self says nothing.
 	const waited = new Float64Array(report.tree.functions.length);
 	waits.forEach(({fn, amount}) => waited[fn] += amount);
-	return [{...amountColumn(report, "Waited", fn => waited[fn]), kind: "number"}, ...columns.slice(2)];
+	return [{...amountColumn(report, report.choice.name === "off_cpu" ? "Waited" : "Own", fn => waited[fn]), kind: "number"}, ...columns.slice(2)];
 }
 
 export class FunctionTable {

@@ -3,7 +3,7 @@
 /** @import {Report} from "./report.js" */
 
 /**
- * Empty unless the chosen value is of waiting.
+ * Empty unless the chosen value is of waiting or of locks.
  * @type {(report: Report) => (Wait & {amount: number})[]}
  */
 export function rankedWaits({choice, filter}) {

@@ -3,6 +3,7 @@ import contextlib
 import re
 import socket
 import subprocess
+from pathlib import Path
 
 from harness import PROGRAMS, profcore, run, start, statistical, wait_until
 from summaries import waits
@@ -29,8 +30,10 @@ def serving(*command, path="/"):
 
 def check_summary(program, prefix=()):
     with serving(*prefix, program) as server:
-        summary = profcore("--off-cpu", "-p", server.pid, "-d", 1.5, prefix=prefix).stderr
-    assert "missing" not in summary and "[truncated]" not in summary
+        summary = profcore("--off-cpu", "-p", server.pid, "-d", 1.5, "-o", "go.pb.gz", prefix=prefix).stderr
+    assert "the goroutines of" not in summary, summary
+    profcore("import", "go.pb.gz", "--value", "goroutine_wait", "-o", "go.folded")
+    assert {line.split(";")[0] for line in Path("go.folded").read_text().splitlines()} == {"runtime.goexit"}
     with statistical():
         share, kind, place = waits(summary, "goroutines parked in")[0]
         assert (kind, place) == ("lock", "main.lookupUser") and 75 < share < 95, summary

@@ -37,3 +37,9 @@ def test_a_runtime_that_is_not_known_gives_a_note_and_no_guess(server):
         result = profcore("--dump", "-p", other.pid)
     assert "the goroutines of other are missing: its runtime is not one" in result.stderr
     assert "goroutine" not in result.stdout and "thread" in result.stdout
+
+
+def test_gos_own_profile_stands_in_as_that_note_says(server):
+    with go_servers.serving(server, "own.pb.gz") as process:
+        process.communicate("\n")
+    assert "main.idleWorker" in profcore("load", "own.pb.gz", "--report").stdout

@@ -24,7 +24,8 @@ def test_cpp():
 def test_rust():
     run(tool("rustc"), "-O", "-g", "--edition=2021", PROGRAMS / "locks/guards.rs")
     for name, arguments in ("guards::PLAIN", []), ("guards::SHARED", ["shared"]):
-        check_both_ends(profcore("--locks", "./guards", *arguments).stderr, name, "guards::want", "guards::hold", least=70)
+        summary = profcore("--locks", "./guards", *arguments).stderr
+        check_both_ends(summary, name, "guards::want", "guards::hold", least=70)
 
 
 @needs_root

@@ -4,10 +4,11 @@
 #include <thread>
 #include <unistd.h>
 
-namespace store {
+namespace store
+{
 std::mutex plain;
 std::shared_mutex shared;
-}
+} // namespace store
 
 extern "C" __attribute__((noinline)) void hold(bool is_shared)
 {

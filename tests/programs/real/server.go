@@ -1,5 +1,6 @@
 // A web server whose handlers queue on a mutex, beside a pool that has nothing to do.
-// It prints its port. On a line of input it prints Go's own dump of its goroutines.
+// It prints its port. On a line of input it prints Go's own dump of its goroutines,
+// and writes Go's own profile of them to the file that an argument names.
 package main
 
 import (
@@ -47,5 +48,9 @@ func main() {
 	go http.Serve(listener, http.HandlerFunc(handle))
 	fmt.Println(listener.Addr().(*net.TCPAddr).Port)
 	bufio.NewReader(os.Stdin).ReadString('\n')
+	if len(os.Args) > 1 {
+		file, _ := os.Create(os.Args[1])
+		pprof.Lookup("goroutine").WriteTo(file, 0)
+	}
 	pprof.Lookup("goroutine").WriteTo(os.Stdout, 2)
 }

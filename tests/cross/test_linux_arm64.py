@@ -71,7 +71,7 @@ def boot(work, commands, *machine):
     compile_c("ptrace/calls.c", guest / "plain/calls", compiler="aarch64-linux-gnu-gcc")
     compile_c("storms.c", guest / "plain/storms", compiler="aarch64-linux-gnu-gcc")
     shutil.copy(next(SYSROOT.glob("**/bin/busybox")), guest / "bin")
-    copy_libraries([guest / "bin/profcore", *guest.glob("lib/profcore/*.so")], guest / "lib")
+    copy_libraries([guest / "bin/profcore", *guest.glob("lib/profcore/**/*.so")], guest / "lib")
     (guest / "init").write_text(INIT.format(records="\n".join(commands)))
     (guest / "init").chmod(0o755)
     run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd", cwd=guest)
@@ -100,7 +100,7 @@ def large_machine(tmp_path_factory):
     """Debian's kernel has kernel.perf_event_paranoid at 3."""
     commands = [f"record {name} -v --backend perf -r 200 {command}" for name, command in ON_MANY_CPUS.items()]
     commands += ["mkdir /etc; echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd; chmod 777 out",
-                 "as='start-stop-daemon -S -c nobody -x /bin/env --' record user -r 200 plain/storms threads 20"]
+                 "as='start-stop-daemon -S -c nobody -x /bin/env --' record user -r 200 plain/split"]
     return boot(tmp_path_factory.mktemp("large"), commands, "-M", "virt,gic-version=3", "-smp", MANY_CPUS,
                 "-icount", "shift=1,sleep=off")
 
@@ -119,7 +119,7 @@ def test_bpf_loads_and_totals_are_true_on_many_cpus(large_machine, name):
 def test_at_paranoid_3_an_ordinary_user_gets_a_profile_and_the_remedy(large_machine):
     log = (large_machine / "user.log").read_text()
     assert "perf_event_paranoid is 3" in log and "CAP_SYS_ADMIN" in log
-    assert sum(fold(large_machine / "user.pb", "cpu").values()) > 0
+    assert weight(fold(large_machine / "user.pb", "cpu"), "_start", "main") > 0
 
 
 @pytest.fixture(params=BACKENDS)

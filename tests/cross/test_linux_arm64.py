@@ -42,7 +42,8 @@ INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 export PATH=/bin
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
-record() {{ name=$1; shift; $as profcore -o out/$name.pb "$@" >out/$name.txt 2>out/$name.log; echo $? >out/$name.status; }}
+record() {{ name=$1; shift
+    $as profcore -o out/$name.pb "$@" >out/$name.txt 2>out/$name.log; echo $? >out/$name.status; }}
 for plugin in /lib/profcore/*.so; do profcore plugins --manifest $plugin; done
 {records}
 tar -cz out | base64 | sed 's/^/result:/'

@@ -88,7 +88,8 @@ def bpf():
 @pytest.fixture(scope="session")
 def cpu_timers(bpf):
     tickless = Path("/sys/devices/system/cpu/nohz_full")
-    if os.stat("/proc/self/ns/pid").st_ino != 0xeffffffc or tickless.exists() and re.search(r"\d", tickless.read_text()):
+    is_in_first_namespace = os.stat("/proc/self/ns/pid").st_ino == 0xeffffffc
+    if not is_in_first_namespace or tickless.exists() and re.search(r"\d", tickless.read_text()):
         pytest.skip("timers for CPUs need the first PID namespace, and no CPU that is set apart")
 
 

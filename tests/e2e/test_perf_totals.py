@@ -1,4 +1,5 @@
 """backend-perf: CPU time agrees with the kernel's clocks, and where it cannot, the true cause is given."""
+# flake8: noqa: F811
 import os
 import re
 import shutil
@@ -41,8 +42,9 @@ def test_storms_add_up_and_the_notes_agree(storms, storm, user):
     times = milliseconds("cpu")
     with statistical():
         assert sum(times.values()) == pytest.approx(used_ms, rel=0.05)
-    for words, shown in (("is in threads too brief", share(times, "[too brief to sample]")),
-                         ("was not sampled", share(times, "[not sampled]") + share(times, "[not sampled in ended children]"))):
+    brief = share(times, "[too brief to sample]")
+    unsampled = share(times, "[not sampled]") + share(times, "[not sampled in ended children]")
+    for words, shown in (("is in threads too brief", brief), ("was not sampled", unsampled)):
         noted = noted_percent(summary, words)
         assert shown < 5 if noted is None else noted == pytest.approx(shown, abs=1)
 

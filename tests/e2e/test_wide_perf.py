@@ -1,4 +1,5 @@
 """backend-perf on programs that must be installed first."""
+# flake8: noqa: F811
 import os
 import shutil
 

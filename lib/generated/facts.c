@@ -85,7 +85,8 @@ void *facts_begin(struct facts *facts, size_t size, uint64_t abs_addr)
 {
 	struct fact *fact = mem_alloc(1, size);
 	uint64_t now_ns = facts->host->now_ns(facts->host);
-	*fact = (struct fact){abs_addr, ++facts->last_serial, now_ns, now_ns, facts->epoch, now_ns, now_ns, .size = size};
+	*fact = (struct fact){abs_addr, ++facts->last_serial, now_ns, now_ns, facts->epoch, now_ns,
+	                      now_ns,   .size = size};
 	vec_push(&facts->dropped, fact);
 	return fact;
 }

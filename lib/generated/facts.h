@@ -13,8 +13,8 @@ struct fact {
 	uint64_t serial; // no other fact has it
 	uint64_t first_ns, checked_ns;
 	uint64_t epoch, epoch_ns, used_ns; // samples have met it from the first of these times to the second
-	uint64_t identity;         // optional: is the same when the same thing is read again
-	uint64_t doubted_until_ns; // earlier samples may be of what was at this address before
+	uint64_t identity;                 // optional: is the same when the same thing is read again
+	uint64_t doubted_until_ns;         // earlier samples may be of what was at this address before
 	VEC(struct witness) witnesses;
 	VEC(void *) parts;
 	size_t size;

@@ -62,7 +62,8 @@ struct frame_rule frame_rule_since(const pc_runtime_process *process, uint64_t s
 	const struct cpu *cpu = cpu_of_arch(process->arch);
 	struct objfile *file = objfile_open_raw(buffer_span(&code), start);
 	struct rule rule;
-	bool is_found = trace_from_start(&(struct trace){file, cpu}, start, pc - start + 1, (struct site){pc, pc}, &rule);
+	bool is_found =
+		trace_from_start(&(struct trace){file, cpu}, start, pc - start + 1, (struct site){pc, pc}, &rule);
 	objfile_close(file);
 	return is_found ? shorten(cpu, &rule) : (struct frame_rule){0};
 }
@@ -72,10 +73,10 @@ bool frame_rule_apply(const pc_runtime_process *process, const pc_walk *walk, st
 {
 	uint64_t sp = (rule.by_fp ? frame.fp : frame.sp) + (uint64_t)rule.size;
 	*caller = (struct frame){rule.return_slot ? 0 : walk_register(walk, PC_ARM64_LR), sp, frame.fp};
-	bool was_read =
-		(!rule.fp_slot || process->read_sampled(process, sp + (uint64_t)rule.fp_slot, &caller->fp, WORD_SIZE)) &&
-		(!rule.return_slot ||
-	     process->read_sampled(process, sp + (uint64_t)rule.return_slot, &caller->pc, WORD_SIZE));
+	bool was_read = (!rule.fp_slot ||
+	                 process->read_sampled(process, sp + (uint64_t)rule.fp_slot, &caller->fp, WORD_SIZE)) &&
+	                (!rule.return_slot ||
+	                 process->read_sampled(process, sp + (uint64_t)rule.return_slot, &caller->pc, WORD_SIZE));
 	caller->pc = walk_code_address(walk, caller->pc);
 	return was_read;
 }
@@ -110,7 +111,8 @@ size_t code_frame_start(uint32_t arch, struct span code)
 	for (size_t at = 0; at + 4 <= code.size; at += arch == PC_ARCH_ARM64 ? 4 : 1) {
 		uint64_t word = field_of(code, at, 4);
 		// "add x29, sp, #n"; and "push rbp; mov rbp, rsp", of which there are two spellings.
-		if (arch == PC_ARCH_ARM64 ? (word & 0xffc003ff) == 0x910003fd : word == 0xe5894855 || word == 0xec8b4855)
+		if (arch == PC_ARCH_ARM64 ? (word & 0xffc003ff) == 0x910003fd
+		                          : word == 0xe5894855 || word == 0xec8b4855)
 			return at + 4;
 	}
 	return 0;
@@ -133,7 +135,8 @@ static unsigned fp_number(const pc_walk *walk)
 
 struct frame walk_frame(const pc_walk *walk)
 {
-	return (struct frame){walk->pc, walk_register(walk, sp_number(walk)), walk_register(walk, fp_number(walk))};
+	return (struct frame){walk->pc, walk_register(walk, sp_number(walk)),
+	                      walk_register(walk, fp_number(walk))};
 }
 
 uint64_t walk_code_address(const pc_walk *walk, uint64_t word)

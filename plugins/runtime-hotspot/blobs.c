@@ -80,13 +80,15 @@ static void read_scope_tables(const struct jvm *jvm, struct blob *blob, struct s
 {
 	const struct layout *layout = &jvm->layout;
 	uint64_t start = blob->fact.abs_addr, metadata = field_in(header, layout->nmethod_metadata);
-	uint64_t base = layout->nmethod_immutable_data.size ? field_in(header, layout->nmethod_immutable_data) : start;
+	uint64_t base =
+		layout->nmethod_immutable_data.size ? field_in(header, layout->nmethod_immutable_data) : start;
 	uint64_t points = address_in(header, layout->nmethod_points, base);
 	uint64_t scopes = address_in(header, layout->nmethod_scopes, base);
 	if (!layout->nmethod_immutable_data.size) {
 		blob->metadata = read_between(jvm, blob, start + metadata, scopes);
 		blob->scopes = read_between(jvm, blob, scopes, points);
-		blob->points = read_between(jvm, blob, points, address_in(header, layout->nmethod_dependencies, start));
+		blob->points =
+			read_between(jvm, blob, points, address_in(header, layout->nmethod_dependencies, start));
 		return;
 	}
 	blob->points = read_between(jvm, blob, points, scopes);
@@ -100,7 +102,8 @@ static void read_scope_tables(const struct jvm *jvm, struct blob *blob, struct s
 
 static void witness_field(struct blob *blob, struct span header, struct field field)
 {
-	fact_witness(&blob->fact, blob->fact.abs_addr + field.offset, span_slice(header, field.offset, field.size));
+	fact_witness(&blob->fact, blob->fact.abs_addr + field.offset,
+	             span_slice(header, field.offset, field.size));
 }
 
 static void read_nmethod(const struct jvm *jvm, struct blob *blob, struct span header)

@@ -58,7 +58,8 @@ bool interpreter_read(struct jvm *jvm)
 	uint64_t end = start + field_read(process, queue, layout->queue_size);
 	jvm->codelets.count = 0;
 	for (; start < end; start = vec_last(&jvm->codelets)->end)
-		if (jvm->codelets.count == MOST_CODELETS || !add_codelet(jvm, start, field_read(process, start, layout->codelet_size)))
+		if (jvm->codelets.count == MOST_CODELETS ||
+		    !add_codelet(jvm, start, field_read(process, start, layout->codelet_size)))
 			return false;
 	return jvm->codelets.count > 0;
 }
@@ -97,7 +98,8 @@ static uint32_t leave_frame(struct jvm *jvm, pc_walk *walk, struct frame frame, 
 static uint32_t step_from_entry(struct jvm *jvm, pc_walk *walk, struct frame frame, bool has_frame)
 {
 	// The entry of a native method also has its end, where the register means something else.
-	const struct method *method = method_at(jvm, walk_register(walk, convention_of(jvm)->method), jvm->sample_ns);
+	const struct method *method =
+		method_at(jvm, walk_register(walk, convention_of(jvm)->method), jvm->sample_ns);
 	if (has_frame && frame.fp - frame.sp >= METHOD_SLOT * WORD_SIZE)
 		method = method_at(jvm, slot_of(jvm, frame, METHOD_SLOT), jvm->sample_ns);
 	walk_insert(walk, method ? method_location(jvm, method, 0) : unread_frame(jvm));
@@ -108,8 +110,8 @@ static uint32_t step_from_entry(struct jvm *jvm, pc_walk *walk, struct frame fra
 		return leave_frame(jvm, walk, frame,
 		                   is_saved ? slot_of(jvm, frame, CALLER_SP_SLOT) : entry_caller_sp(jvm, walk));
 	}
-	struct frame caller = {walk_code_address(walk, walk_register(walk, PC_ARM64_LR)), entry_caller_sp(jvm, walk),
-	                       frame.fp};
+	struct frame caller = {walk_code_address(walk, walk_register(walk, PC_ARM64_LR)),
+	                       entry_caller_sp(jvm, walk), frame.fp};
 	if (jvm->process->arch == PC_ARCH_X86_64) {
 		// The return address is taken off the stack while the local variables are pushed.
 		caller.pc = sampled_word(jvm->process, frame.sp);
@@ -132,13 +134,15 @@ static uint32_t step_from_frame(struct jvm *jvm, pc_walk *walk, struct frame fra
 	uint64_t method_addr, bytecode = slot_of(jvm, frame, convention_of(jvm)->bytecode_slot);
 	if (frame.fp < frame.sp || frame.fp % WORD_SIZE)
 		return walk_end(walk, PC_WALK_STUCK);
-	if (!jvm->process->read_sampled(jvm->process, frame.fp - METHOD_SLOT * WORD_SIZE, &method_addr, WORD_SIZE))
+	if (!jvm->process->read_sampled(jvm->process, frame.fp - METHOD_SLOT * WORD_SIZE, &method_addr,
+	                                WORD_SIZE))
 		return walk_end(walk, PC_WALK_NO_MEMORY);
 	const struct method *method = method_at(jvm, method_addr, jvm->sample_ns);
 	bool is_live = method && live_bytecode - method->code_start < method->code_size;
 	uint64_t index = method ? (is_live ? live_bytecode : bytecode) - method->code_start : 0;
 	// A method that has been replaced is unlikely to have its bytecode in the same place.
-	bool is_sound = method && (index < method->code_size || !method->code_size) && (is_live || !needs_live_bytecode);
+	bool is_sound =
+		method && (index < method->code_size || !method->code_size) && (is_live || !needs_live_bytecode);
 	walk_insert(walk, is_sound ? method_location(jvm, method, index) : unread_frame(jvm));
 	if (!is_sound && walk_is_at_leaf(walk))
 		return walk_end(walk, PC_WALK_STUCK);

@@ -33,7 +33,8 @@ static uint32_t packed_signed_number(const struct jvm *jvm, struct cursor *curso
 static bool symbol_text(const struct jvm *jvm, uint64_t symbol, struct buffer *out)
 {
 	uint64_t length = field_read(jvm->process, symbol, jvm->layout.symbol_length);
-	return length && target_bytes(jvm->process, symbol + jvm->layout.symbol_text.offset, length, LONGEST_TEXT, out) &&
+	return length &&
+	       target_bytes(jvm->process, symbol + jvm->layout.symbol_text.offset, length, LONGEST_TEXT, out) &&
 	       !memchr(out->data + out->size - length, 0, (size_t)length);
 }
 
@@ -71,7 +72,8 @@ static const char *read_file_name(const struct jvm *jvm, struct method *method, 
 static bool read_names(const struct jvm *jvm, struct method *method, struct span body)
 {
 	const struct layout *layout = &jvm->layout;
-	uint64_t pool = field_in(body, layout->body_pool), class = field_read(jvm->process, pool, layout->pool_class);
+	uint64_t pool = field_in(body, layout->body_pool),
+			 class = field_read(jvm->process, pool, layout->pool_class);
 	uint64_t class_name = field_read(jvm->process, class, layout->class_name);
 	SCOPED(buffer) name = {0};
 	if (!symbol_text(jvm, class_name, &name))

@@ -37,9 +37,11 @@ static void read_layout(struct jvm *jvm)
 		return;
 	jvm->state = is_whole && jvm->version >= OLDEST_VERSION ? JVM_STARTING : JVM_UNKNOWN;
 	if (jvm->state == JVM_UNKNOWN)
-		target_note(process, "Java frames are missing: profcore reads Java 11 to 25, and this JVM is laid out "
-		                     "differently. Launch it with `profcore --perf-maps`, or start it with "
-"-XX:+PreserveFramePointer and have it write a perf map: with `jcmd PID Compiler.perfmap`, or before Java 16 with perf-map-agent.");
+		target_note(process,
+		            "Java frames are missing: profcore reads Java 11 to 25, and this JVM is laid out "
+		            "differently. Launch it with `profcore --perf-maps`, or start it with "
+		            "-XX:+PreserveFramePointer and have it write a perf map: with `jcmd PID "
+		            "Compiler.perfmap`, or before Java 16 with perf-map-agent.");
 }
 
 static void read_code_cache(struct jvm *jvm)
@@ -52,14 +54,17 @@ static void read_code_cache(struct jvm *jvm)
 	jvm->call_stub_return = field_read(process, 0, layout->call_stub_return);
 	if (!jvm->call_stub_return || !interpreter_read(jvm))
 		return;
-	uint64_t list = field_read(process, 0, layout->heaps), heaps = field_read(process, list, layout->list_items);
-	for (uint64_t i = 0, count = field_read(process, list, layout->list_length); i < count && i < MOST_HEAPS; i++) {
-		uint64_t heap = target_word(process, heaps + i * WORD_SIZE), memory = heap + layout->heap_memory.offset;
-		vec_push(&jvm->heaps,
-		         (struct code_heap){field_read(process, memory, layout->space_start),
-		                            field_read(process, memory, layout->space_end),
-		                            field_read(process, heap + layout->heap_segment_map.offset, layout->space_start),
-		                            field_read(process, heap, layout->heap_segment_shift) % 32});
+	uint64_t list = field_read(process, 0, layout->heaps),
+			 heaps = field_read(process, list, layout->list_items);
+	for (uint64_t i = 0, count = field_read(process, list, layout->list_length); i < count && i < MOST_HEAPS;
+	     i++) {
+		uint64_t heap = target_word(process, heaps + i * WORD_SIZE),
+				 memory = heap + layout->heap_memory.offset;
+		vec_push(&jvm->heaps, (struct code_heap){field_read(process, memory, layout->space_start),
+		                                         field_read(process, memory, layout->space_end),
+		                                         field_read(process, heap + layout->heap_segment_map.offset,
+		                                                    layout->space_start),
+		                                         field_read(process, heap, layout->heap_segment_shift) % 32});
 	}
 	jvm->code_start = field_read(process, 0, layout->code_low);
 	jvm->code_end = field_read(process, 0, layout->code_high);
@@ -70,7 +75,8 @@ static void read_code_cache(struct jvm *jvm)
 // The JVM is first read when a sample meets generated code.
 static bool try_start(struct jvm *jvm, uint64_t pc)
 {
-	const pc_mapping *mapping = jvm->state == JVM_UNKNOWN ? NULL : jvm->process->find_mapping(jvm->process, pc);
+	const pc_mapping *mapping =
+		jvm->state == JVM_UNKNOWN ? NULL : jvm->process->find_mapping(jvm->process, pc);
 	if (!mapping || (mapping->module && mapping->module->kind != PC_MODULE_JIT))
 		return false;
 	if (jvm->state == JVM_UNREAD)
@@ -94,18 +100,15 @@ static uint32_t step(void *reader, pc_walk *walk, uint32_t depth)
 }
 
 static const char *const symbols[] = {"gHotSpotVMStructs", NULL};
-static const pc_runtime runtime = {sizeof runtime, .name = "Java",   .symbols = symbols,
+static const pc_runtime runtime = {sizeof runtime,   .name = "Java",     .symbols = symbols,
                                    .open = jvm_open, .close = jvm_close, .step = step};
 static const pc_interface interfaces[] = {{PC_RUNTIME, &runtime}, {0}};
 
 const pc_plugin *pc_plugin_entry(void)
 {
 	static const pc_plugin plugin = {
-		PC_PLUGIN_INIT,
-		.name = "runtime-hotspot",
-		.summary = "Reads the frames of a running JVM",
-		.interfaces = interfaces,
-		.flags = PC_PLUGIN_DEFAULT,
+		PC_PLUGIN_INIT,           .name = "runtime-hotspot",  .summary = "Reads the frames of a running JVM",
+		.interfaces = interfaces, .flags = PC_PLUGIN_DEFAULT,
 	};
 	return &plugin;
 }

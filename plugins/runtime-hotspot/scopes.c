@@ -38,7 +38,8 @@ static uint32_t read_scopes(struct jvm *jvm, const struct blob *blob, uint64_t s
 		scope = packed_number(jvm, &record);
 		// Both count from 1. Index 0 is the method's entry.
 		uint64_t row = packed_number(jvm, &record) - 1u, index = packed_number(jvm, &record);
-		const struct method *method = method_at(jvm, field_of(blob->metadata, row * WORD_SIZE, WORD_SIZE), FACTS_NOW);
+		const struct method *method =
+			method_at(jvm, field_of(blob->metadata, row * WORD_SIZE, WORD_SIZE), FACTS_NOW);
 		if (record.failed || !method)
 			return 0;
 		symbols[count++] = method_symbol(jvm, method, index ? index - 1 : 0);
@@ -93,7 +94,7 @@ static const pc_location *add_stub(struct jvm *jvm, const struct blob *blob, uin
 
 const pc_location *blob_location(struct jvm *jvm, const struct blob *blob, uint64_t pc, bool is_leaf)
 {
-	uint64_t key = hash_mix(hash_mix(is_leaf, blob->fact.serial), pc);
+	uint64_t key = hash_mix(hash_mix(hash_mix(0, blob->fact.serial), pc), is_leaf);
 	const pc_location *location = location_cache_find(&jvm->locations, key);
 	if (location)
 		return location;

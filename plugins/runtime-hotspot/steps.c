@@ -50,12 +50,13 @@ static struct frame_rule stub_leaf_rule(const struct jvm *jvm, const struct blob
 	// These two rewrite the stack as they go.
 	if (blob->kind == BLOB_DEOPTIMIZER || blob->kind == BLOB_SAFEPOINT)
 		return (struct frame_rule){0};
-	struct frame_rule rule = frame_rule_to_return(jvm->process, pc, MIN(blob->code_end - pc, LONGEST_STUB), true);
+	struct frame_rule rule =
+		frame_rule_to_return(jvm->process, pc, MIN(blob->code_end - pc, LONGEST_STUB), true);
 	return rule.is_known || !blob->frame_size ? rule : frame_rule_since(jvm->process, blob->code_start, pc);
 }
 
-static struct frame_rule find_rule(const struct jvm *jvm, const struct blob *blob, struct code_site *site, uint64_t pc,
-                                   bool is_leaf)
+static struct frame_rule find_rule(const struct jvm *jvm, const struct blob *blob, struct code_site *site,
+                                   uint64_t pc, bool is_leaf)
 {
 	bool is_method = blob->kind == BLOB_COMPILED || blob->kind == BLOB_NATIVE_WRAPPER;
 	if (!is_leaf && blob->frame_size)
@@ -100,19 +101,22 @@ static bool can_be_caller(struct jvm *jvm, const struct blob *blob, struct frame
 	return is_return_address(jvm, caller.pc) || (blob->kind >= BLOB_STUB && is_native_caller(jvm, caller.pc));
 }
 
-// True of routines too intricate to follow, and of the wrapper under a virtual thread's frames, whose size varies.
+// True of routines too intricate to follow, and of the wrapper under a virtual thread's frames, whose size
+// varies.
 static bool keeps_frame_pointer(const struct blob *blob, struct frame_rule rule, bool is_leaf)
 {
 	return blob->kind == BLOB_ROUTINES ? !rule.is_known : blob->kind == BLOB_NATIVE_WRAPPER && !is_leaf;
 }
 
 // The barrier at a method's entry pushes a word before it makes its frame.
-static bool find_caller_by_fp(struct jvm *jvm, const pc_walk *walk, const struct blob *blob, struct frame *caller)
+static bool find_caller_by_fp(struct jvm *jvm, const pc_walk *walk, const struct blob *blob,
+                              struct frame *caller)
 {
 	struct frame frame = walk_frame(walk);
 	struct frame_rule rules[] = {frame_rule_by_fp(), {true, true, 3 * WORD_SIZE, -3 * WORD_SIZE, -WORD_SIZE}};
 	for (size_t i = 0; i < COUNT_OF(rules); i++)
-		if (frame_rule_apply(jvm->process, walk, rules[i], frame, caller) && can_be_caller(jvm, blob, frame, *caller))
+		if (frame_rule_apply(jvm->process, walk, rules[i], frame, caller) &&
+		    can_be_caller(jvm, blob, frame, *caller))
 			return true;
 	return false;
 }
@@ -129,8 +133,9 @@ static uint32_t step_from_blob(struct jvm *jvm, pc_walk *walk)
 	}
 	struct frame_rule rule = find_rule(jvm, blob, site, frame.pc, is_leaf);
 	// A method that has been deoptimized returns to its handler, and keeps the true address in its frame.
-	uint64_t pc = is_deopt_handler(blob, frame.pc) ? sampled_word(jvm->process, frame.sp + blob->original_pc_offset)
-	                                               : frame.pc;
+	uint64_t pc = is_deopt_handler(blob, frame.pc)
+	                  ? sampled_word(jvm->process, frame.sp + blob->original_pc_offset)
+	                  : frame.pc;
 	bool is_inside = pc >= blob->code_start && pc <= blob->code_end;
 	const pc_location *location = is_inside ? blob_location(jvm, blob, pc, is_leaf) : NULL;
 	walk_insert(walk, location ? location : unread_frame(jvm));

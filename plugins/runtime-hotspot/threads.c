@@ -1,4 +1,5 @@
-// The system keeps 15 bytes of a thread's name, and the main thread's is "java". The whole is in a Java object.
+// The system keeps 15 bytes of a thread's name, and the main thread's is "java". The whole is in a Java
+// object.
 #include "jvm.h"
 
 #include "base/text.h"
@@ -54,8 +55,10 @@ static uint64_t find_field(const struct jvm *jvm, struct field known_class, cons
 	const pc_runtime_process *process = jvm->process;
 	const struct layout *layout = &jvm->layout;
 	bool is_table = layout->class_field_table.size;
-	uint64_t class = field_read(process, 0, known_class), pool = field_read(process, class, layout->class_pool);
-	uint64_t list = field_read(process, class, is_table ? layout->class_field_table : layout->class_field_stream);
+	uint64_t class = field_read(process, 0, known_class),
+			 pool = field_read(process, class, layout->class_pool);
+	uint64_t list =
+		field_read(process, class, is_table ? layout->class_field_table : layout->class_field_stream);
 	SCOPED(buffer) fields = {0};
 	target_bytes(process, list + 4, target_number(process, list, 4) << is_table, LARGEST_FIELD_LIST, &fields);
 	return (is_table ? find_in_table : find_in_stream)(jvm, pool, buffer_span(&fields), name);
@@ -97,7 +100,8 @@ static uint64_t follow_reference(const struct jvm *jvm, uint64_t abs_addr)
 	if (!jvm->name_fields.has_short_references)
 		return target_word(process, abs_addr);
 	unsigned shift = field_read(process, 0, jvm->layout.reference_shift) % 32;
-	return field_read(process, 0, jvm->layout.reference_base) + (target_number(process, abs_addr, 4) << shift);
+	return field_read(process, 0, jvm->layout.reference_base) +
+	       (target_number(process, abs_addr, 4) << shift);
 }
 
 static bool read_name(const struct jvm *jvm, uint64_t thread, struct buffer *name)
@@ -112,8 +116,8 @@ static bool read_name(const struct jvm *jvm, uint64_t thread, struct buffer *nam
 	uint64_t is_utf16 = target_number(process, string + fields->string_coder, 1);
 	SCOPED(buffer) bytes = {0};
 	if (!object || is_utf16 > 1 ||
-	    !target_bytes(process, array + fields->array_bytes, target_number(process, array + fields->array_length, 4),
-	                  LONGEST_NAME, &bytes))
+	    !target_bytes(process, array + fields->array_bytes,
+	                  target_number(process, array + fields->array_length, 4), LONGEST_NAME, &bytes))
 		return false;
 	if (is_utf16)
 		text_add_utf16(name, buffer_span(&bytes), false);
@@ -130,7 +134,8 @@ void thread_name(struct jvm *jvm, const pc_walk *walk, uint64_t call_stub_fp)
 	if (jvm->sample_ns < due->number)
 		return;
 	// The stub is given a JavaCallWrapper, which lies on the stack and begins with its thread.
-	uint64_t wrapper = sampled_word(jvm->process, call_stub_fp + jvm->layout.call_wrapper_slot.offset * WORD_SIZE);
+	uint64_t wrapper =
+		sampled_word(jvm->process, call_stub_fp + jvm->layout.call_wrapper_slot.offset * WORD_SIZE);
 	uint64_t thread = sampled_word(jvm->process, wrapper);
 	if (!jvm->name_fields.was_sought)
 		jvm->name_fields = find_name_fields(jvm);
@@ -138,7 +143,7 @@ void thread_name(struct jvm *jvm, const pc_walk *walk, uint64_t call_stub_fp)
 	SCOPED(buffer) name = {0};
 	SCOPED(buffer) again = {0};
 	due->number = jvm->sample_ns + NAME_LIFETIME_NS;
-	if (thread && jvm->name_fields.is_known && read_name(jvm, thread, &name) && read_name(jvm, thread, &again) &&
-	    text_equal(name.data, again.data))
+	if (thread && jvm->name_fields.is_known && read_name(jvm, thread, &name) &&
+	    read_name(jvm, thread, &again) && text_equal(name.data, again.data))
 		jvm->process->name_thread(jvm->process, name.data);
 }

@@ -1,5 +1,5 @@
-// When a class is unloaded, another may soon have its very addresses. So all that is known is then checked again,
-// and a method that is first read afterwards is not trusted for samples from before.
+// When a class is unloaded, another may soon have its very addresses. So all that is known is then checked
+// again, and a method that is first read afterwards is not trusted for samples from before.
 #include "jvm.h"
 
 #include "base/text.h"
@@ -34,7 +34,8 @@ static uint64_t find_counter(const struct jvm *jvm, const char *wanted)
 void unloading_find(struct jvm *jvm)
 {
 	struct unloading *own = &jvm->unloading;
-	own->collections_addr = field_read(jvm->process, 0, jvm->layout.java_heap) + jvm->layout.collection_count.offset;
+	own->collections_addr =
+		field_read(jvm->process, 0, jvm->layout.java_heap) + jvm->layout.collection_count.offset;
 	own->count_addr = find_counter(jvm, "java.cls.unloadedClasses");
 	if (!own->count_addr)
 		own->count_addr = own->collections_addr;

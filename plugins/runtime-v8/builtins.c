@@ -1,5 +1,6 @@
-// Builtins, the interpreter among them, are generated when V8 is built and lie amid its C++ functions. A stripped
-// file has no symbol for them, but they are by far its longest stretch of code without unwind tables.
+// Builtins, the interpreter among them, are generated when V8 is built and lie amid its C++ functions. A
+// stripped file has no symbol for them, but they are by far its longest stretch of code without unwind
+// tables.
 #include "v8.h"
 
 #include <elf.h>
@@ -55,7 +56,8 @@ static void search_rows(struct v8 *v8, uint64_t index, uint64_t first, uint64_t 
 			continue;
 		start += target_number(process, address_in(rows, at + 4, index) + ENTRY_CODE_SIZE, 4);
 		// Another stretch may be padding, for large pages.
-		if (end > start && end - start > v8->builtins_size && target_word(process, start + (end - start) / 2)) {
+		if (end > start && end - start > v8->builtins_size &&
+		    target_word(process, start + (end - start) / 2)) {
 			v8->builtins_start = start - process->module_start;
 			v8->builtins_size = end - start;
 		}
@@ -82,6 +84,7 @@ bool builtins_find(struct v8 *v8)
 // V8 may map them a second time, close to the code that it generates. Node may move them to large pages.
 bool builtins_hold(const struct v8 *v8, const pc_mapping *mapping, uint64_t pc)
 {
-	uint64_t base = mapping->module == v8->process->module ? mapping->start - mapping->rel_addr : v8->process->module_start;
+	uint64_t base = mapping->module == v8->process->module ? mapping->start - mapping->rel_addr
+	                                                       : v8->process->module_start;
 	return pc - base - v8->builtins_start < v8->builtins_size;
 }

@@ -55,16 +55,17 @@ const struct bytecode *bytecode_of_function(struct v8 *v8, const struct function
 {
 	uint64_t array = array_of(v8, function);
 	const struct bytecode *bytecode = facts_find(&v8->facts, FACT_BYTECODE, array, FACTS_NOW);
-	return bytecode || object_type(v8, array) != v8->layout.bytecode_type ? bytecode
-	                                                                      : read_bytecode(v8, array, function);
+	return bytecode || object_type(v8, array) != v8->layout.bytecode_type
+	           ? bytecode
+	           : read_bytecode(v8, array, function);
 }
 
 static struct span instruction_sizes(struct v8 *v8)
 {
 	if (!v8->has_sought_sizes) {
 		uint64_t size = 0;
-		uint64_t table =
-			v8->process->find_symbol(v8->process, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE", &size);
+		uint64_t table = v8->process->find_symbol(
+			v8->process, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE", &size);
 		target_bytes(v8->process, table, size, OPERAND_WIDTHS << 8, &v8->bytecode_sizes);
 	}
 	v8->has_sought_sizes = true;
@@ -79,8 +80,10 @@ void bytecode_split(struct v8 *v8, uint64_t array, offsets *out)
 	             (uint32_t)integer_of(object_field(v8, array, ARRAY_LENGTH)), LARGEST_BYTECODE, &copy);
 	struct span bytes = buffer_span(&copy);
 	for (uint64_t at = 0, size; at < bytes.size; at += size) {
-		uint64_t first = bytes.data[at], has_prefix = first < PREFIX_COUNT, width = has_prefix ? 1 + first % 2 : 0;
-		size = field_of(sizes, width * (sizes.size / OPERAND_WIDTHS) + field_of(bytes, at + has_prefix, 1), 1);
+		uint64_t first = bytes.data[at], has_prefix = first < PREFIX_COUNT,
+				 width = has_prefix ? 1 + first % 2 : 0;
+		size =
+			field_of(sizes, width * (sizes.size / OPERAND_WIDTHS) + field_of(bytes, at + has_prefix, 1), 1);
 		if (!size)
 			return;
 		size += has_prefix;

@@ -1,5 +1,5 @@
-// From an address to the machine code that holds it. A closure would not do: it points to its newest code, and
-// frames may be in older code. But instructions follow a header, which is found by searching backwards.
+// From an address to the machine code that holds it. A closure would not do: it points to its newest code,
+// and frames may be in older code. But instructions follow a header, which is found by searching backwards.
 #include "v8.h"
 
 #define FOREIGN_PAGE_LIFETIME_NS NS_PER_SECOND
@@ -89,18 +89,22 @@ static bool read_maglev(struct v8 *v8, struct code *code, const struct function 
 	return is_read;
 }
 
-static bool read_optimized(struct v8 *v8, struct code *code, uint64_t details, uint64_t positions, bool is_maglev)
+static bool read_optimized(struct v8 *v8, struct code *code, uint64_t details, uint64_t positions,
+                           bool is_maglev)
 {
 	uint64_t literals = v8->layout.fixed.details_literals;
 	const struct function *function = function_at(v8, array_item(v8, details, literals + DETAILS_FUNCTION));
 	if (!function)
 		return false;
 	code->function_identity = function->fact.identity;
-	code->fact.identity = hash_mix(code->function_identity,
-	                               witness_field(v8, code, details, ARRAY_ITEMS + (literals + DETAILS_ID) * WORD_SIZE));
+	code->fact.identity =
+		hash_mix(code->function_identity,
+	             witness_field(v8, code, details, ARRAY_ITEMS + (literals + DETAILS_ID) * WORD_SIZE));
 	int32_t exits_start = integer_of(array_item(v8, details, literals + DETAILS_EXITS_START));
-	uint64_t length = (uint32_t)integer_of(object_field(v8, details, ARRAY_LENGTH)), first = literals + DETAILS_EXITS;
-	code->exits_start = exits_start > 0 && length > first ? code->start + (uint64_t)exits_start : code->end + 1;
+	uint64_t length = (uint32_t)integer_of(object_field(v8, details, ARRAY_LENGTH)),
+			 first = literals + DETAILS_EXITS;
+	code->exits_start =
+		exits_start > 0 && length > first ? code->start + (uint64_t)exits_start : code->end + 1;
 	code->exits = fact_read(&code->fact, v8->process, details - 1 + ARRAY_ITEMS + first * WORD_SIZE,
 	                        (length - first) * WORD_SIZE);
 	return is_maglev ? read_maglev(v8, code, function, details)
@@ -143,11 +147,15 @@ static bool read_details(struct v8 *v8, struct code *code)
 		return read_baseline(v8, code, details, table);
 	}
 	SCOPED(buffer) prologue = {0};
-	target_bytes(v8->process, code->start, MIN(code->end - code->start, LONGEST_PROLOGUE), LONGEST_PROLOGUE, &prologue);
+	target_bytes(v8->process, code->start, MIN(code->end - code->start, LONGEST_PROLOGUE), LONGEST_PROLOGUE,
+	             &prologue);
 	size_t frame_start = code_frame_start(v8->process->arch, buffer_span(&prologue));
 	code->frame_start = code->start + frame_start;
-	code->kind = kind > layout->baseline_kind ? CODE_OPTIMIZED : kind == REGEXP_KIND ? CODE_REGEXP : CODE_BUILTIN;
-	return code->kind != CODE_OPTIMIZED || read_optimized(v8, code, details, table, kind == layout->baseline_kind + 1);
+	code->kind = kind > layout->baseline_kind ? CODE_OPTIMIZED
+	             : kind == REGEXP_KIND        ? CODE_REGEXP
+	                                          : CODE_BUILTIN;
+	return code->kind != CODE_OPTIMIZED ||
+	       read_optimized(v8, code, details, table, kind == layout->baseline_kind + 1);
 }
 
 static struct code *read_code(struct v8 *v8, uint64_t header)

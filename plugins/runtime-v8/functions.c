@@ -41,7 +41,8 @@ static bool read_scope(const struct v8 *v8, uint64_t scope, struct buffer *name,
 	for (size_t i = 0; i < COUNT_OF(names) && !name->size; i++)
 		if (object_type(v8, names[i]) < FIRST_TYPE_AFTER_STRINGS && !string_read(v8, names[i], name))
 			return false;
-	uint64_t position = scope_word(v8, scope, v8->layout.scope_locals > SCOPE_START ? SCOPE_START : index + 1);
+	uint64_t position =
+		scope_word(v8, scope, v8->layout.scope_locals > SCOPE_START ? SCOPE_START : index + 1);
 	*start = (uint32_t)integer_of(position);
 	return is_integer(position);
 }
@@ -66,15 +67,18 @@ static const struct function *read_function(struct v8 *v8, uint64_t shared)
 	const struct script *script = script_at(v8, function->script = script_of(v8, shared));
 	SCOPED(buffer) own_name = {0};
 	uint32_t start = 0;
-	if (!script || object_type(v8, scope) != v8->layout.scope_type || !read_scope(v8, scope, &own_name, &start))
+	if (!script || object_type(v8, scope) != v8->layout.scope_type ||
+	    !read_scope(v8, scope, &own_name, &start))
 		return NULL;
 	fact_depend_on(&function->fact, &script->fact);
 	uint32_t line = script_line(script, start);
 	AUTO_FREE char *name =
-		own_name.size ? text_format("JS:%s", buffer_text(&own_name))
-					  : text_format("JS:(anonymous) %s:%u", script->file ? text_file_name(script->file) : "", line);
-	function->symbol = (pc_symbol){fact_keep_text(&function->fact, name),
-	                               .file = fact_keep_text(&function->fact, script->file), .function_line = line};
+		own_name.size
+			? text_format("JS:%s", buffer_text(&own_name))
+			: text_format("JS:(anonymous) %s:%u", script->file ? text_file_name(script->file) : "", line);
+	function->symbol =
+		(pc_symbol){fact_keep_text(&function->fact, name),
+	                .file = fact_keep_text(&function->fact, script->file), .function_line = line};
 	function->fact.identity = hash_text(hash_mix(hash_mix(0, script->fact.identity), start), name);
 	facts_add(&v8->facts, FACT_FUNCTION, &function->fact);
 	return function;
@@ -96,7 +100,8 @@ const struct function *function_of_closure(struct v8 *v8, uint64_t closure)
 	return function_at(v8, object_field(v8, closure, v8->layout.closure_shared));
 }
 
-// A function of a script has a scope from when it is compiled. So the way into WebAssembly counts as a builtin.
+// A function of a script has a scope from when it is compiled. So the way into WebAssembly counts as a
+// builtin.
 bool closure_is_builtin(const struct v8 *v8, uint64_t closure)
 {
 	uint64_t shared = object_field(v8, closure, v8->layout.closure_shared);

@@ -1,5 +1,6 @@
-// Maglev, the compiler between the baseline and the best, keeps no table of positions. But for each call it notes
-// how to rebuild the interpreter's frames, in a "translation", and that tells the functions and their bytecodes.
+// Maglev, the compiler between the baseline and the best, keeps no table of positions. But for each call it
+// notes how to rebuild the interpreter's frames, in a "translation", and that tells the functions and their
+// bytecodes.
 #include "v8.h"
 
 enum {
@@ -47,14 +48,16 @@ static struct operation next_operation(struct reading *reading, struct cursor *c
 // Signs are in the lowest bit.
 static void add_if_frame(struct operation operation, struct maglev_frame call, maglev_frames *frames)
 {
-	call.bytecode_offset = (int32_t)(operation.operands[0] >> 1 & INT32_MAX) * (operation.operands[0] & 1 ? -1 : 1);
+	call.bytecode_offset =
+		(int32_t)(operation.operands[0] >> 1 & INT32_MAX) * (operation.operands[0] & 1 ? -1 : 1);
 	call.literal = (uint32_t)(operation.operands[1] >> 1);
 	if (operation.opcode < FRAME_OPCODES)
 		vec_push(frames, call);
 }
 
 // A translation lasts until the next begins, and starts with the distance back to the one that it repeats.
-static void add_frames(struct reading *reading, uint64_t start, struct maglev_frame call, maglev_frames *frames)
+static void add_frames(struct reading *reading, uint64_t start, struct maglev_frame call,
+                       maglev_frames *frames)
 {
 	struct span bytes = buffer_span(&reading->translations);
 	size_t repeat_opcode = strlen(reading->layout->operand_counts) - 1;
@@ -81,12 +84,15 @@ bool maglev_read(const struct v8 *v8, const struct code *code, uint64_t details,
 	SCOPED(reading) reading = {&v8->layout.fixed.maglev};
 	// The table of calls follows the instructions. Its format has the sizes of three of its columns.
 	uint64_t header = code->end + reading.layout->table_length;
-	uint64_t count = target_number(v8->process, header, 4), format = target_number(v8->process, header + 4, 4);
-	size_t pc_size = format >> 4 & 7, index_size = format >> 7 & 7, row_size = 2 * pc_size + index_size + 1 + (format >> 1 & 7);
+	uint64_t count = target_number(v8->process, header, 4),
+			 format = target_number(v8->process, header + 4, 4);
+	size_t pc_size = format >> 4 & 7, index_size = format >> 7 & 7,
+		   row_size = 2 * pc_size + index_size + 1 + (format >> 1 & 7);
 	if (!(format & 1))
 		return true;
 	if (!reading.layout->operand_counts ||
-	    !target_bytes(v8->process, code->end + TABLE_HEADER_SIZE, count * row_size, LARGEST_TABLE, &reading.table) ||
+	    !target_bytes(v8->process, code->end + TABLE_HEADER_SIZE, count * row_size, LARGEST_TABLE,
+	                  &reading.table) ||
 	    !bytes_read(v8, array_item(v8, details, 0), &reading.translations))
 		return false;
 	struct span table = buffer_span(&reading.table);

@@ -42,7 +42,8 @@ uint64_t array_item(const struct v8 *v8, uint64_t array, uint64_t index)
 uint32_t map_type(const struct v8 *v8, uint64_t map)
 {
 	uint16_t type;
-	return is_object(map) && v8->process->read(v8->process, map - 1 + MAP_TYPE, &type, sizeof type) ? type : NO_TYPE;
+	return is_object(map) && v8->process->read(v8->process, map - 1 + MAP_TYPE, &type, sizeof type) ? type
+	                                                                                                : NO_TYPE;
 }
 
 uint32_t object_type(const struct v8 *v8, uint64_t object)
@@ -135,7 +136,8 @@ bool string_visit(const struct v8 *v8, uint64_t string, uint32_t most_characters
                   void *context)
 {
 	struct visit visit = {v8, call, context};
-	bool is_sound = visit_part(&visit, (struct part){string, 0, MIN(string_length(v8, string), most_characters)});
+	bool is_sound =
+		visit_part(&visit, (struct part){string, 0, MIN(string_length(v8, string), most_characters)});
 	for (unsigned i = 0; is_sound && visit.waiting.count; i++)
 		is_sound = i < MOST_PIECES && visit_part(&visit, visit.waiting.items[--visit.waiting.count]);
 	vec_deinit(&visit.waiting);

@@ -27,15 +27,18 @@ static bool try_start(struct v8 *v8, uint64_t pc)
 {
 	const pc_runtime_process *process = v8->process;
 	const pc_mapping *mapping = v8->state == V8_UNKNOWN ? NULL : process->find_mapping(process, pc);
-	if (!mapping || (mapping->module && mapping->module->kind != PC_MODULE_JIT && mapping->module != process->module))
+	if (!mapping ||
+	    (mapping->module && mapping->module->kind != PC_MODULE_JIT && mapping->module != process->module))
 		return false;
 	bool is_known = layout_read(process, &v8->layout) && builtins_find(v8);
 	v8->state = is_known ? V8_KNOWN : V8_UNKNOWN;
 	// A process that has ended, or may not be read, is not of an unknown version.
 	if (!is_known && target_word(process, process->module_start))
-		target_note(process, "JavaScript frames are missing: profcore reads Node 18, 20, 22 and 24, and this V8 is laid "
-		                     "out differently. Launch it with `profcore --perf-maps`, or start it with "
-		                     "--perf-basic-prof-only-functions --interpreted-frames-native-stack.");
+		target_note(
+			process,
+			"JavaScript frames are missing: profcore reads Node 18, 20, 22 and 24, and this V8 is laid "
+			"out differently. Launch it with `profcore --perf-maps`, or start it with "
+			"--perf-basic-prof-only-functions --interpreted-frames-native-stack.");
 	return is_known;
 }
 
@@ -57,11 +60,8 @@ static const pc_interface interfaces[] = {{PC_RUNTIME, &runtime}, {0}};
 const pc_plugin *pc_plugin_entry(void)
 {
 	static const pc_plugin plugin = {
-		PC_PLUGIN_INIT,
-		.name = "runtime-v8",
-		.summary = "Reads the frames of a running Node",
-		.interfaces = interfaces,
-		.flags = PC_PLUGIN_DEFAULT,
+		PC_PLUGIN_INIT,           .name = "runtime-v8",       .summary = "Reads the frames of a running Node",
+		.interfaces = interfaces, .flags = PC_PLUGIN_DEFAULT,
 	};
 	return &plugin;
 }

@@ -1,5 +1,5 @@
-// From an offset in code or bytecode to lines and inlined functions. All of a table is turned into lines when it
-// is first seen, as what it points to may move or die.
+// From an offset in code or bytecode to lines and inlined functions. All of a table is turned into lines when
+// it is first seen, as what it points to may move or die.
 #include "v8.h"
 
 enum {
@@ -43,7 +43,8 @@ static struct place_in_source place_of(const struct reading *reading, uint64_t p
 {
 	uint32_t position = packed >> 1 & 0x3fffffff, call = packed >> 31 & 0xffff;
 	bool has_line = !(packed & 1) && position && call < reading->scripts.count;
-	return (struct place_in_source){has_line ? script_line(reading->scripts.items[call], position - 1) : 0, call};
+	return (struct place_in_source){has_line ? script_line(reading->scripts.items[call], position - 1) : 0,
+	                                call};
 }
 
 static bool add_call(struct reading *reading, const struct function *function, uint64_t packed_caller)
@@ -51,7 +52,8 @@ static bool add_call(struct reading *reading, const struct function *function, u
 	const struct script *script = function ? script_at(reading->v8, function->script) : NULL;
 	if (!script)
 		return false;
-	struct inlined_call call = {symbol_keep(function->symbol, reading->owner), place_of(reading, packed_caller)};
+	struct inlined_call call = {symbol_keep(function->symbol, reading->owner),
+	                            place_of(reading, packed_caller)};
 	vec_push(&reading->calls, call);
 	vec_push(&reading->scripts, script);
 	return true;
@@ -62,7 +64,8 @@ static const struct function *literal_function(struct v8 *v8, uint64_t literals,
 	return function_at(v8, array_item(v8, literals, index) & ~(uint64_t)WEAK_TAG);
 }
 
-// Each record has the place of the call, and the index of its function among the literals, or -1 for recursion.
+// Each record has the place of the call, and the index of its function among the literals, or -1 for
+// recursion.
 static bool add_inlined_calls(struct reading *reading, const struct function *outer, uint64_t details)
 {
 	struct v8 *v8 = reading->v8;
@@ -94,7 +97,8 @@ static void add_rows(struct reading *reading, struct span bytes)
 		if (table.failed)
 			return;
 		struct position_row row = {(int32_t)offset, place_of(reading, packed)};
-		if (!reading->rows.count || memcmp(&vec_last(&reading->rows)->place, &row.place, sizeof row.place) != 0)
+		if (!reading->rows.count ||
+		    memcmp(&vec_last(&reading->rows)->place, &row.place, sizeof row.place) != 0)
 			vec_push(&reading->rows, row);
 	}
 }
@@ -153,7 +157,8 @@ static bool enter_frame(struct reading *reading, uint64_t literals, struct magle
 		const struct inlined_call *own = (const void *)bytecode->origin.calls.data;
 		if (!slot->number) {
 			slot->number = reading->calls.count;
-			vec_push(&reading->calls, (struct inlined_call){symbol_keep(own->symbol, reading->owner), *caller});
+			vec_push(&reading->calls,
+			         (struct inlined_call){symbol_keep(own->symbol, reading->owner), *caller});
 		}
 		call = (uint32_t)slot->number;
 	}

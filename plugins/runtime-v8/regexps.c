@@ -12,7 +12,8 @@ enum {
 
 static bool is_regexp_of(const struct v8 *v8, uint64_t object, const struct code *code)
 {
-	uint64_t data = object_type(v8, object) == v8->layout.regexp_type ? object_field(v8, object, REGEXP_DATA) : 0;
+	uint64_t data =
+		object_type(v8, object) == v8->layout.regexp_type ? object_field(v8, object, REGEXP_DATA) : 0;
 	for (uint64_t i = 1; data && i < DATA_WORDS; i++) {
 		uint64_t value = object_field(v8, data, i * WORD_SIZE);
 		if (object_type(v8, value) == v8->layout.code_wrapper_type)
@@ -46,5 +47,6 @@ const pc_location *regexp_location(struct v8 *v8, struct code *code, uint64_t ca
 	pc_symbol symbol = {code->name ? code->name : "[regular expression]"};
 	uint64_t key = hash_text(0, symbol.name);
 	const pc_location *location = location_cache_find(&v8->locations, key);
-	return location ? location : location_cache_add_script(&v8->locations, key, PC_LANGUAGE_JAVASCRIPT, &symbol);
+	return location ? location
+	                : location_cache_add_script(&v8->locations, key, PC_LANGUAGE_JAVASCRIPT, &symbol);
 }

@@ -43,7 +43,8 @@ static void read_lines(const struct v8 *v8, struct script *script, uint64_t obje
 	if (string_visit(v8, source, LONGEST_SOURCE, count_lines, &count) &&
 	    object_field(v8, object, SCRIPT_SOURCE) == source) {
 		vec_push(&count.starts, count.position + 1);
-		script->line_starts = fact_keep(&script->fact, count.starts.items, count.starts.count * sizeof(uint32_t));
+		script->line_starts =
+			fact_keep(&script->fact, count.starts.items, count.starts.count * sizeof(uint32_t));
 	}
 	vec_deinit(&count.starts);
 }

@@ -1,5 +1,5 @@
-// From a frame to its caller. All of V8's frames keep the frame pointer. The hard part is code that has no frame
-// yet, or no more, or never: the frame pointer is then its caller's.
+// From a frame to its caller. All of V8's frames keep the frame pointer. The hard part is code that has no
+// frame yet, or no more, or never: the frame pointer is then its caller's.
 #include "v8.h"
 
 // In words below the frame pointer.
@@ -92,23 +92,26 @@ static const struct bytecode *bytecode_of_frame(struct v8 *v8, struct frame fram
 
 static void add_bytecode(const struct step *step, const struct bytecode *bytecode, int64_t offset)
 {
-	add_location(step, bytecode ? origin_location(step->v8, &bytecode->fact, &bytecode->origin, offset) : NULL);
+	add_location(step,
+	             bytecode ? origin_location(step->v8, &bytecode->fact, &bytecode->origin, offset) : NULL);
 }
 
 // Baseline frames have a pointer in place of the offset.
 static bool looks_interpreted(const struct v8 *v8, struct frame frame)
 {
 	uint64_t offset = slot_of(v8, frame, SLOT_OFFSET);
-	return is_object(slot_of(v8, frame, SLOT_CONTEXT)) && is_object(slot_of(v8, frame, SLOT_BYTECODE)) && offset &&
-	       is_integer(offset);
+	return is_object(slot_of(v8, frame, SLOT_CONTEXT)) && is_object(slot_of(v8, frame, SLOT_BYTECODE)) &&
+	       offset && is_integer(offset);
 }
 
 // The interpreter counts from the array's pointer, and saves its offset only before calls.
 static int64_t interpreter_offset(const struct step *step, const struct bytecode *bytecode)
 {
 	const struct convention *convention = convention_of(step);
-	uint64_t first = step->v8->layout.bytecode_start - 1, live = walk_register(step->walk, convention->offset);
-	if (walk_register(step->walk, convention->bytecode) == bytecode->fact.abs_addr && live - first < bytecode->size)
+	uint64_t first = step->v8->layout.bytecode_start - 1,
+			 live = walk_register(step->walk, convention->offset);
+	if (walk_register(step->walk, convention->bytecode) == bytecode->fact.abs_addr &&
+	    live - first < bytecode->size)
 		return (int64_t)(live - first);
 	return integer_of(slot_of(step->v8, step->frame, SLOT_OFFSET)) - (int64_t)first;
 }
@@ -137,7 +140,8 @@ static const struct code *owner_at(const struct step *step, uint64_t pc)
 {
 	struct v8 *v8 = step->v8;
 	struct code_site *site;
-	const struct code *code = is_generated(v8->process->find_mapping(v8->process, pc)) ? code_at(v8, pc, &site) : NULL;
+	const struct code *code =
+		is_generated(v8->process->find_mapping(v8->process, pc)) ? code_at(v8, pc, &site) : NULL;
 	if (!code || !site->follows_call)
 		return NULL;
 	if (code->kind == CODE_BASELINE)
@@ -155,13 +159,15 @@ static bool add_owner_at(const struct step *step, uint64_t word)
 	return code;
 }
 
-// Code without a frame has its return address near the top of the stack, or in a register while it moves arguments.
+// Code without a frame has its return address near the top of the stack, or in a register while it moves
+// arguments.
 static bool add_compiled_owner(const struct step *step)
 {
 	const struct frame *frame = &step->frame;
 	if (step->walk->arch == PC_ARCH_ARM64 && add_owner_at(step, walk_register(step->walk, PC_ARM64_LR)))
 		return true;
-	for (uint64_t at = frame->sp; at < frame->fp && at - frame->sp < MOST_PUSHED_WORDS * WORD_SIZE; at += WORD_SIZE) {
+	for (uint64_t at = frame->sp; at < frame->fp && at - frame->sp < MOST_PUSHED_WORDS * WORD_SIZE;
+	     at += WORD_SIZE) {
 		uint64_t word = sampled_word(step->v8->process, at);
 		if (add_owner_at(step, word))
 			return true;
@@ -180,7 +186,8 @@ static bool add_unoptimized_owner(const struct step *step)
 	const struct bytecode *bytecode = bytecode_of_frame(step->v8, step->frame);
 	if (bytecode)
 		add_bytecode(step, bytecode,
-		             looks_interpreted(step->v8, step->frame) ? interpreter_offset(step, bytecode) : NO_OFFSET);
+		             looks_interpreted(step->v8, step->frame) ? interpreter_offset(step, bytecode)
+		                                                      : NO_OFFSET);
 	return bytecode;
 }
 
@@ -213,7 +220,8 @@ static uint32_t step_among_builtins(const struct step *step)
 		site->leaf_rule = frame_rule_to_return(v8->process, step->frame.pc, LONGEST_BUILTIN_PATH, false);
 		site->has_leaf_rule = true;
 	}
-	bool has_no_frame = site && site->leaf_rule.is_known && !site->leaf_rule.by_fp && !site->leaf_rule.fp_slot;
+	bool has_no_frame =
+		site && site->leaf_rule.is_known && !site->leaf_rule.by_fp && !site->leaf_rule.fp_slot;
 	if (has_no_frame || !is_in_interpreter(step))
 		keep_builtin(step);
 	return has_no_frame ? leave_by(step, site->leaf_rule) : leave_frame(step);
@@ -286,10 +294,12 @@ static struct frame_rule leaf_rule(const struct v8 *v8, const struct code *code,
 {
 	if (pc < frame_start(v8, code, pc)) {
 		struct frame_rule rule = frame_rule_at_entry(v8->process->arch);
-		bool has_pushed = code->kind != CODE_BASELINE && code->frame_start - pc <= 3 + (size_t)(rule.size == 0);
+		bool has_pushed =
+			code->kind != CODE_BASELINE && code->frame_start - pc <= 3 + (size_t)(rule.size == 0);
 		return has_pushed ? frame_rule_of_size(2 * WORD_SIZE) : rule;
 	}
-	struct frame_rule rule = frame_rule_to_return(v8->process, pc, MIN(code->end - pc, LONGEST_EPILOGUE), false);
+	struct frame_rule rule =
+		frame_rule_to_return(v8->process, pc, MIN(code->end - pc, LONGEST_EPILOGUE), false);
 	if (rule.is_known && !rule.by_fp && !rule.fp_slot)
 		return rule;
 	return is_in_epilogue(v8, code, pc) ? (struct frame_rule){0} : frame_rule_by_fp();
@@ -299,7 +309,8 @@ static struct frame_rule leaf_rule(const struct v8 *v8, const struct code *code,
 static uint32_t step_past_epilogue(const struct step *step)
 {
 	if (is_object(slot_of(step->v8, step->frame, SLOT_CONTEXT)) && !add_compiled_owner(step) &&
-	    !add_unoptimized_owner(step) && !closure_is_builtin(step->v8, slot_of(step->v8, step->frame, SLOT_CLOSURE)))
+	    !add_unoptimized_owner(step) &&
+	    !closure_is_builtin(step->v8, slot_of(step->v8, step->frame, SLOT_CLOSURE)))
 		add_location(step, NULL);
 	return leave_frame(step);
 }
@@ -328,7 +339,9 @@ static uint32_t step_from_code(const struct step *step, struct code *code, struc
 	if (code->kind == CODE_REGEXP) {
 		add_location(step, regexp_location(v8, code, rule.by_fp ? step->frame.fp : step->frame.sp));
 	} else if (code->kind == CODE_BASELINE && pc < code->frame_start && !rule.by_fp) {
-		add_bytecode(step, bytecode_at(v8, code->bytecode, walk_register(step->walk, convention_of(step)->closure)), -1);
+		add_bytecode(step,
+		             bytecode_at(v8, code->bytecode, walk_register(step->walk, convention_of(step)->closure)),
+		             -1);
 	} else if (!is_sound || (rule.by_fp && is_another_functions(step, code))) {
 		add_location(step, NULL);
 	} else if (step->is_leaf) {

@@ -26,7 +26,7 @@ struct v8 {
 	} state;
 	struct layout layout;
 	uint64_t builtins_start, builtins_size; // the first is a rel_addr
-	struct buffer bytecode_sizes;          // by the width of the operands, then by the opcode
+	struct buffer bytecode_sizes;           // by the width of the operands, then by the opcode
 	bool has_sought_sizes;
 
 	uint64_t sample_ns;

@@ -163,3 +163,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	run_reader();
 	return 0;
 }
+
+size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t capacity);
+
+// A long input begins with the runtime's description of itself. Changes near its end reach the frames more often.
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, unsigned seed)
+{
+	if (size <= UINT16_MAX)
+		return LLVMFuzzerMutate(bytes, size, capacity);
+	size_t distance = sizeof(uint64_t) + seed / 8 % ((size - sizeof(uint64_t)) >> seed % 8);
+	LLVMFuzzerMutate(bytes + size - distance, sizeof(uint64_t), sizeof(uint64_t));
+	return size;
+}

@@ -63,7 +63,8 @@ void space_record(uint64_t tid, const char *module_path, uint64_t module_start)
 static bool write_piece(uint64_t abs_addr, const void *bytes, size_t length)
 {
 	uint64_t header = PC_PIECE_HEADER(abs_addr, length), padding = 0;
-	if (length > UINT16_MAX || map_insert(&real.written, hash_bytes(header, bytes, length))->number++)
+	if (length > UINT16_MAX ||
+	    map_insert(&real.written, hash_bytes(hash_mix(0, header), bytes, length))->number++)
 		return true;
 	fwrite(&header, sizeof header, 1, stdout);
 	fwrite(bytes, 1, length, stdout);

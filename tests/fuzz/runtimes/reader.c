@@ -166,7 +166,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t capacity);
 
-// A long input begins with the runtime's description of itself. Changes near its end reach the frames more often.
+// A long input begins with the runtime's description of itself. Changes near its end reach the frames more
+// often.
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, unsigned seed)
 {
 	if (size <= UINT16_MAX)

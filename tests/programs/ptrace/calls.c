@@ -127,12 +127,18 @@ int main(int argc, char **argv)
 	                     : !strcmp(argv[1], "stream")   ? receive_block
 	                     : !strcmp(argv[1], "messages") ? receive_messages
 	                                                    : await_alarm;
+	// Were the other thread to take an alarm, this one could be woken before the handler has run.
+	sigset_t alarm_only;
+	sigemptyset(&alarm_only);
+	sigaddset(&alarm_only, SIGALRM);
+	pthread_sigmask(SIG_BLOCK, &alarm_only, NULL);
 	pthread_t other;
 	pthread_create(&other, NULL,
 	               step == send_once       ? check_stream
 	               : step == receive_block ? feed_stream
 	                                       : echo,
 	               NULL);
+	pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
 	for (; thread_cpu_ms() < 500; made++)
 		step();
 	close(replies[1]);

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(profcore VERSION 0.1.0 DESCRIPTION "A sampling CPU profiler" LANGUAGES C)
+project(profcore VERSION 0.1.0 DESCRIPTION "A sampling profiler" LANGUAGES C)
 
 option(PROFCORE_TESTS "Build the tests, which need cmocka and pytest" OFF)
 option(PROFCORE_WERROR "Treat warnings as errors" OFF)

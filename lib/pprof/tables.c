@@ -28,19 +28,19 @@ static uint32_t sum_row(struct sums *sums, pc_sample_row key, uint32_t value_cou
 static uint32_t *first_alike(const pc_profile *profile)
 {
 	SCOPED(text_table) distinct = {0};
-	VEC(uint32_t) firsts = {0};
+	AUTO_FREE uint32_t *firsts = NEW_ARRAY(uint32_t, profile->thread_count);
 	uint32_t *alike = NEW_ARRAY(uint32_t, profile->thread_count);
 	for (uint32_t thread = 0; thread < profile->thread_count; thread++) {
 		pc_label_set_row set = pc_process_labels(profile, profile->threads[thread].process);
 		SCOPED(buffer) key = {0};
 		text_add_hex(&key, (struct span){(const uint8_t *)set.labels, set.label_count * sizeof *set.labels},
 		             false);
+		size_t known_count = distinct.texts.count;
 		uint32_t row = text_table_add(&distinct, buffer_text(&key));
-		if (row == firsts.count)
-			vec_push(&firsts, thread);
-		alike[thread] = firsts.items[row];
+		if (row == known_count)
+			firsts[row] = thread;
+		alike[thread] = firsts[row];
 	}
-	vec_deinit(&firsts);
 	return alike;
 }
 

@@ -39,6 +39,7 @@ struct repetition {
 	struct span bytes;
 };
 bool repetition_next(struct repetition *repetition, enum otlp_field id);
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `item` is a name being declared
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name being declared
 #define each_message(item, message, id) \
 	for (struct repetition item = {cursor_of(message)}; repetition_next(&item, id);)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -74,7 +74,8 @@ static void note_unread_runtimes(const struct inspection *inspection, const pc_v
 	AUTO_FREE struct total *totals = totals_create(table, value, groups, table->module_count, false);
 	for (const struct total *total = totals; total < totals + table->module_count; total++)
 		if (total->total > 0)
-			note(inspection, NOTE_UNREAD_RUNTIME, "%s", interpreter_of(table->modules[total->group])->missing);
+			note(inspection, NOTE_UNREAD_RUNTIME, "%s",
+			     interpreter_of(table->modules[total->group])->missing);
 }
 
 static void note_truncation(const struct inspection *inspection, const pc_value_column *value)
@@ -110,7 +111,8 @@ static void note_module(const struct inspection *inspection, const pc_module *ab
 		note(inspection, PC_NOTE_UNNAMED, "%.1f%% of %s code outside any known module", percent, where);
 		return;
 	}
-	if (about->kind == PC_MODULE_JIT && (lacks_script_frames(inspection) || has_script_frames(inspection->profile))) {
+	if (about->kind == PC_MODULE_JIT &&
+	    (lacks_script_frames(inspection) || has_script_frames(inspection->profile))) {
 		note(inspection, PC_NOTE_UNNAMED, "%.1f%% of %s generated code that has no names", percent, where);
 		return;
 	}
@@ -147,7 +149,8 @@ static void note_unnamed(const struct inspection *inspection, const pc_value_col
 		bool is_hot = self >= notable_percent, is_bare = all >= notable_percent && !has_names[total->group];
 		const pc_module *module = total->group < table->module_count ? table->modules[total->group] : NULL;
 		// An interpreter's own symbols would tell nothing of its scripts.
-		if ((is_hot || is_bare) && !(is_about_scripts && interpreter_of(module)) && noted_count++ < MOST_MODULE_NOTES)
+		if ((is_hot || is_bare) && !(is_about_scripts && interpreter_of(module)) &&
+		    noted_count++ < MOST_MODULE_NOTES)
 			note_module(inspection, module, is_hot ? self : all, is_hot);
 	}
 	if (noted_count > MOST_MODULE_NOTES)
@@ -170,8 +173,9 @@ static void inspect(void *host, const pc_profile *profile, pc_note_fn *add, void
 
 const pc_plugin *pc_plugin_entry(void)
 {
-	static const pc_inspector inspector = {sizeof inspector, .kinds = PC_NOTE_TRUNCATED " " PC_NOTE_UNNAMED " " NOTE_UNREAD_RUNTIME,
-	                                       .inspect = inspect};
+	static const pc_inspector inspector = {
+		sizeof inspector, .kinds = PC_NOTE_TRUNCATED " " PC_NOTE_UNNAMED " " NOTE_UNREAD_RUNTIME,
+		.inspect = inspect};
 	static const pc_interface interfaces[] = {{PC_INSPECTOR, &inspector}, {0}};
 	static const pc_plugin plugin = {
 		PC_PLUGIN_INIT,

@@ -10,8 +10,10 @@ static const struct interpreter interpreters[] = {
 	{{"luajit*", "libluajit*"},
      "Lua frames are missing, since profcore does not read LuaJIT; its own profiler shows them: luajit -jp"},
 	{{"lua", "lua5*", "liblua*"},
-     "Lua frames are missing, since profcore does not read Lua; a profiler that uses debug.sethook shows them"},
-	{{"pypy*", "libpypy*"}, "Python frames are missing, since profcore does not read PyPy; vmprof shows them"},
+     "Lua frames are missing, since profcore does not read Lua; a profiler that uses debug.sethook shows "
+     "them"},
+	{{"pypy*", "libpypy*"},
+     "Python frames are missing, since profcore does not read PyPy; vmprof shows them"},
 	{{"libR.so"}, "R frames are missing, since profcore does not read R; its own Rprof() shows them"},
 };
 

@@ -1,5 +1,6 @@
 // The summary of a heap profile: who allocated, and what was live at the end and at the peak.
 #include "base/text.h"
+#include "calltree/functions.h"
 #include "calltree/measure.h"
 #include "heap/values.h"
 #include "sites.h"
@@ -68,21 +69,14 @@ static void add_headline(struct buffer *out, const struct sites *sites, const pc
 // Callers give way before the function itself does.
 static void add_names(struct buffer *out, const struct site *site, size_t width)
 {
-	size_t start = out->size;
+	SCOPED(buffer) names = {0};
 	for (size_t i = 0; i < SITE_DEPTH && site->names[i]; i++) {
 		const char *parameters = text_parameters(site->names[i]);
 		AUTO_FREE char *name = text_copy_n(site->names[i], parameters ? (size_t)(parameters - site->names[i])
 		                                                              : strlen(site->names[i]));
-		buffer_add_text(out, i ? " < " : "");
-		text_add_printable(out, name);
+		buffer_format(&names, "%s%s", i ? " < " : "", name);
 	}
-	if (out->size - start <= width)
-		return;
-	size_t end = start + width - 3;
-	while ((out->data[end] & 0xc0) == 0x80)
-		end--;
-	buffer_cut(out, end);
-	buffer_add_text(out, "...");
+	text_add_shortened(out, buffer_text(&names), width);
 }
 
 struct ranked_site {

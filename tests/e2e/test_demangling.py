@@ -9,7 +9,8 @@ def names_of(source, *flags):
     """From each C++ function's linkage name to profcore's."""
     run(tool("clang++-19"), "-std=c++20", "-w", f"-I{ROOT}/tests/workloads", PROGRAMS / source, "-o", "app", *flags)
     base = compare_symbols.image_base("app")
-    at = {name: int(address, 16) - base for address, name in re.findall(r"(\w+) [TtW] (_Z\S+)", run("nm", "app").stdout)}
+    at = {name: int(address, 16) - base
+          for address, name in re.findall(r"(\w+) [TtW] (_Z\S+)", run("nm", "app").stdout)}
     answers = symbolize("app", sorted(set(at.values())))
     return {name: answers[address][-1].name for name, address in at.items()}
 

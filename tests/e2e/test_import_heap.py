@@ -30,7 +30,8 @@ def test_gperftools_counts_exactly(session_folder):
 @needs_linux
 def test_jemallocs_samples_are_scaled_up(session_folder):
     run(built(session_folder, ROOT / "tests/workloads/heap.c"),
-        env={"LD_PRELOAD": str(system_library("libjemalloc.so.2")), "MALLOC_CONF": "prof:true,prof_final:true,prof_accum:true"})
+        env={"LD_PRELOAD": str(system_library("libjemalloc.so.2")),
+             "MALLOC_CONF": "prof:true,prof_final:true,prof_accum:true"})
     [dump] = Path().glob("jeprof*.heap")
     assert "take < leak_sessions" in convert(dump)
     with statistical():

@@ -189,8 +189,8 @@ def test_preempted_time_is_told_apart(recorded, user):
 def test_a_program_that_switches_all_the_time_keeps_true_totals(recorded, user):
     result = record("--off-cpu", "taskset", "-c", min(os.sched_getaffinity(0)), recorded, "ping_pong", 30000,
                     prefix=user)
-    off_cpu_ms = int(result.stdout.split()[0])
-    assert weight(blocked(), "wait_long") == pytest.approx(200, rel=0.15)
+    off_cpu_ms, long_wait_ms = map(float, result.stdout.split())
+    assert weight(blocked(), "wait_long") == pytest.approx(long_wait_ms, rel=0.15)
     if "context-switch records" not in result.stderr:
         assert waits_of("asker") == pytest.approx(off_cpu_ms, rel=0.2)
     if user or os.geteuid():

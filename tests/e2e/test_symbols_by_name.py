@@ -55,7 +55,8 @@ def test_elf_full_and_dynamic_tables(find):
 
 
 def test_pe_symbols_and_exports(find):
-    run(tool("x86_64-w64-mingw32-gcc"), "-DVERSION=1", "-shared", "-Wl,--image-base=0x10000000", "names.c", "-o", "a.dll")
+    run(tool("x86_64-w64-mingw32-gcc"), "-DVERSION=1", "-shared", "-Wl,--image-base=0x10000000",
+        "names.c", "-o", "a.dll")
     run(llvm("strip"), "a.dll", "-o", "stripped.dll")
     assert find("a.dll", *EXPORTS, "hidden") == by_nm("a.dll", *EXPORTS, "hidden", base=0x10000000)
     assert find("stripped.dll", *EXPORTS) == by_nm("a.dll", *EXPORTS, base=0x10000000)

@@ -65,7 +65,8 @@ def test_openblas():
 @pytest.mark.parametrize("codec", ["libx264", "libx265 -preset ultrafast", "libvpx-vp9 -deadline realtime", "mpeg4"])
 def test_ffmpeg(codec):
     ffmpeg = f"{tool('ffmpeg')} -v error -y"
-    stacks, _ = record("sh", "-c", f"{ffmpeg} -f lavfi -i testsrc2=d=2:s=640x360 -f lavfi -i sine=d=2 -c:v {codec} a.mkv"
+    stacks, _ = record("sh", "-c",
+                       f"{ffmpeg} -f lavfi -i testsrc2=d=2:s=640x360 -f lavfi -i sine=d=2 -c:v {codec} a.mkv"
                        f" && {ffmpeg} -i a.mkv -vf scale=1280:720 -f null -")
     assert_whole(stacks, 99.5)
     assert weight(stacks, GAP) == 0

@@ -174,18 +174,21 @@ static double now_ms(void)
 static void *ask(void *unused)
 {
 	pthread_setname_np(pthread_self(), "asker");
-	double start = now_ms();
+	double start = now_ms(), long_wait_ms = 0;
 	for (long i = 0; i < first; i++) {
 		wait_for_reply();
-		if (i == first / 2)
+		if (i == first / 2) {
+			long_wait_ms = now_ms();
 			wait_long();
+			long_wait_ms = now_ms() - long_wait_ms;
+		}
 	}
-	printf("%.0f %.1f\n", now_ms() - start - thread_cpu_ms(), now_ms() - start - LONG_WAIT_MS);
+	printf("%.0f %.1f\n", now_ms() - start - thread_cpu_ms(), long_wait_ms);
 	return NULL;
 }
 
 // FIRST round trips between two threads, and one long wait. Prints the asker's ms off the CPU, and the
-// ms that the trips took.
+// ms that the long wait took.
 static void ping_pong(void)
 {
 	pthread_t replier;

@@ -217,17 +217,20 @@ int main(int argc, char **argv)
 {
 #define MODE(name) \
 	if (argc == 2 && !strcmp(argv[1], #name)) \
-		name();
-	MODE(brief)
-	MODE(forks)
-	MODE(spawns)
-	MODE(threads)
-	MODE(execs)
-	MODE(signals)
-	MODE(tiny_signal_stack)
-	MODE(profiling_itself)
-	MODE(calls)
-	MODE(signal_stack) MODE(confined) MODE(steady) MODE(waiting)
-		printf("%.0f\n", ms_of(RUSAGE_SELF) + ms_of(RUSAGE_CHILDREN));
+	name()
+	MODE(brief);
+	MODE(forks);
+	MODE(spawns);
+	MODE(threads);
+	MODE(execs);
+	MODE(signals);
+	MODE(tiny_signal_stack);
+	MODE(profiling_itself);
+	MODE(calls);
+	MODE(signal_stack);
+	MODE(confined);
+	MODE(steady);
+	MODE(waiting);
+	printf("%.0f\n", ms_of(RUSAGE_SELF) + ms_of(RUSAGE_CHILDREN));
 	return 0;
 }

@@ -63,6 +63,31 @@ int64_t pauses_take_kernel_time(struct pauses *pauses, uint32_t pid, uint32_t ti
 	return taken_ns;
 }
 
+bool pauses_cause_wait(const struct pauses *pauses, uint32_t tid)
+{
+	uint64_t time_ns = pauses->emitter->time_ns;
+	vec_each (stop, &pauses->stops)
+		if (stop->tid == tid && stop->start_ns <= time_ns && time_ns <= stop->end_ns)
+			return true;
+	return false;
+}
+
+static void end_stop(struct pauses *pauses, uint32_t tid)
+{
+	vec_each (stop, &pauses->stops)
+		if (stop->tid == tid && stop->end_ns == UINT64_MAX)
+			stop->end_ns = clock_now_ns();
+}
+
+static void forget_past_stops(struct pauses *pauses)
+{
+	size_t kept_count = 0;
+	vec_each (stop, &pauses->stops)
+		if (stop->end_ns >= pauses->emitter->time_ns)
+			pauses->stops.items[kept_count++] = *stop;
+	pauses->stops.count = kept_count;
+}
+
 bool pauses_are_busy(const struct pauses *pauses)
 {
 	return pauses->threads.count || pauses->emitter->time_ns - pauses->last_sample_ns < BUSY_NS;
@@ -149,7 +174,9 @@ static void serve_stop(struct pauses *pauses, struct paused_thread *thread, int 
 	struct user_regs_struct registers;
 	bool was_interrupted = thread->is_interrupted;
 	thread->is_interrupted = false;
-	if (!cpu_read(tid, &registers))
+	bool was_read = cpu_read(tid, &registers); // which waits until the thread has left its CPU
+	end_stop(pauses, thread->tid);
+	if (!was_read)
 		return;
 	// The debt is for time in the program's own code, and a thread in a system call was not there.
 	if (was_interrupted && !is_leaving && !cpu_get_call(&registers, &(struct call){0}))
@@ -197,6 +224,7 @@ static void serve(struct pauses *pauses, struct paused_thread *thread, uint64_t 
 				thread->is_interrupted = ptrace(PTRACE_INTERRUPT, (pid_t)thread->tid, NULL, NULL) == 0;
 		} else {
 			thread->is_traced = false;
+			end_stop(pauses, thread->tid);
 			if (found > 0)
 				pauses->recording->reaped(pauses->recording, thread->tid,
 				                          WIFEXITED(status) ? WEXITSTATUS(status)
@@ -226,6 +254,7 @@ static void interrupt_if_running(struct pauses *pauses, struct paused_thread *th
 		thread->is_traced = true;
 		pauses->caused_ns = MIN(pauses->caused_ns + STOP_COST_NS,
 		                        MAX_CAUSED_PERIODS * (int64_t)pauses->emitter->plan->period);
+		vec_push(&pauses->stops, (struct stop){thread->tid, clock_now_ns(), UINT64_MAX});
 		thread->is_interrupted = ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
 	} else if (errno == EPERM && proc_thread_state(thread->pid, thread->tid) == 'R') {
 		refuse(pauses, thread);
@@ -245,6 +274,7 @@ void pauses_run(struct pauses *pauses)
 {
 	if (!pauses->threads.count)
 		return;
+	forget_past_stops(pauses);
 	sigset_t before = block_child_signal();
 	struct map kept = {0};
 	map_each (slot, &pauses->threads) {
@@ -285,5 +315,6 @@ void pauses_deinit(struct pauses *pauses)
 	}
 	map_deinit(&pauses->threads);
 	map_deinit(&pauses->refusing_pids);
+	vec_deinit(&pauses->stops);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -17,6 +17,11 @@ int64_t pauses_take_kernel_time(struct pauses *pauses, uint32_t pid, uint32_t ti
 	return 0;
 }
 
+bool pauses_cause_wait(const struct pauses *pauses, uint32_t tid)
+{
+	return false;
+}
+
 void pauses_run(struct pauses *pauses)
 {
 }

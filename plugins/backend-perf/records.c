@@ -57,8 +57,11 @@ static void switch_out(struct recorder *recorder, struct task *task, uint32_t cp
 	task->activity = is_preempted ? ACTIVITY_PREEMPTED : ACTIVITY_BLOCKED;
 	task->since_ns = recorder->emitter.time_ns;
 	recorder->switch_count++;
-	if (recorder->plan.off_cpu)
-		waits_begin(&recorder->waits, task);
+	if (!recorder->plan.off_cpu)
+		return;
+	if (!is_preempted && pauses_cause_wait(&recorder->captures.pauses, task->tid))
+		waits_take_name(&recorder->waits, task, "[paused by profcore]");
+	waits_begin(&recorder->waits, task);
 }
 
 void records_end_thread(void *context, struct task *task)

@@ -60,6 +60,12 @@ void waits_take_stack(struct waits *waits, struct task *task, const struct raw_s
 	task->wait.thinning = thinning;
 }
 
+void waits_take_name(struct waits *waits, struct task *task, const char *name)
+{
+	pc_frame frame = pc_named_frame(waits->tasks->emitter->sink, name, PC_CATEGORY_OTHER);
+	keep_stack(task, &(pc_sample_event){.frames = &frame, .frame_count = 1}, 0);
+}
+
 void waits_begin(struct waits *waits, struct task *task)
 {
 	struct wait_account *wait = &task->wait;

@@ -19,6 +19,8 @@ void waits_deinit(struct waits *waits);
 // The sample that comes just before a thread leaves its CPU. `thinning` is 0 where every wait has one.
 void waits_take_stack(struct waits *waits, struct task *task, const struct raw_stack *stack,
                       uint32_t thinning);
+// For a wait that is not the program's own: `name` stands in place of its stack.
+void waits_take_name(struct waits *waits, struct task *task, const char *name);
 // The task's activity is that of the wait.
 void waits_begin(struct waits *waits, struct task *task);
 void waits_end(struct waits *waits, struct task *task);

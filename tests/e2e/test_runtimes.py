@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import scripts
-from harness import AS_USER, fold, needs_root, profcore, run, share, statistical, tool
+from harness import AS_USER, fold, needs_root, profcore, run, share, statistical, tool, weight
 from scripts import Interpreter, attach, case
 
 pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="runtimes are read on Linux"), needs_root]
@@ -67,6 +67,15 @@ def test_the_code_of_phps_jit_has_whole_stacks():
 
 def test_a_launched_script_is_followed_into_its_fork():
     scripts.check_fork(interpreter("py"))
+
+
+def test_the_pauses_of_an_ordinary_user_are_not_blamed_on_the_program():
+    spin = "import time\ndef spin():\n    while time.process_time() < 0.5: sum(range(9999))\nspin()"
+    summary = profcore("--locks", "-o", "p.pb", PROGRAMS["py"], "-c", spin, prefix=AS_USER).stderr
+    assert "no thread was seen to wait for a lock" in summary and "py::spin" in summary
+    waits = fold("p.pb", "off_cpu")
+    with statistical():
+        assert weight(waits, "[paused by profcore]") > 3 * weight(waits, "[too short to catch]")
 
 
 def test_the_pauses_of_an_ordinary_user_cut_no_write_short():

@@ -59,7 +59,8 @@ static struct module *add_module(struct modules *modules, const pc_module *about
 
 static void pin(struct module *module, const pc_module *about)
 {
-	pc_error ignored; // the locators may still find the file
+	pc_error ignored;                    // the locators may still find the file
+	pinned_file_deinit(&module->pinned); // an earlier try may have found the file empty
 	if (about->contents && about->contents_size) {
 		module->contents = (struct span){arena_copy(&module->arena, about->contents, about->contents_size),
 		                                 about->contents_size};

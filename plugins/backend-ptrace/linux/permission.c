@@ -79,7 +79,8 @@ void examine_permission(void *self, pc_finding_fn *report, void *context)
 {
 	static const char lower_scope[] = "sudo sysctl kernel.yama.ptrace_scope=0";
 	if (!can_trace_child())
-		report(context, PC_VERDICT_MISSING, "ptrace is forbidden, so there is no fallback for perf events",
+		report(context, PC_VERDICT_MISSING,
+		       "ptrace is forbidden; where perf events are too, only a launched program can be sampled",
 		       ptrace_scope() >= SCOPE_ADMINISTRATOR ? lower_scope : allow_in_container);
 	else if (ptrace_scope() != SCOPE_ANY && geteuid() != 0)
 		report(context, PC_VERDICT_LIMITED, "ptrace can sample programs that profcore starts, but not attach",

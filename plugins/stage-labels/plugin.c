@@ -38,13 +38,21 @@ static bool read_proc(uint64_t pid, const char *name, struct buffer *out)
 	return file_read_all(path, out, &ignored) && out->size;
 }
 
+// One that has ended, though its parent has yet to wait for it, has no arguments, and in version 1 no group.
+static bool is_alive(uint64_t pid)
+{
+	SCOPED(buffer) arguments = {0};
+	return read_proc(pid, "cmdline", &arguments);
+}
+
 // From the process itself, or if that has ended from its nearest ancestor, whose settings it inherited.
 static bool read_inherited(struct labeller *labeller, uint64_t pid, const char *name, struct buffer *out,
                            uint64_t *owner)
 {
 	for (size_t i = 0; pid && i < MOST_ANCESTORS; i++) {
-		if (read_proc(*owner = pid, name, out))
+		if (read_proc(*owner = pid, name, out) && is_alive(pid))
 			return true;
+		buffer_cut(out, 0);
 		const struct process *process = map_pointer(&labeller->processes, pid);
 		pid = process ? process->parent_pid : 0;
 	}
@@ -106,7 +114,8 @@ static bool is_in_same_place(const struct labels *labels, const char *listing)
 	       text_equal(labels_find(labels, "systemd.unit"), labels_find(&other, "systemd.unit"));
 }
 
-static void find_labels(struct labeller *labeller, const pc_sample_event *sample, struct labels *labels)
+// False if nothing is left to ask.
+static bool find_labels(struct labeller *labeller, const pc_sample_event *sample, struct labels *labels)
 {
 	SCOPED(buffer) listing = {0};
 	SCOPED(buffer) environment = {0};
@@ -116,6 +125,8 @@ static void find_labels(struct labeller *labeller, const pc_sample_event *sample
 	labels_from_cgroup(labels, path ? path : "");
 	if (!labels->list.count && read_inherited(labeller, sample->pid, "cgroup", &listing, &owner))
 		labels_from_cgroups(labels, buffer_text(&listing));
+	if (!labels->list.count && !listing.size && !labeller->is_whole_machine)
+		return false;
 	add_pod_names(labeller, labels);
 	buffer_cut(&listing, 0);
 	// An ancestor outside the container has other variables.
@@ -129,6 +140,7 @@ static void find_labels(struct labeller *labeller, const pc_sample_event *sample
 		labels_name_service(labels);
 		labels_add(labels, "host.name", system.nodename, strlen(system.nodename));
 	}
+	return true;
 }
 
 static void amend(void *state, pc_sample_event *sample)
@@ -140,7 +152,8 @@ static void amend(void *state, pc_sample_event *sample)
 	process->is_labelled = true;
 	process->group_id = sample->group_id;
 	SCOPED(labels) labels = {0};
-	find_labels(labeller, sample, &labels);
+	if (!find_labels(labeller, sample, &labels))
+		return; // it keeps those that it has inherited
 	pc_labels_event event = {PC_EVENT(pc_labels_event, PC_EVENT_LABELS, sample->header.time_ns), sample->pid,
 	                         labels.list.items, labels.list.count};
 	// No labels at all must replace inherited ones too, but most runs never have any.

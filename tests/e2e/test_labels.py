@@ -92,3 +92,13 @@ def test_hundreds_of_short_processes_have_the_right_container():
     total = sum(sample.values["samples"] for sample in ours)
     with statistical():
         assert total > 100 and sum(sample.values["samples"] for sample in right) >= 0.999 * total
+
+
+@needs_root
+def test_a_child_that_has_ended_unreaped_keeps_its_container():
+    with groups("name=systemd", f"docker/{ID['a']}") as [door]:
+        profcore("-o", "p.pb", "sh", "-c", f"echo $$ > '{door}'; for i in $(seq 50); do ({BUSY % 1500}) & done; "
+                 "exec sleep 1")
+    samples = read_pprof("p.pb").samples
+    with statistical():
+        assert sum("container.id" not in sample.labels for sample in samples) < 0.1 * len(samples)

@@ -13,12 +13,14 @@ endfunction()
 
 profcore_add_folders(tests/unit)
 
+# The sanitizer guesses where a plugin's thread-local variables lie, and its leak check crashes on a wrong guess.
+set(environment PROFCORE_BUILD=${PROJECT_BINARY_DIR} PROFCORE_SANITIZE=${PROFCORE_SANITIZE}
+  ASAN_OPTIONS=intercept_tls_get_addr=0)
 file(GLOB suites CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(suite ${suites})
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${suite})
   add_test(NAME e2e/${name} COMMAND ${PROFCORE_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${suite})
-  set_tests_properties(e2e/${name} PROPERTIES TIMEOUT 900
-    ENVIRONMENT "PROFCORE_BUILD=${PROJECT_BINARY_DIR};PROFCORE_SANITIZE=${PROFCORE_SANITIZE}")
+  set_tests_properties(e2e/${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "${environment}")
   # Suites named test_wide_* take long or install much. .ci/run has a step for them.
   if(name MATCHES "^wide_")
     set_tests_properties(e2e/${name} PROPERTIES LABELS wide)

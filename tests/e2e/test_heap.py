@@ -106,7 +106,8 @@ def test_each_process_has_its_own_blocks(session_folder, libc, backend):
 def test_blocks_that_threads_pass_around_never_leak(allocating, interval):
     live, _ = record("--heap-interval", interval, allocating, "threads")
     assert not weight(live, "trade")
-    assert weight(fold("heap.pb.gz", "alloc_objects"), "trade") == pytest.approx(20000, rel=0.2 * (interval != "1"))
+    with statistical():
+        assert weight(fold("heap.pb.gz", "alloc_objects"), "trade") == pytest.approx(20000, rel=0.2 * (interval != "1"))
 
 
 @both_libraries

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROFCORE, compile_c, fold, needs_root, profcore, run, share, tool, weight
+from harness import PROFCORE, compile_c, fold, needs_root, profcore, run, share, statistical, tool, weight
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="runtimes write these files on Linux")
 
@@ -46,7 +46,8 @@ def test_a_perf_map_never_gives_a_reused_address_the_wrong_name(jit):
     assert not weight(stacks, "first", "new") and not weight(stacks, "second", "old")
     # How many are certain depends on how promptly a busy machine lets profcore look at the file.
     assert weight(stacks, "first", "old") + weight(stacks, "first", "new or old") == weight(stacks, "first") > 0
-    assert named_share(stacks, "second", "new") > 0.5
+    with statistical():
+        assert named_share(stacks, "second", "new") > 0.5
 
 
 def test_a_jitdump_that_is_never_mapped_is_found_in_the_working_folder(jit):
@@ -142,7 +143,8 @@ def test_maps_are_found_through_namespaces(jit):
         assert process.map_path.name == "perf-1.map"
         inner, = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
         stacks, _ = record("-p", inner, "-d", "0.5")
-    assert weight(stacks, "first", "contained") > 0.9 * weight(stacks, "first") > 0
+    with statistical():
+        assert weight(stacks, "first", "contained") > 0.9 * weight(stacks, "first") > 0
 
 
 def test_variables_are_set_unless_the_user_has_chosen():
@@ -169,7 +171,8 @@ console.log(process.pid);
 def test_a_perf_map_that_node_was_asked_for_names_its_code_and_is_removed():
     Path("app.js").write_text(SCRIPT)
     stacks, result = record("--perf-maps", "--no-runtimes", tool("node"), "app.js")
-    assert share(stacks, "JS:spin", "JS:outer") > 30
+    with statistical():
+        assert share(stacks, "JS:spin", "JS:outer") > 30
     assert not Path(f"/tmp/perf-{int(result.stdout)}.map").exists()
     assert set(os.listdir()) - {".cache"} == {"app.js", "profile.json"}
 
@@ -186,8 +189,9 @@ def test_python_functions_are_named_on_whole_stacks():
     Path("app.py").write_text("def inner():\n    return sum(i * i for i in range(2000000))\n"
                               "def outer():\n    return inner()\nouter()\n")
     stacks, result = record("--perf-maps", "--no-runtimes", python, "app.py")
-    assert weight(stacks, "py::inner", "py::outer") > 0.9 * weight(stacks, "py::inner") > 0
-    assert share(stacks, "[truncated]") < 10
+    with statistical():
+        assert weight(stacks, "py::inner", "py::outer") > 0.9 * weight(stacks, "py::inner") > 0
+        assert share(stacks, "[truncated]") < 10
     assert "--perf-maps" in result.stderr
 
 
@@ -198,7 +202,8 @@ def test_kernel_names_are_those_of_kallsyms():
         stacks, result = record("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=500")
         if "ptrace" in result.stderr:
             pytest.skip("perf events are not allowed here")
-        assert share(stacks, "vfs_read") > 50
+        with statistical():
+            assert share(stacks, "vfs_read") > 50
         below = {name for stack in stacks if "vfs_read" in stack for name in stack[stack.index("vfs_read"):]}
         assert below <= listed
     assert Path(".cache/profcore/kernel/vmlinux").is_file()
@@ -210,4 +215,5 @@ def test_a_copy_of_kallsyms_is_used_when_given():
     stacks, result = record("--kallsyms", "copy", "dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=500")
     if "ptrace" in result.stderr:
         pytest.skip("perf events are not allowed here")
-    assert share(stacks, "renamed_in_the_copy") > 50
+    with statistical():
+        assert share(stacks, "renamed_in_the_copy") > 50

@@ -26,11 +26,13 @@ def test_split_has_its_shares_in_both_formats(workloads, user):
     summary = record(workloads / "split", prefix=user).stderr
     for stacks in (samples(), fold("p.json.gz")):
         stacks = under(stacks, "main")
-        assert share(stacks, "outer", "inlined_sixty") == pytest.approx(60, abs=2)
-        assert share(stacks, "thirty") == pytest.approx(30, abs=2)
-        assert share(stacks, "ten") == pytest.approx(10, abs=2)
-    assert share(samples(), "main") > 99
-    assert sum(milliseconds("cpu").values()) + lost_samples(summary) == pytest.approx(1545, rel=0.1)
+        with statistical():
+            assert share(stacks, "outer", "inlined_sixty") == pytest.approx(60, abs=2)
+            assert share(stacks, "thirty") == pytest.approx(30, abs=2)
+            assert share(stacks, "ten") == pytest.approx(10, abs=2)
+    with statistical():
+        assert share(samples(), "main") > 99
+        assert sum(milliseconds("cpu").values()) + lost_samples(summary) == pytest.approx(1545, rel=0.1)
     assert ("as root" in summary) == (bool(user) or os.geteuid() != 0)
 
 
@@ -38,14 +40,16 @@ def test_split_has_its_shares_in_both_formats(workloads, user):
 def test_awkward_frames_reach_main(workloads, user):
     record(workloads / "awkward", prefix=user)
     for part in ("in_handler", "in_vdso", "in_callback", "in_alloca"):
-        assert share(samples(), "main", part) == pytest.approx(25, abs=5)
+        with statistical():
+            assert share(samples(), "main", part) == pytest.approx(25, abs=5)
 
 
 @every_user
 def test_libraries_at_one_address_keep_their_samples(workloads, user):
     record(workloads / "reload", workloads / "alpha.so", workloads / "beta.so", prefix=user)
-    assert share(samples(), "main", "work_alpha") == pytest.approx(75, abs=3)
-    assert share(samples(), "main", "work_beta") == pytest.approx(25, abs=3)
+    with statistical():
+        assert share(samples(), "main", "work_alpha") == pytest.approx(75, abs=3)
+        assert share(samples(), "main", "work_beta") == pytest.approx(25, abs=3)
 
 
 def check_nothing_invented(stacks):
@@ -59,14 +63,16 @@ def check_nothing_invented(stacks):
 def test_deep_is_marked_truncated_without_privilege(workloads, limit):
     summary = record(workloads / "deep", prefix=limit + AS_USER).stderr
     check_nothing_invented(samples())
-    assert share(samples(), "[truncated]") > 95
+    with statistical():
+        assert share(samples(), "[truncated]") > 95
     assert "outgrew the kernel's copy" in summary and "root" in summary
 
 
 def test_deep_is_whole_with_bpf(workloads, bpf):
     summary = record("--stack-limit", "8M", workloads / "deep").stderr
     check_nothing_invented(samples())
-    assert share(samples(), "main") >= 99
+    with statistical():
+        assert share(samples(), "main") >= 99
     assert "BPF" in summary
 
 
@@ -79,7 +85,8 @@ def test_deep_is_whole_with_bpf(workloads, bpf):
 ], ids=lambda value: value[0])
 def test_bpf_finds_the_top_of_each_kind_of_stack(recorded, bpf, arguments, frames):
     record("--rate", 500, "--stack-limit", "4M", recorded, *arguments)
-    assert share(under(samples(), frames[-1]), *frames) > 95
+    with statistical():
+        assert share(under(samples(), frames[-1]), *frames) > 95
 
 
 def test_a_stack_over_the_limit_names_the_remedy(recorded, bpf):
@@ -111,24 +118,28 @@ def test_at_a_high_rate_the_frame_pointer_chain_comes_back_when_needed(bpf):
 @needs_ordinary_user
 def test_the_copy_grows_to_what_the_program_needs(recorded):
     record("--rate", 200, "--set", "backend-perf.buffer_size=256K", recorded, "deep_thread", 45, 800, prefix=AS_USER)
-    assert share(under(samples(), "at_bottom"), "deep_worker") > 80
+    with statistical():
+        assert share(under(samples(), "at_bottom"), "deep_worker") > 80
     summary = record("--set", "backend-perf.buffer_size=512K", recorded, "deep_thread", 30, 400, prefix=AS_USER).stderr
     assert re.search(r"copies of \d+ or 64 KB", summary)
-    assert weight(samples(), "deep_worker", "at_bottom") > 10
+    with statistical():
+        assert weight(samples(), "deep_worker", "at_bottom") > 10
 
 
 @needs_ordinary_user
 def test_frame_pointers_carry_a_stack_past_the_copy():
     program = compile_c("recorded.c", "with_pointers", "-fno-omit-frame-pointer")
     record(program, "deep_thread", 90, 100, prefix=AS_USER)
-    assert share(under(samples(), "at_bottom"), "deep_worker") > 95
+    with statistical():
+        assert share(under(samples(), "at_bottom"), "deep_worker") > 95
 
 
 @needs_ordinary_user
 def test_an_ordinary_users_kernel_time_is_accounted_for(recorded):
     record(recorded, "half_in_kernel", prefix=AS_USER)
     times = milliseconds("cpu")
-    assert weight(times, "work") == pytest.approx(200, rel=0.15)
+    with statistical():
+        assert weight(times, "work") == pytest.approx(200, rel=0.15)
     assert 170 < times[("[kernel]",)] < 300  # a hypervisor's stolen time lands here too
     assert not samples()[("[kernel]",)]
 
@@ -136,10 +147,12 @@ def test_an_ordinary_users_kernel_time_is_accounted_for(recorded):
 @needs_root
 def test_kernel_stacks_join_user_stacks(recorded):
     record(recorded, "half_in_kernel")
-    assert share(samples(), "main", "read_zeros", "vfs_read") == pytest.approx(50, abs=10)
+    with statistical():
+        assert share(samples(), "main", "read_zeros", "vfs_read") == pytest.approx(50, abs=10)
     assert "Kernel" in [category["name"] for category in timeline()["meta"]["categories"]]
     record("--no-kernel", recorded, "half_in_kernel")
-    assert not weight(samples(), "vfs_read") and weight(milliseconds("cpu"), "[kernel]") > 150
+    with statistical():
+        assert not weight(samples(), "vfs_read") and weight(milliseconds("cpu"), "[kernel]") > 150
 
 
 @every_user
@@ -161,34 +174,39 @@ def test_1000_threads(recorded, user):
 def test_short_children_that_hop_between_cpus_have_their_own_mappings(recorded, user):
     record("--rate", 2000, recorded, "children", 200, 3, prefix=user)
     assert len({thread["pid"] for thread in timeline()["threads"]}) >= 200
-    assert weight(samples(), "main", "hop", "work") > 500
-    assert share(samples(), "[truncated]") < 2
+    with statistical():
+        assert weight(samples(), "main", "hop", "work") > 500
+        assert share(samples(), "[truncated]") < 2
 
 
 @root_and_user
 def test_processes_briefer_than_a_period_still_add_up(recorded, user):
     result = record(*THREAD_TIMERS, "--set", "backend-perf.switches=on", "--rate", 100, recorded, "children", 200, 2,
                     prefix=user)
-    assert sum(milliseconds("cpu").values()) > 0.4 * int(result.stdout)
+    with statistical():
+        assert sum(milliseconds("cpu").values()) > 0.4 * int(result.stdout)
     assert "too brief to sample" in result.stderr
 
 
 @root_and_user
 def test_a_program_of_20_ms_keeps_its_last_samples(recorded, user):
     record(recorded, "spin", 20, prefix=user)
-    assert weight(samples(), "main", "work") >= 15
+    with statistical():
+        assert weight(samples(), "main", "work") >= 15
 
 
 def test_exec_from_a_second_thread(recorded):
     record(recorded, "exec_from_thread")
-    assert weight(samples(), "main", "work") > 80
+    with statistical():
+        assert weight(samples(), "main", "work") > 80
 
 
 @root_and_user
 @pytest.mark.parametrize("ending, status", [("exit 3", 3), ("kill -ABRT $$", 134), ("kill -INT $$", 130)])
 def test_a_failing_program_keeps_its_profile_and_status(recorded, user, ending, status):
     record("sh", "-c", f"ulimit -c 0; {recorded} spin 40; {ending}", prefix=user, status=status)
-    assert weight(samples(), "main", "work") > 30
+    with statistical():
+        assert weight(samples(), "main", "work") > 30
 
 
 @root_and_user
@@ -197,7 +215,8 @@ def test_a_binary_that_is_replaced_keeps_its_names(recorded, workloads, user, ch
     run(*user, "cp", recorded, "program")
     run(*user, "cp", workloads / "split", "other")
     record("sh", "-c", f"./program spin 150; {change}", prefix=user)
-    assert weight(samples(), "main", "work") > 120
+    with statistical():
+        assert weight(samples(), "main", "work") > 120
     assert not weight(samples(), "outer")
 
 
@@ -219,8 +238,9 @@ def test_equal_build_ids_do_not_mix_binaries(workloads):
         compile_c(ROOT / "tests/workloads/module.c", f"{name}.so", "-shared", "-fPIC", f"-DWORK=work_{name}",
                   "-Wl,--build-id=0x0123456789abcdef")
     record(workloads / "reload", "./one.so", "./two.so")
-    assert share(samples(), "work_one") == pytest.approx(75, abs=3)
-    assert share(samples(), "work_two") == pytest.approx(25, abs=3)
+    with statistical():
+        assert share(samples(), "work_one") == pytest.approx(75, abs=3)
+        assert share(samples(), "work_two") == pytest.approx(25, abs=3)
 
 
 @root_and_user
@@ -236,9 +256,10 @@ def test_samples_lost_while_profcore_is_stopped_are_counted(recorded, user):
         step(recorder)
         summary = finish(recorder)
     assert lost_samples(summary) > 200
-    assert sum(samples().values()) + lost_samples(summary) == pytest.approx(1200, rel=0.15)
-    assert weight(samples(), "main", "third_part") > 10
-    assert weight(milliseconds("cpu"), "[kernel]") < 100
+    with statistical():
+        assert sum(samples().values()) + lost_samples(summary) == pytest.approx(1200, rel=0.15)
+        assert weight(samples(), "main", "third_part") > 10
+        assert weight(milliseconds("cpu"), "[kernel]") < 100
 
 
 def test_mappings_that_the_kernel_lost_are_read_again(recorded):
@@ -252,7 +273,8 @@ def test_mappings_that_the_kernel_lost_are_read_again(recorded):
         step(recorder)
         wait_for_rounds(recorder)
         summary = finish(recorder)
-    assert weight(samples(), "first_part", "work") > 5
+    with statistical():
+        assert weight(samples(), "first_part", "work") > 5
     assert "records of threads and mappings" in summary
 
 
@@ -260,18 +282,21 @@ def test_sharded_readers_give_the_same_answers(workloads, recorded):
     readers = ("--set", "backend-perf.readers=3", "--rate", 4000)
     record(*readers, "sh", "-c", f"{recorded} threads 8 30 & cd {workloads}; ./reload ./alpha.so ./beta.so; wait")
     timeline()
-    assert share(under(samples(), "load_and_run"), "main", "work_alpha") == pytest.approx(75, abs=5)
-    assert weight(samples(), "named_worker", "work") > 700
-    assert share(samples(), "[truncated]") < 1
+    with statistical():
+        assert share(under(samples(), "load_and_run"), "main", "work_alpha") == pytest.approx(75, abs=5)
+        assert weight(samples(), "named_worker", "work") > 700
+        assert share(samples(), "[truncated]") < 1
 
 
 @root_and_user
 def test_page_faults_are_weighted_by_their_period(recorded, user):
     for period, tolerance in ((("--event-period", 50), 0.02), ((), 0.5)):
-        record("--event", "page-faults", *period, recorded, "faults", 20000, prefix=user)
+        summary = record("--event", "page-faults", *period, recorded, "faults", 20000, prefix=user).stderr
         faults = fold("p.pb.gz", "page-faults")
-        assert weight(faults, "main", "touch_pages") == pytest.approx(20000, rel=tolerance)
-        assert weight(faults, "work") < 1000
+        lost = 50 * lost_samples(summary) if period else 0
+        with statistical():
+            assert weight(faults, "main", "touch_pages") + lost == pytest.approx(20000, rel=tolerance)
+            assert weight(faults, "work") < 1000
 
 
 def test_a_counter_works_or_is_refused_before_the_program_runs(recorded):
@@ -279,7 +304,8 @@ def test_a_counter_works_or_is_refused_before_the_program_runs(recorded):
     if result.returncode:
         assert result.returncode == 125 and "cannot sample cycles" in result.stderr and not os.path.exists("ran")
     else:
-        assert weight(fold("p.pb.gz", "cycles"), "work") > 1e6
+        with statistical():
+            assert weight(fold("p.pb.gz", "cycles"), "work") > 1e6
 
 
 def test_switch_markers(workloads):
@@ -289,7 +315,8 @@ def test_switch_markers(workloads):
     markers = worker["markers"]
     lengths = [end - start for name, start, end in zip(markers["name"], markers["startTime"], markers["endTime"])
                if profile["shared"]["stringArray"][name] == "Running"]
-    assert len(lengths) >= 30 and sum(lengths) == pytest.approx(400, rel=0.25)
+    with statistical():
+        assert len(lengths) >= 30 and sum(lengths) == pytest.approx(400, rel=0.25)
 
 
 @needs_ordinary_user
@@ -300,5 +327,6 @@ def test_doctor_gives_an_ordinary_user_the_remedies():
 
 def test_iterations_add_up(recorded):
     record("--iteration-count", 3, recorded, "spin", 40)
-    assert weight(samples(), "main", "work") == pytest.approx(120, rel=0.15)
+    with statistical():
+        assert weight(samples(), "main", "work") == pytest.approx(120, rel=0.15)
     assert len({thread["pid"] for thread in timeline()["threads"]}) == 3

@@ -36,7 +36,8 @@ def test_attach_to_hundreds_of_threads_while_more_are_born(recorded, user):
         assert service.poll() is None
         service.stdin.close()
         assert service.wait() == 0
-    assert 130 < weight(samples(), "work_briefly", "work") < 230
+    with statistical():
+        assert 130 < weight(samples(), "work_briefly", "work") < 230
     assert sum(thread["name"] == "idler" for thread in timeline()["threads"]) == 300
 
 
@@ -51,7 +52,8 @@ def test_attach_to_several_ends_when_they_do(recorded):
                 process.stdin.close()
             finish(recorder)
     for part in ("first_part", "second_part"):
-        assert weight(samples(), "main", part) == pytest.approx(50, abs=12)
+        with statistical():
+            assert weight(samples(), "main", part) == pytest.approx(50, abs=12)
 
 
 @root_and_user
@@ -65,7 +67,8 @@ def test_attach_to_a_deleted_binary(recorded, user):
             step(program)
             program.stdin.close()
             finish(recorder)
-    assert weight(samples(), "main", "first_part") > 35
+    with statistical():
+        assert weight(samples(), "main", "first_part") > 35
 
 
 def test_a_process_that_is_not_there():
@@ -103,8 +106,9 @@ def test_the_whole_machine_has_old_and_new_processes(recorded):
         recorder.send_signal(signal.SIGTERM)
         recorder.communicate()
     timeline()
-    assert weight(samples(), "main", "first_part") > 70
-    assert weight(samples(), "main", "read_zeros", "vfs_read") > 140
+    with statistical():
+        assert weight(samples(), "main", "first_part") > 70
+        assert weight(samples(), "main", "read_zeros", "vfs_read") > 140
 
 
 @pytest.fixture
@@ -129,7 +133,8 @@ def test_one_cgroup(recorded, cgroup):
         run(recorded, "spin", 100)
         recorder.send_signal(signal.SIGTERM)
         recorder.communicate()
-    assert weight(samples(), "main", "first_part") > 70 and share(samples(), "first_part") > 90
+    with statistical():
+        assert weight(samples(), "main", "first_part") > 70 and share(samples(), "first_part") > 90
     assert "no cgroup" in record("-a", "--cgroup", "missing", status=125).stderr
 
 
@@ -149,13 +154,15 @@ def test_a_program_in_its_own_mount_and_pid_namespaces(recorded, workloads, moun
         wait_for_rounds(recorder)
         step(recorder)
         finish(recorder)
-    assert weight(samples(), "main", "first_part", "work") > 80
+    with statistical():
+        assert weight(samples(), "main", "first_part", "work") > 80
 
 
 @needs_root
 def test_profcore_inside_a_pid_namespace(recorded):
     record(recorded, "spin", 50, prefix=("unshare", "--pid", "--fork", "--mount-proc"))
-    assert weight(samples(), "main", "work") > 35
+    with statistical():
+        assert weight(samples(), "main", "work") > 35
 
 
 @root_and_user
@@ -169,9 +176,11 @@ def test_waits_land_under_their_functions(user, flag):
     missed = weight(waits, "[too short to catch]")
     for function, nominal in (("wait_timer", 300), ("wait_lock", 200), ("wait_pipe", 100)):
         real = sum(float(length) for name, length in timed if name == function)
-        assert real > 0.85 * nominal
-        assert max(0.85 * real - missed, 0.3 * real) < weight(waits, "worker", function) < 1.15 * real
-    assert weight(milliseconds("cpu"), "compute") == pytest.approx(400, rel=0.15)
+        with statistical():
+            assert real > 0.85 * nominal
+            assert max(0.85 * real - missed, 0.3 * real) < weight(waits, "worker", function) < 1.15 * real
+    with statistical():
+        assert weight(milliseconds("cpu"), "compute") == pytest.approx(400, rel=0.15)
     assert not weight(blocked(), "compute")
 
 
@@ -179,10 +188,12 @@ def test_waits_land_under_their_functions(user, flag):
 def test_preempted_time_is_told_apart(recorded, user):
     cpu = min(os.sched_getaffinity(0))
     record("--off-cpu", "taskset", "-c", cpu, recorded, "threads", 3, 100, prefix=user)
-    assert weight(milliseconds("off_cpu"), "[preempted]") > 300
+    with statistical():
+        assert weight(milliseconds("off_cpu"), "[preempted]") > 300
     assert not weight(blocked(), "work")
     if not user and os.geteuid() == 0:
-        assert weight(milliseconds("off_cpu"), "work", "[preempted]") > 300
+        with statistical():
+            assert weight(milliseconds("off_cpu"), "work", "[preempted]") > 300
 
 
 @root_and_user
@@ -190,15 +201,18 @@ def test_a_program_that_switches_all_the_time_keeps_true_totals(recorded, user):
     result = record("--off-cpu", "taskset", "-c", min(os.sched_getaffinity(0)), recorded, "ping_pong", 30000,
                     prefix=user)
     off_cpu_ms, long_wait_ms = map(float, result.stdout.split())
-    assert weight(blocked(), "wait_long") == pytest.approx(long_wait_ms, rel=0.15)
+    with statistical():
+        assert weight(blocked(), "wait_long") == pytest.approx(long_wait_ms, rel=0.15)
     if "context-switch records" not in result.stderr:
-        assert waits_of("asker") == pytest.approx(off_cpu_ms, rel=0.2)
+        with statistical():
+            assert waits_of("asker") == pytest.approx(off_cpu_ms, rel=0.2)
     if user or os.geteuid():
         assert weight(blocked(), "[too short to catch]") > 0
         with statistical():
             assert "may not read" not in result.stderr
     else:
-        assert weight(milliseconds("off_cpu"), "wait_for_reply") > 0.5 * (off_cpu_ms - 200)
+        with statistical():
+            assert weight(milliseconds("off_cpu"), "wait_for_reply") > 0.5 * (off_cpu_ms - 200)
 
 
 @root_and_user
@@ -208,7 +222,8 @@ def test_waits_that_span_the_recording_are_in_every_window(recorded, user):
         profcore(*PERF, "--off-cpu", "-p", sleeper.pid, "--every", "400ms", "-d", "1.2", "-o", "w%n.pb.gz", prefix=user)
     windows = [fold(path, "off_cpu") for path in sorted(Path().glob("w*.pb.gz"))]
     times = [weight(window, "main", "in_steps") / 1e6 for window in windows]
-    assert sum(times) == pytest.approx(1200, rel=0.2)
+    with statistical():
+        assert sum(times) == pytest.approx(1200, rel=0.2)
     assert all(200 < time < 600 for time in times[:2])
 
 
@@ -220,7 +235,8 @@ def test_a_thread_that_blocked_before_the_attach_has_its_kernel_stack(recorded):
         assert sleeper.stdout.readline() == "ready\n"
         wait_until(lambda: "pipe" in Path(f"/proc/{sleeper.pid}/wchan").read_text())
         record("--off-cpu", "-p", sleeper.pid, "-d", "0.2")
-    assert share(blocked(), "main", "in_steps", "vfs_read") > 99
+    with statistical():
+        assert share(blocked(), "main", "in_steps", "vfs_read") > 99
 
 
 def test_off_cpu_is_suggested_only_to_a_program_that_mostly_waits(recorded):

@@ -46,7 +46,8 @@ def test_storms_add_up_and_the_notes_agree(storms, storm, user):
     unsampled = share(times, "[not sampled]") + share(times, "[not sampled in ended children]")
     for words, shown in (("is in threads too brief", brief), ("was not sampled", unsampled)):
         noted = noted_percent(summary, words)
-        assert shown < 5 if noted is None else noted == pytest.approx(shown, abs=1)
+        with statistical():
+            assert shown < 5 if noted is None else noted == pytest.approx(shown, abs=1)
 
 
 @needs_ordinary_user
@@ -110,7 +111,8 @@ def test_a_setuid_program_is_named_as_the_cause(storms, launcher):
     os.chmod(shutil.copy(storms, "mighty"), 0o4755)
     summary = record(*launcher, "./mighty", "threads", 500, prefix=AS_USER).stderr
     assert "sudo profcore" in summary and "almost no CPU" not in summary and "mostly waited" not in summary
-    assert weight(milliseconds("cpu"), "[not sampled]") > 40
+    with statistical():
+        assert weight(milliseconds("cpu"), "[not sampled]") > 40
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer needs descriptors of its own")

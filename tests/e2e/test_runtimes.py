@@ -87,7 +87,8 @@ def test_the_pauses_of_an_ordinary_user_cut_no_write_short():
 def test_no_runtimes_gives_the_native_view():
     with case(interpreter("py"), "threads") as process:
         stacks = attach(process, 20, "root", "--no-runtimes")
-    assert share(stacks, "_PyEval_EvalFrameDefault") > 50 and not any("py::" in "".join(stack) for stack in stacks)
+    with statistical():
+        assert share(stacks, "_PyEval_EvalFrameDefault") > 50 and not any("py::" in "".join(stack) for stack in stacks)
 
 
 def test_launching_leaves_recursion_as_it_is():

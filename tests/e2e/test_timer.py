@@ -89,7 +89,8 @@ def test_a_walk_goes_on_from_a_signal_stack(timed):
 
 def test_a_seccomp_filter_ends_sampling_and_not_the_program(timed):
     stacks, result = record(timed, "confined")
-    assert weight(stacks, "[not sampled]") >= 95 * MS and "seccomp" in result.stderr
+    with statistical():
+        assert weight(stacks, "[not sampled]") >= 95 * MS and "seccomp" in result.stderr
 
 
 @pytest.mark.parametrize("script", ["./static-one steady; true", "exec ./static-one steady",

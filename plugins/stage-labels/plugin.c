@@ -9,10 +9,13 @@ enum {
 	MOST_CONTAINERS = 4096
 };
 
+// A process that is still inside exec has no variables yet, so each is read once more after this long.
+#define SECOND_LOOK_NS (50 * NS_PER_MS)
+
 struct process {
 	uint64_t parent_pid; // if its start was seen
 	uint64_t group_id;
-	bool is_labelled;
+	uint64_t next_look_ns; // 0 until it is labelled
 };
 
 struct labeller {
@@ -147,9 +150,12 @@ static void amend(void *state, pc_sample_event *sample)
 {
 	struct labeller *labeller = state;
 	struct process *process = process_for(labeller, sample->pid);
-	if (process->is_labelled && (!sample->group_id || sample->group_id == process->group_id))
+	bool is_new = !process->next_look_ns || (sample->group_id && sample->group_id != process->group_id);
+	if (!is_new && sample->header.time_ns < process->next_look_ns)
 		return;
-	process->is_labelled = true;
+	process->next_look_ns = is_new ? labeller->host->now_ns(labeller->host) + SECOND_LOOK_NS : UINT64_MAX;
+	if (!is_new && !is_alive(sample->pid))
+		return;
 	process->group_id = sample->group_id;
 	SCOPED(labels) labels = {0};
 	if (!find_labels(labeller, sample, &labels))

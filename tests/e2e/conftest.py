@@ -8,6 +8,8 @@ import pytest
 from harness import AS_USER, BUILD, PROFCORE, ROOT, run
 from retries import pytest_runtest_makereport, pytest_runtest_protocol  # noqa: F401
 
+pytest.register_assert_rewrite("jits", "scripts")  # so that their failures show the values
+
 
 def open_folder(parent=None):
     """A new folder that an ordinary user can work in; pytest's own are private."""

@@ -2,6 +2,7 @@
 import json
 import re
 import shutil
+import statistics
 import sys
 from collections import Counter
 from pathlib import Path
@@ -146,18 +147,20 @@ def test_the_typescript_compiler_beside_cpu_prof():
 def test_memory_stays_flat_while_new_code_is_made():
     with case(jits.Node(tool("node")), "flood") as process, \
             start(PROFCORE, "-p", process.pid, "--rate", "9001", "--every", "250ms", "-o", "%n.pb.gz") as recorder:
-        def kilobytes_after(sample_count):
-            counts = {}
+        def kilobytes_during(sample_count):
+            counts, readings = {}, []
 
             def has_enough():
                 for path in sorted(Path().glob("*.pb.gz"), key=lambda path: path.stat().st_mtime)[:-1]:
                     counts[path] = sum(fold(path).values())
                     path.unlink()
+                    status = Path(f"/proc/{recorder.pid}/status").read_text()
+                    readings.append(int(re.search(r"RssAnon:\s+(\d+)", status)[1]))
                 return sum(counts.values()) > sample_count
 
             wait_until(has_enough)
-            return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{recorder.pid}/status").read_text())[1])
+            return statistics.median(readings)
 
-        warm, later = kilobytes_after(50000), kilobytes_after(50000)
+        _, warm, later = map(kilobytes_during, (120000, 50000, 80000))  # the caches fill at first
     with statistical():
         assert later - warm < 6000, (warm, later)

@@ -43,7 +43,7 @@ struct live_stacks {
 	uint8_t *memory;
 	size_t cpu_count, stride, limit;
 	struct family *family;
-	int waits, other_stacks; // the maps' descriptors
+	int waits, other_stacks, bell; // the maps' descriptors
 	VEC(struct bpf_link *) hooks;
 	uint32_t *read_to; // for each CPU
 };
@@ -181,6 +181,7 @@ static bool load(struct live_stacks *stacks, const struct bpf_request *request,
 	    bpf_map__set_max_entries(doorbell, (uint32_t)sysconf(_SC_PAGESIZE)) ||
 	    bpf_object__load(stacks->object))
 		return false;
+	stacks->bell = bpf_map__fd(doorbell);
 	stacks->waits = bpf_map__fd(map_named(stacks, "waits"));
 	stacks->other_stacks = bpf_map__fd(map_named(stacks, "other_stacks"));
 	if (request->follows_family &&
@@ -308,7 +309,7 @@ bool live_stacks_copy_too(const struct live_stacks *stacks, uint32_t tid, uint64
 
 int live_stacks_doorbell(const struct live_stacks *stacks)
 {
-	return bpf_object__find_map_fd_by_name(stacks->object, "doorbell");
+	return stacks->bell;
 }
 
 void live_stacks_set_plan(struct live_stacks *stacks, const struct capture_key *key,

@@ -8,7 +8,10 @@ const pc_plugin *loader_open(const char *path, pc_error *error)
 	// libltdl leaves a missing symbol until its first use, which ends the process, and it reports every
 	// failure as "file not found".
 	if (!system_load_library(path, error)) {
-		error_prefix(error, "the system cannot load it");
+		error_prefix(error, "%s",
+		             system_is_short_of_files()
+		                 ? "profcore is out of file descriptors; raise `ulimit -n`"
+		                 : "it is not a library for this system, or it needs something that is missing");
 		return NULL;
 	}
 	lt_dladvise advice;

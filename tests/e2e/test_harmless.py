@@ -124,11 +124,13 @@ class Shell:
 @pytest.mark.parametrize("suspend, keys", [("kill -TSTP $$", ""), ("kill -STOP $$", ""), ("kill -TSTP 0", ""),
                                            ("read line", "\x1a")])
 def test_a_suspended_program_gives_the_terminal_back(backend, suspend, keys):
-    Path("script").write_text(f"echo before; {suspend}; echo after\n")
+    Path("script").write_text(f"echo $$ >pid; echo before; {suspend}; echo after\n")
     with Shell() as shell:
         shell.type(f"{PROFCORE} --backend {backend} -s -o p.pb sh script\n", "before" if keys else "Stopped")
         if keys:
             shell.type(keys, "Stopped")
+            # The shell knows only of profcore, and a script that has yet to stop would read what is typed next.
+            wait_until(lambda: ") t " in Path(f"/proc/{int(Path('pid').read_text())}/stat").read_text().lower())
         assert "after" in shell.type("fg\n\n", "wrote p.pb")
 
 

@@ -33,6 +33,7 @@ struct name_fields {
 struct unloading {
 	uint64_t count_addr, collections_addr;
 	uint64_t checked_ns, seen_ns; // when the count was last read, and last found changed
+	uint64_t found_ns;            // when the count was first read
 	uint32_t count;
 };
 

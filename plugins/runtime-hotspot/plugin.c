@@ -93,6 +93,8 @@ static uint32_t step(void *reader, pc_walk *walk, uint32_t depth)
 	    walk->pc >= jvm->code_end)
 		return PC_STEP_NOT_MINE;
 	jvm->sample_ns = walk->time_ns ? walk->time_ns : jvm->facts.host->now_ns(jvm->facts.host);
+	if (walk->flags & PC_WALK_THREAD_STILL) // its frames are as true now as they were
+		jvm->sample_ns = MAX(jvm->sample_ns, jvm->unloading.found_ns);
 	if (jvm->sample_ns > jvm->unloading.checked_ns)
 		unloading_check(jvm);
 	facts_tidy(&jvm->facts);

@@ -40,6 +40,9 @@ void unloading_find(struct jvm *jvm)
 	if (!own->count_addr)
 		own->count_addr = own->collections_addr;
 	own->count = (uint32_t)target_number(jvm->process, own->count_addr, 4);
+	own->found_ns = jvm->facts.host->now_ns(jvm->facts.host);
+	// The latest of those classes may have gone after the first samples were taken.
+	own->seen_ns = own->count ? own->found_ns : 0;
 }
 
 void unloading_check(struct jvm *jvm)

@@ -1,12 +1,14 @@
 """The checks that every JVM and every Node must pass, whatever its version."""
 import re
 import shutil
+import signal
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, profcore, run, share, start, statistical, wait_until, weight
+from harness import PROFCORE, ROOT, profcore, run, share, start, statistical, wait_until, weight
 from readers import Firefox, read_pprof
 from scripts import PARTS, WAYS, attach, case, cpu_seconds
 
@@ -123,6 +125,20 @@ def check_churn(runtime, count=600):
                 assert callee == runtime.name({"Even": "even", "Odds": "odd"}[made[1]]), stack
     with statistical():
         assert len(seen) > 3
+
+
+def check_first_samples(java):
+    """Classes come and go between a recording's first samples and its first look at the JVM."""
+    with case(java, "churn") as process:
+        for _ in range(3):
+            with start(PROFCORE, "-p", process.pid, "--rate", "5000", "-d", "0.5", "-o", "p.json") as recorder:
+                for signal_number, seconds in [(signal.SIGCONT, 0.003), (signal.SIGSTOP, 0.04)] * 40:
+                    recorder.send_signal(signal_number)
+                    time.sleep(seconds)
+                recorder.send_signal(signal.SIGCONT)
+                assert recorder.wait() == 0
+            for stack in Firefox("p.json").stacks:
+                assert not re.search(r"Even\d+\.run;Cases\.odd|Odds\d+\.run;Cases\.even", ";".join(stack))
 
 
 def check_thread(runtime, thread_name=None):

@@ -155,7 +155,7 @@ def test_plain_tables_miss_no_sample(spinner):
     shown_ms = [float(amount) for amount in re.findall(r"(?m)^CPU time: ([\d.]+) ms", result.stdout)]
     with statistical():
         assert len(shown_ms) >= 4 and " spin  (" in result.stdout
-        assert sum(shown_ms) == pytest.approx(sum(fold("all.pb").values()) * 1000 / 99, rel=0.05)
+        assert sum(shown_ms) == pytest.approx(sum(fold("all.pb", "cpu").values()) / 1e6, rel=0.05)
 
 
 def test_plain_tables_end_with_their_reader(spinner):

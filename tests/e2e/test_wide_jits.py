@@ -164,3 +164,7 @@ def test_memory_stays_flat_while_new_code_is_made():
         _, warm, later = map(kilobytes_during, (120000, 50000, 80000))  # the caches fill at first
     with statistical():
         assert later - warm < 6000, (warm, later)
+
+
+def test_a_slow_start_gives_no_method_another_name(classes):
+    jits.check_first_samples(java_of(11, classes))

@@ -37,7 +37,8 @@ def check_summary(program, prefix=()):
     with statistical():
         share, kind, place = waits(summary, "goroutines parked in")[0]
         assert (kind, place) == ("lock", "main.lookupUser") and 75 < share < 95, summary
-        assert 240 < int(re.search(r"(\d+) in main.idleWorker", summary)[1]) < 330
+        assert (row := re.search(r"(\d+) in main.idleWorker", summary)), summary
+        assert 240 < int(row[1]) < 330
         assert "main.lookupUser" in "".join(summary.splitlines()[:8])
 
 

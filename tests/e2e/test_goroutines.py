@@ -25,7 +25,8 @@ def test_the_dump_agrees_with_gos_own(server):
 def test_a_program_that_a_script_starts_is_followed_to_its_end(server):
     report = profcore("--off-cpu", "--report", "sh", "-c", f"sleep 1 | {server} >/dev/null").stdout
     with statistical():
-        assert 150 < float(re.search(r"(\d+) s  condition  main.idleWorker", report)[1]) < 400
+        assert (row := re.search(r"(\d+) s  condition  main.idleWorker", report)), report
+        assert 150 < float(row[1]) < 400
     assert "goroutine_wait" not in profcore("--off-cpu", "--no-goroutines", "--report", "sh", "-c",
                                             f"sleep 0.3 | {server} >/dev/null").stdout
 

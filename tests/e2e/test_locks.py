@@ -19,7 +19,7 @@ def kinds(session_folder):
 def check_both_ends(summary, name, waiter, holder, least=90):
     with statistical():
         found = locks(summary)
-        assert next(iter(found)) == name, summary
+        assert list(found)[:1] == [name], summary
         assert found[name]["waited in", waiter] >= least and found[name]["held by", holder] >= least, summary
 
 
@@ -40,7 +40,8 @@ def test_the_holder_is_charged_however_long_the_queue(workloads, requester_count
     with statistical():
         assert pprof_share("locks.pb.gz", "delay", "lookup_user") >= 90
         assert pprof_share("locks.pb.gz", "delay_caused", "flush_cache") >= 90
-        assert 10 * requester_count < int(re.search(r"(\d+) waits", result.stderr)[1]) < 120 * requester_count
+        assert (row := re.search(r"(\d+) waits", result.stderr)), result.stderr
+        assert 10 * requester_count < int(row[1]) < 120 * requester_count
 
 
 @needs_root

@@ -1,10 +1,14 @@
 """The only retry that the tests have: see harness.statistical."""
+import time
+
 import pytest
 from _pytest.runner import runtestprotocol
 
 from harness import UnluckySample
 
 MOST_TRIES = 3
+# A virtual machine's stalls come in bursts, so a try that follows at once would often meet the same one.
+REST_SECONDS = 4
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -21,6 +25,7 @@ def pytest_runtest_protocol(item, nextitem):
         if not failures or tries == MOST_TRIES or not all(report.was_unlucky for report in failures):
             break
         print(f"\nRETRIED {item.nodeid}: {failures[0].longrepr.reprcrash.message.splitlines()[0]}")
+        time.sleep(REST_SECONDS * tries)
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)

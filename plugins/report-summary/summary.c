@@ -87,7 +87,7 @@ static void add_tables(struct buffer *out, const pc_profile *profile, size_t wid
 	const pc_value_column *value = &profile->values[profile->default_value];
 	const pc_value_column *off_cpu = measure_find(profile, PC_VALUE_OFF_CPU),
 						  *cpu = measure_find(profile, PC_VALUE_CPU);
-	if (!value->total && cpu) // as with --locks, when nobody waited
+	if (!value->total && cpu && text_equal(value->name, LOCK_DELAY)) // nobody waited for a lock
 		value = cpu;
 	SCOPED(functions) functions;
 	functions_init(&functions, profile);

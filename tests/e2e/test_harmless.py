@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (PROFCORE, SANITIZED, compile_c, fold, needs_root, profcore, start, tool, wait_until, weight)
+from harness import (PROFCORE, SANITIZED, compile_c, fold, needs_root, profcore, run, start, tool, wait_until, weight)
 
 each_backend = pytest.mark.parametrize("backend", ["perf", "ptrace", "timer"])
 
@@ -132,6 +132,19 @@ def test_a_suspended_program_gives_the_terminal_back(backend, suspend, keys):
             # The shell knows only of profcore, and a script that has yet to stop would read what is typed next.
             wait_until(lambda: ") t " in Path(f"/proc/{int(Path('pid').read_text())}/stat").read_text().lower())
         assert "after" in shell.type("fg\n\n", "wrote p.pb")
+
+
+def test_a_suspension_that_profcore_hears_of_twice_stops_it_once():
+    """The program goes first on the one CPU, so its stop is reported before profcore takes its own signal."""
+    if run("chrt", "--fifo", 1, "true", status=None).returncode:
+        pytest.skip("needs the right to real-time priority")
+    Path("script").write_text("for round in 1 2 3 4 5; do kill -TSTP 0; echo after $round; done\n")
+    with Shell() as shell:
+        shell.type(f"taskset -c {min(os.sched_getaffinity(0))} {PROFCORE} --backend ptrace -s -o p.pb "
+                   "chrt --fifo 1 sh script\n", "Stopped")
+        for round in range(1, 5):
+            assert f"after {round}" in shell.type("fg\n", "Stopped")
+        shell.type("fg\n", "wrote p.pb")
 
 
 def test_the_default_file_never_replaces_an_earlier_one():

@@ -107,8 +107,10 @@ void job_suspend(void)
 	sigset_t suspension, old;
 	sigemptyset(&suspension);
 	sigaddset(&suspension, SIGTSTP);
-	pthread_sigmask(SIG_UNBLOCK, &suspension, &old);
+	// Raised first, or one that is waiting already would make a stop of its own.
+	pthread_sigmask(SIG_BLOCK, &suspension, &old);
 	raise(SIGTSTP);
+	pthread_sigmask(SIG_UNBLOCK, &suspension, NULL);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 

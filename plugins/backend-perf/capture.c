@@ -108,8 +108,3 @@ bool captures_take_sample(struct captures *captures, const struct perfrec_sample
 {
 	return needs_pauses(captures, sample->origin.pid) && pauses_take_sample(&captures->pauses, sample);
 }
-
-int64_t captures_take_kernel_time(struct captures *captures, uint32_t pid, uint32_t tid, int64_t kernel_ns)
-{
-	return needs_pauses(captures, pid) ? pauses_take_kernel_time(&captures->pauses, pid, tid, kernel_ns) : 0;
-}

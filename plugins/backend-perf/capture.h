@@ -26,5 +26,3 @@ void captures_update(struct captures *captures);
 uint64_t captures_round_ns(const struct captures *captures);
 // Whether the sample's stack is to be taken by a pause, which then emits it.
 bool captures_take_sample(struct captures *captures, const struct perfrec_sample *sample);
-// See pauses_take_kernel_time.
-int64_t captures_take_kernel_time(struct captures *captures, uint32_t pid, uint32_t tid, int64_t kernel_ns);

@@ -14,14 +14,11 @@
 #define LONGEST_DEBT_NS NS_PER_SECOND
 // The next sample of a thread that has just had one should not wait for a slow round.
 #define BUSY_NS (100 * NS_PER_MS)
-// The most kernel time that a stop is taken to cost its thread. Half of this is usual in a virtual machine.
-#define STOP_COST_NS 30000
 
 enum {
 	CALL_STOP_SIGNAL = SIGTRAP | 0x80,
 	EXIT_SIGNAL_BASE = 128,
 	STACK_BLOCK_SIZE = 8192,
-	MAX_CAUSED_PERIODS = 16,
 };
 
 struct paused_thread {
@@ -52,15 +49,6 @@ bool pauses_take_sample(struct pauses *pauses, const struct perfrec_sample *samp
 	owe(pauses, sample->origin.pid, sample->origin.tid, (int64_t)sample->period)->cpu = sample->origin.cpu;
 	pauses->last_sample_ns = pauses->emitter->time_ns;
 	return true;
-}
-
-int64_t pauses_take_kernel_time(struct pauses *pauses, uint32_t pid, uint32_t tid, int64_t kernel_ns)
-{
-	int64_t period_ns = (int64_t)pauses->emitter->plan->period, taken_ns = 0;
-	for (; taken_ns + period_ns <= MIN(kernel_ns, pauses->caused_ns); taken_ns += period_ns)
-		owe(pauses, pid, tid, period_ns);
-	pauses->caused_ns -= taken_ns;
-	return taken_ns;
 }
 
 bool pauses_cause_wait(const struct pauses *pauses, uint32_t tid)
@@ -178,9 +166,13 @@ static void serve_stop(struct pauses *pauses, struct paused_thread *thread, int 
 	end_stop(pauses, thread->tid);
 	if (!was_read)
 		return;
-	// The debt is for time in the program's own code, and a thread in a system call was not there.
-	if (was_interrupted && !is_leaving && !cpu_get_call(&registers, &(struct call){0}))
-		take_stack(pauses, thread, &registers);
+	if (was_interrupted && !is_leaving) {
+		bool is_in_call = cpu_get_call(&registers, &(struct call){0});
+		cpu_clocks_add_pause(pauses->clocks, thread->pid, is_in_call);
+		// The debt is for time in the program's own code, and a thread in a system call was not there.
+		if (!is_in_call)
+			take_stack(pauses, thread, &registers);
+	}
 	if (signal_number == CALL_STOP_SIGNAL)
 		repair_at_call_stop(&thread->repair, tid, &registers, was_interrupted);
 	else if (event == PTRACE_EVENT_STOP && signal_number == SIGTRAP)
@@ -252,8 +244,6 @@ static void interrupt_if_running(struct pauses *pauses, struct paused_thread *th
 		return;
 	if (ptrace(PTRACE_SEIZE, tid, NULL, (void *)PTRACE_O_TRACESYSGOOD) == 0) {
 		thread->is_traced = true;
-		pauses->caused_ns = MIN(pauses->caused_ns + STOP_COST_NS,
-		                        MAX_CAUSED_PERIODS * (int64_t)pauses->emitter->plan->period);
 		vec_push(&pauses->stops, (struct stop){thread->tid, clock_now_ns(), UINT64_MAX});
 		thread->is_interrupted = ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
 	} else if (errno == EPERM && proc_thread_state(thread->pid, thread->tid) == 'R') {

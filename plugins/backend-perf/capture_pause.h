@@ -3,7 +3,7 @@
 // when it is next found running.
 #pragma once
 
-#include "emitter.h"
+#include "cpu_clocks.h"
 
 // From our request that a thread stop until we found it stopped.
 struct stop {
@@ -11,23 +11,20 @@ struct stop {
 	uint64_t start_ns, end_ns;
 };
 
-// Starts as {recording, emitter}.
+// Starts as {recording, emitter, clocks}.
 struct pauses {
 	const pc_recording *recording;
 	struct emitter *emitter;
+	struct cpu_clocks *clocks;
 	struct map threads; // by tid: those that are owed a stack, or that we still trace
 	struct map refusing_pids;
 	VEC(struct stop) stops; // those whose records may be yet to come
 	uint64_t last_sample_ns;
-	int64_t caused_ns; // kernel time that the latest stops may have cost their threads
 	bool has_advised;
 };
 
 // False if the thread cannot be paused.
 bool pauses_take_sample(struct pauses *pauses, const struct perfrec_sample *sample);
-// Gives how much of a thread's kernel time the stops have caused. That counts for the code that was stopped,
-// as the cost of any sample does.
-int64_t pauses_take_kernel_time(struct pauses *pauses, uint32_t pid, uint32_t tid, int64_t kernel_ns);
 // Whether a thread that leaves its CPU at the emitter's time does so because we stop it.
 bool pauses_cause_wait(const struct pauses *pauses, uint32_t tid);
 // Once the emitter is flushed.

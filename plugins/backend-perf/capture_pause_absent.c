@@ -12,11 +12,6 @@ bool pauses_take_sample(struct pauses *pauses, const struct perfrec_sample *samp
 	return false;
 }
 
-int64_t pauses_take_kernel_time(struct pauses *pauses, uint32_t pid, uint32_t tid, int64_t kernel_ns)
-{
-	return 0;
-}
-
 bool pauses_cause_wait(const struct pauses *pauses, uint32_t tid)
 {
 	return false;

@@ -8,6 +8,8 @@
 #define READING_INTERVAL_NS (100 * NS_PER_MS)
 #define THREAD_READING_INTERVAL_NS (20 * NS_PER_MS) // what a thread does after its last reading has no name
 #define MIN_SHOWN_NS ((int64_t)(10 * NS_PER_MS))
+// The profile may be ahead of a clock by this much before that is put down to a hypervisor.
+#define MAX_LEAD_NS ((int64_t)(30 * NS_PER_MS))
 
 enum {
 	REST_PER_READING = 200, // so that the readings take half a percent of a CPU, however many tasks there are
@@ -145,6 +147,35 @@ static int64_t gap_of(const struct clock_reading *reading)
 	return reading->read_ns - reading->shown_ns;
 }
 
+void cpu_clocks_add_pause(struct cpu_clocks *clocks, uint32_t pid, bool was_in_call)
+{
+	struct process *process = map_pointer(&clocks->tasks->processes, pid);
+	if (process)
+		pause_cost_add(&process->clock.pauses, period_of(clocks), was_in_call);
+}
+
+// Gives what is left of a gap.
+static int64_t leave_out_pauses(struct clock_account *account, int64_t gap_ns)
+{
+	int64_t cost_ns = pause_cost_take(&account->pauses, gap_ns);
+	account->own.shown_ns += cost_ns;
+	return gap_ns - cost_ns;
+}
+
+// Timers and the records of switches run on while a hypervisor has the CPU, but a process's clock does not.
+int64_t cpu_clocks_confirm(struct cpu_clocks *clocks, struct task *task, int64_t unsampled_ns)
+{
+	struct clock_account *account = &task->process->clock;
+	if (account->latest_at_ns < clocks->tasks->emitter->time_ns &&
+	    read_process_clock(task->process->pid, &account->latest_ns))
+		account->latest_at_ns = clock_now_ns();
+	if (account->latest_at_ns >= clocks->tasks->emitter->time_ns && is_trusted(clocks, account))
+		unsampled_ns = MIN(unsampled_ns, account->latest_ns + account->stolen_ns - account->own.shown_ns);
+	int64_t kernel_ns = MAX(leave_out_pauses(account, unsampled_ns), 0);
+	pause_cost_see_shown(&account->pauses, kernel_ns);
+	return kernel_ns;
+}
+
 // Begins an account anew at its last reading. Returns whether it was trusted before.
 static bool renew(const struct cpu_clocks *clocks, struct clock_account *account)
 {
@@ -153,6 +184,7 @@ static bool renew(const struct cpu_clocks *clocks, struct clock_account *account
 	if (account->was_read) {
 		account->own.shown_ns = account->own.read_ns;
 		account->children.shown_ns = account->children.read_ns;
+		account->stolen_ns = 0;
 		account->since_ns = clocks->tasks->emitter->time_ns;
 	}
 	return false;
@@ -249,8 +281,14 @@ void cpu_clocks_compare(struct cpu_clocks *clocks, bool is_last)
 	if (!is_in_use(clocks))
 		return;
 	uint64_t start_ns = clock_now_ns();
-	map_each (slot, &clocks->tasks->processes)
-		renew(clocks, &((struct process *)slot->pointer)->clock);
+	map_each (slot, &clocks->tasks->processes) {
+		struct clock_account *account = &((struct process *)slot->pointer)->clock;
+		if (!renew(clocks, account) || !account->was_read)
+			continue;
+		pause_cost_read_faults(&account->pauses, period_of(clocks), (uint32_t)slot->key);
+		int64_t lead_ns = -leave_out_pauses(account, gap_of(&account->own));
+		account->stolen_ns = MAX(account->stolen_ns, lead_ns - MAX_LEAD_NS);
+	}
 	if (clocks->reads_threads)
 		tasks_each(clocks->tasks, compare_thread, clocks);
 	show_gaps(clocks, is_last);
@@ -303,6 +341,7 @@ void cpu_clocks_end_process(struct cpu_clocks *clocks, struct process *process)
 		!clocks->tasks->emitter->plan->is_per_cpu && read_process_clock(process->pid, &account->own.read_ns);
 	if (has_last_reading && !clocks->privileged_pid && lives_on(process->pid))
 		clocks->privileged_pid = process->pid;
+	leave_out_pauses(account, gap_of(&account->own));
 	if (has_last_reading && is_in_use(clocks) && is_trusted(clocks, account) &&
 	    is_notable(clocks, gap_of(&account->own), account->own.shown_ns, true))
 		show_gap(clocks, process->pid, &account->own, gap_of(&account->own), own_name);

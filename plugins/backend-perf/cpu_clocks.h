@@ -37,6 +37,11 @@ void cpu_clocks_count_ended(struct cpu_clocks *clocks, uint32_t pid, uint32_t ti
 void cpu_clocks_show(struct cpu_clocks *clocks, struct task *task, int64_t cpu_ns, const char *name,
                      uint32_t category);
 
+// Gives how much of the time that a thread had on a CPU without samples was its own, in the kernel. The rest
+// was a hypervisor's, or the cost of our pauses.
+int64_t cpu_clocks_confirm(struct cpu_clocks *clocks, struct task *task, int64_t unsampled_ns);
+void cpu_clocks_add_pause(struct cpu_clocks *clocks, uint32_t pid, bool was_in_call);
+
 // The clocks are read before a round's records, and compared after them. The profile then has all that the
 // readings cover, and perhaps a little more.
 void cpu_clocks_read(struct cpu_clocks *clocks);

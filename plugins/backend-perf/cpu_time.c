@@ -31,7 +31,7 @@ static void add_run(struct cpu_time *time, struct task *task)
 	account->settled_ns = time->emitter->time_ns;
 }
 
-// Where the kernel is sampled too, the excess is time that a hypervisor took.
+// The excess includes time that a hypervisor took. Where the kernel is sampled too, it is nothing else.
 static void take_excess(struct cpu_time *time, struct task *task)
 {
 	const struct plan *plan = time->emitter->plan;
@@ -42,12 +42,9 @@ static void take_excess(struct cpu_time *time, struct task *task)
 		return;
 	excess_ns -= excess_ns % period_ns;
 	add_unsampled(time, task, -excess_ns);
-	if (plan->sees_kernel)
-		return;
-	int64_t taken_ns = captures_take_kernel_time(time->captures, task->process->pid, task->tid, excess_ns);
-	cpu_clocks_count(time->clocks, task, taken_ns);
-	if (excess_ns > taken_ns)
-		cpu_clocks_show(time->clocks, task, excess_ns - taken_ns, "[kernel]", PC_CATEGORY_KERNEL);
+	int64_t kernel_ns = plan->sees_kernel ? 0 : cpu_clocks_confirm(time->clocks, task, excess_ns);
+	if (kernel_ns)
+		cpu_clocks_show(time->clocks, task, kernel_ns, "[kernel]", PC_CATEGORY_KERNEL);
 }
 
 void cpu_time_settle(struct cpu_time *time, struct task *task)

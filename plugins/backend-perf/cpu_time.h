@@ -6,13 +6,11 @@
 // samples, which matters for threads that live only a few periods.
 #pragma once
 
-#include "capture.h"
 #include "cpu_clocks.h"
 
 struct cpu_time {
 	struct emitter *emitter;
 	struct cpu_clocks *clocks;
-	struct captures *captures;
 	bool is_paused, lacks_switches;
 	uint64_t trusted_ns; // since when no sample is known to be missing
 	// Over all threads. The kernel may hand a running timer from one thread to the next, so that only the

@@ -144,12 +144,12 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 	recorder->tasks.skips_arguments = plan->target == PC_TARGET_MACHINE && !wants_arguments;
 	recorder->cpu_time.emitter = &recorder->emitter;
 	recorder->cpu_time.clocks = &recorder->cpu_clocks;
-	recorder->cpu_time.captures = &recorder->captures;
 	recorder->cpu_clocks.tasks = &recorder->tasks;
 	if (!plan->is_per_cpu && !plan->uses[ROLE_SWITCHES])
 		do_without_switches(recorder);
 	recorder->waits.tasks = &recorder->tasks;
 	captures_init(&recorder->captures, host, recording, &recorder->emitter, recorder->live_stacks);
+	recorder->captures.pauses.clocks = &recorder->cpu_clocks;
 	recorder->start_ns = recorder->waits.resumed_ns = recorder->emitter.time_ns;
 	recorder->next_sweep_ns = recorder->start_ns + SWEEP_NS;
 	uint64_t window_ns = (uint64_t)host->option_number(host, "record.every");

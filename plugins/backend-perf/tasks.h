@@ -4,6 +4,7 @@
 
 #include "emitter.h"
 #include "linux/proc.h"
+#include "pause_cost.h"
 
 // Stands for tasks that have no id to show: those in their last steps, or outside our PID namespace.
 #define OTHER_TASKS 0
@@ -37,6 +38,10 @@ struct clock_reading {
 struct clock_account {
 	struct clock_reading own, children;
 	uint64_t since_ns; // when the two last were made to agree, or 0
+	struct pause_cost pauses;
+	int64_t stolen_ns; // a hypervisor's time that samples counted, but for the latest
+	int64_t latest_ns; // a reading that is no older than the records
+	uint64_t latest_at_ns;
 	bool was_read, has_ended_children;
 	bool knows_children; // it has none but those that are recorded
 };

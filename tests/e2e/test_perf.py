@@ -140,7 +140,7 @@ def test_an_ordinary_users_kernel_time_is_accounted_for(recorded):
     times = milliseconds("cpu")
     with statistical():
         assert weight(times, "work") == pytest.approx(200, rel=0.15)
-    assert 170 < times[("[kernel]",)] < 300  # a hypervisor's stolen time lands here too
+    assert 170 < times[("[kernel]",)] < 300
     assert not samples()[("[kernel]",)]
 
 

@@ -1,11 +1,12 @@
 """The frames of the system's Python, Ruby, PHP and Perl. test_wide_runtimes.py has other versions."""
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 import scripts
-from harness import AS_USER, fold, needs_root, profcore, run, share, statistical, tool, weight
+from harness import AS_USER, fold, needs_root, profcore, run, share, start, statistical, tool, weight
 from scripts import Interpreter, attach, case
 
 pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="runtimes are read on Linux"), needs_root]
@@ -76,6 +77,17 @@ def test_the_pauses_of_an_ordinary_user_are_not_blamed_on_the_program():
     waits = fold("p.pb", "off_cpu")
     with statistical():
         assert weight(waits, "[paused by profcore]") > 3 * weight(waits, "[too short to catch]")
+
+
+@pytest.mark.parametrize("work, least, most", [("pass", 0, 2), ("zeros.readinto(room)", 50, 100)])
+def test_the_kernel_time_of_a_paused_script_is_its_own(work, least, most):
+    script = ("zeros, room = open('/dev/zero', 'rb', 0), bytearray(1 << 20)\n"
+              f"print(flush=True)\nwhile True: {work}")
+    with start(*AS_USER, PROGRAMS["py"], "-c", script, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        profcore("-p", process.pid, "-d", "1", "-o", "p.pb", prefix=AS_USER)
+    with statistical():
+        assert least <= share(fold("p.pb", "cpu"), "[kernel]") <= most
 
 
 def test_the_pauses_of_an_ordinary_user_cut_no_write_short():

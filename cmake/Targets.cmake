@@ -1,5 +1,6 @@
 # The build folder is laid out as an installation is, so bin/profcore finds its plugins in both.
 set(PROFCORE_PLUGIN_DIR lib/profcore)
+set(PROFCORE_ABSENT_SUFFIX .not-built)
 
 # Adds each folder inside PARENT that has a CMakeLists.txt.
 function(profcore_add_folders parent)
@@ -55,13 +56,13 @@ function(profcore_plugin name)
   endif()
 endfunction()
 
-# Leaves NAME.not-built for each plugin that this build does not have, so that an INI may name it.
+# Leaves a file for each plugin that this build does not have, so that an INI may name it.
 # Where a library was lacking, the file holds its name for `profcore doctor`.
 function(profcore_mark_absent_plugins)
   file(GLOB lists ${PROJECT_SOURCE_DIR}/plugins/*/CMakeLists.txt)
   foreach(list ${lists})
     string(REGEX REPLACE ".*/([^/]+)/CMakeLists.txt" "\\1" name ${list})
-    set(mark ${PROJECT_BINARY_DIR}/${PROFCORE_PLUGIN_DIR}/${name}.not-built)
+    set(mark ${PROJECT_BINARY_DIR}/${PROFCORE_PLUGIN_DIR}/${name}${PROFCORE_ABSENT_SUFFIX})
     if(TARGET ${name})
       file(REMOVE ${mark})
     else()

@@ -19,7 +19,7 @@ core_layer(cli core-run inifile)
 target_include_directories(core-catalog PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(core-catalog PUBLIC PROFCORE_VERSION="${PROJECT_VERSION}"
   PROFCORE_PLUGIN_DIR="${PROFCORE_PLUGIN_DIR}" PROFCORE_PLUGIN_SUFFIX="${CMAKE_SHARED_MODULE_SUFFIX}"
-  PROFCORE_CHECKER="profcore-check${CMAKE_EXECUTABLE_SUFFIX}")
+  PROFCORE_CHECKER="profcore-check${CMAKE_EXECUTABLE_SUFFIX}" PROFCORE_ABSENT_SUFFIX="${PROFCORE_ABSENT_SUFFIX}")
 
 add_executable(profcore cli/main.c)
 target_link_libraries(profcore PRIVATE core-cli)

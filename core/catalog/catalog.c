@@ -4,10 +4,6 @@
 #include "os/file.h"
 #include "os/system.h"
 
-// The build leaves such a file for each bundled plugin that it does not have. It is empty unless a library
-// was lacking.
-#define NOT_BUILT_SUFFIX ".not-built"
-
 struct visit {
 	struct catalog *catalog;
 	const char *folder;
@@ -29,7 +25,8 @@ static void add_plugin(struct catalog *catalog, struct plugin *plugin)
 static void visit_file(void *context, const char *name)
 {
 	struct visit *visit = context;
-	bool was_not_built = text_ends_with(name, NOT_BUILT_SUFFIX);
+	// The build leaves such a file for each plugin that it lacks, empty unless a library was missing.
+	bool was_not_built = text_ends_with(name, PROFCORE_ABSENT_SUFFIX);
 	if (name[0] == '.' || (!was_not_built && !text_ends_with(name, PROFCORE_PLUGIN_SUFFIX)))
 		return;
 	AUTO_FREE char *path = path_join(visit->folder, name);

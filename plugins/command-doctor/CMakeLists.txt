@@ -1,2 +1,3 @@
 profcore_plugin(command-doctor)
-target_compile_definitions(command-doctor-objects PRIVATE PROFCORE_PLUGIN_DIR="${PROFCORE_PLUGIN_DIR}")
+target_compile_definitions(command-doctor-objects PRIVATE PROFCORE_PLUGIN_DIR="${PROFCORE_PLUGIN_DIR}"
+  PROFCORE_ABSENT_SUFFIX="${PROFCORE_ABSENT_SUFFIX}")

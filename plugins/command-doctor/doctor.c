@@ -50,14 +50,15 @@ struct absences {
 	const char *folder;
 };
 
-// The build leaves NAME.not-built for an absent plugin. It names a library if that is all that was lacking.
+// The build leaves a file for an absent plugin. It names a library if that is all that was lacking.
 static void examine_absence(void *context, const char *file_name)
 {
 	struct absences *absences = context;
 	AUTO_FREE char *path = path_join(absences->folder, file_name);
 	SCOPED(buffer) library = {0};
 	pc_error ignored;
-	if (!text_ends_with(file_name, ".not-built") || !file_read_all(path, &library, &ignored) || !library.size)
+	if (!text_ends_with(file_name, PROFCORE_ABSENT_SUFFIX) || !file_read_all(path, &library, &ignored) ||
+	    !library.size)
 		return;
 	AUTO_FREE char *finding = text_format("%.*s was left out, as it needs the library %s",
 	                                      (int)strcspn(file_name, "."), file_name, buffer_text(&library));

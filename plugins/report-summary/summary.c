@@ -36,6 +36,11 @@ static void add_amount(struct buffer *out, const pc_value_column *value)
 		                                                                    : value->name);
 		return;
 	}
+	if (text_equal(value->unit, "bytes")) {
+		buffer_format(out, "%s of ", amount_format(value->unit, (double)value->total).text);
+		text_add_printable(out, value->name);
+		return;
+	}
 	bool is_count = text_equal(value->unit, "count");
 	AUTO_FREE char *what =
 		is_count ? text_copy(value->name) : text_format("%s of %s", value->unit, value->name);

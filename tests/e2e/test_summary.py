@@ -146,7 +146,7 @@ def test_heap_values_and_languages_in_each_report():
     assert "alloc" not in result.stderr.splitlines()[0] and "--value inuse_space" in result.stderr
     assert "== alloc_space: 700 B ==" in result.stdout and "== inuse_space, at the end: 500 B ==" in result.stdout
     assert "py::handle  (Python)" in result.stdout and "main;py::handle_[p] 3\n" in Path("cpu.folded").read_text()
-    profcore("import", path, "--value", "inuse_space", "-o", "heap.folded")
+    assert " 500 B of inuse_space, " in profcore("import", path, "--value", "inuse_space", "-o", "heap.folded").stderr
     assert Path("heap.folded").read_text() == "main;py::handle;keep 500\n"
     diff = profcore("diff", "--value", "inuse_space", path, path).stdout
     assert diff.startswith("inuse_space, at the end\n") and "py::handle  (Python)" in diff and "allowed for" not in diff

@@ -16,8 +16,11 @@ static void add_fact(struct buffer *out, const char *key, const char *value)
 static void add_heading(struct buffer *out, const pc_profile *profile)
 {
 	add_fact(out, "profile", profile->title);
-	for (uint32_t i = 0; i < profile->metadata_count; i++)
-		add_fact(out, profile->metadata[i].key, profile->metadata[i].value);
+	for (uint32_t i = 0; i < profile->metadata_count; i++) {
+		const char *key = profile->metadata[i].key;
+		// Below, "cpu" is the CPU time.
+		add_fact(out, text_equal(key, PC_META_CPU) ? "cpu_model" : key, profile->metadata[i].value);
+	}
 	if (profile->duration_ns)
 		add_fact(out, "duration", amount_format("nanoseconds", (double)profile->duration_ns).text);
 	if (profile->interval_ns)

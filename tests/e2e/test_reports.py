@@ -56,6 +56,12 @@ def test_pprof_to_firefox_to_folded_keeps_every_weight():
     assert {tuple(line.split()[0].split(";")): int(line.split()[1]) for line in lines} == stacks
 
 
+def test_no_two_facts_of_the_text_report_share_a_name():
+    report = profcore("--report", "sh", "-c", "seq 3000000 | wc -l").stdout
+    names = [name for name in re.findall(r"^(\w+): ", report.split("\n==")[0], re.M) if name != "note"]
+    assert "cpu" in names and len(names) == len(set(names))
+
+
 def test_text_report():
     cpu, waits = convert(write_server("in.pb"), "out.txt").split("== Off-CPU time: 3.00 s ==")
     assert section(cpu, "Functions by self")[1] == "55.0% 550 ms 55.0% 550 ms copy".split()

@@ -109,6 +109,7 @@ typedef struct pc_runtime_need {
 	uint32_t has_ended; /* 1 when the process has no runtime any more */
 	uint64_t pid;
 	const pc_capture_plan *plan; /* optional: its pieces belong in pc_walk.captured, in their order */
+	uint64_t is_urgent; /* 1 while its samples need names from memory, and so a walk within 8 ms or so */
 } pc_runtime_need;
 
 typedef void pc_runtime_need_fn(void *context, const pc_runtime_need *need);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // The part of live_stack.bpf.c that runs a process's capture plan, if it has one.
-#include "capture_key.h"
 
 // The C library's <stdint.h> is not written for this target.
 #define PC_CAPTURE_HAS_TYPES
@@ -11,15 +10,15 @@ typedef __s64 int64_t;
 typedef __u64 uint64_t;
 
 #define PC_CAPTURE_OPAQUE(value) barrier_var(value)
-#include <profcore/capture.h>
+#include "capture_key.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, 16384);
 	__uint(key_size, sizeof(struct capture_key));
-	__uint(value_size, sizeof(pc_capture_plan));
-} plans SEC(".maps");
+	__uint(value_size, sizeof(struct capture_order));
+} orders SEC(".maps");
 
 // In a map, since the verifier would follow each value that a variable on the stack can take.
 struct {
@@ -36,18 +35,25 @@ struct capturing {
 	__u64 last_offset;
 };
 
-static __always_inline const pc_capture_plan *own_plan(void)
+static __always_inline const struct capture_order *own_order(void)
 {
 	__u64 mm = kernel_word(bpf_get_current_task() + settings.task_mm);
 	struct capture_key key = {kernel_word(mm + settings.mm_start_stack),
 	                          kernel_word(mm + settings.mm_end_code)};
-	return bpf_map_lookup_elem(&plans, &key);
+	return bpf_map_lookup_elem(&orders, &key);
 }
 
 // How much of the ring to set aside. By default that is enough for some 3,000 frames.
 __noinline __u64 capture_room(void)
 {
-	return own_plan() ? settings.ring_size / 6 : 0;
+	const struct capture_order *order = own_order();
+	return order && order->plan.step_count ? settings.ring_size / 6 : 0;
+}
+
+__noinline int is_urgent(void)
+{
+	const struct capture_order *order = own_order();
+	return order && order->is_urgent;
 }
 
 static __always_inline int read_user(void *to, __u32 length, __u64 abs_addr)
@@ -66,13 +72,13 @@ static long capture_step(__u32 step, struct capturing *capturing)
 __noinline __u64 capture(__u64 thread_pointer, __u64 offset, __u64 room)
 {
 	__u32 first = 0;
-	const pc_capture_plan *plan = room ? own_plan() : NULL;
+	const struct capture_order *order = room ? own_order() : NULL;
 	pc_capture_run *run = bpf_map_lookup_elem(&runs, &first);
 	struct copy_ring *ring = own_ring();
-	if (!plan || !run || !ring)
+	if (!order || !run || !ring)
 		return 0;
 	*run = (pc_capture_run){{thread_pointer}, .used = offset};
-	struct capturing capturing = {plan, run, (__u8 *)(ring + 1),
+	struct capturing capturing = {&order->plan, run, (__u8 *)(ring + 1),
 	                              offset + room - PC_PIECE_SIZE(PC_CAPTURE_MAX_PIECE)};
 	bpf_loop(PC_CAPTURE_MAX_RUN, capture_step, &capturing, 0);
 	return run->used - offset;

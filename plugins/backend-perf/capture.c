@@ -3,7 +3,8 @@
 #include "linux/proc.h"
 
 // Code that has run may be freed soon after, and its names with it.
-#define RUNTIME_ROUND_NS (8 * NS_PER_MS)
+#define URGENT_ROUND_NS (8 * NS_PER_MS)
+#define LATE_WAKING_NS NS_PER_MS
 #define LONGEST_PAUSE_ROUND_NS (10 * NS_PER_MS)
 
 // In /proc/PID/stat, counting from 1.
@@ -13,8 +14,14 @@ enum {
 };
 
 struct capturing_process {
-	bool has_plan, has_key;
+	bool has_plan, has_key, is_urgent;
 	struct capture_key key;
+};
+
+// A process and its forks have one key.
+struct shared_order {
+	size_t user_count;
+	struct capture_order order; // whose is_urgent counts the urgent users
 };
 
 void captures_init(struct captures *captures, const pc_host *host, const pc_recording *recording,
@@ -30,7 +37,9 @@ void captures_deinit(struct captures *captures)
 	map_each (slot, &captures->processes)
 		free(slot->pointer);
 	map_deinit(&captures->processes);
-	map_deinit(&captures->key_uses);
+	map_each (slot, &captures->orders)
+		free(slot->pointer);
+	map_deinit(&captures->orders);
 }
 
 static bool read_key(uint64_t pid, struct capture_key *key)
@@ -45,7 +54,7 @@ static bool read_key(uint64_t pid, struct capture_key *key)
 	    !text_read_number(&at, 10, &start_stack))
 		return false;
 	*key = (struct capture_key){start_stack, end_code};
-	return start_stack;
+	return start_stack && end_code;
 }
 
 static uint64_t key_hash(const struct capture_key *key)
@@ -53,33 +62,45 @@ static uint64_t key_hash(const struct capture_key *key)
 	return hash_mix(key->start_stack, key->end_code);
 }
 
-static void forget_process(struct captures *captures, struct capturing_process *process)
+// `change` is 1 for a process that comes, and -1 for one that goes. `plan` is optional.
+static void count_process(struct captures *captures, const struct capturing_process *process, int change,
+                          const pc_capture_plan *plan)
 {
-	if (process && process->has_key &&
-	    --map_insert(&captures->key_uses, key_hash(&process->key))->number == 0) {
-		map_remove(&captures->key_uses, key_hash(&process->key));
-		live_stacks_set_plan(captures->live_stacks, &process->key, NULL);
+	int urgent_change = process->is_urgent ? change : 0;
+	captures->urgent_count += urgent_change;
+	if (!process->has_key) {
+		captures->urgent_without_key_count += urgent_change;
+		return;
 	}
-	free(process);
+	struct map_slot *slot = map_insert(&captures->orders, key_hash(&process->key));
+	struct shared_order *shared = slot->pointer = slot->pointer ? slot->pointer : NEW(struct shared_order);
+	shared->user_count += change;
+	shared->order.is_urgent += urgent_change;
+	if (plan)
+		shared->order.plan = *plan;
+	live_stacks_set_order(captures->live_stacks, &process->key, shared->user_count ? &shared->order : NULL);
+	if (!shared->user_count) {
+		free(shared);
+		map_remove(&captures->orders, key_hash(&process->key));
+	}
 }
 
 static void follow_need(void *context, const pc_runtime_need *need)
 {
 	struct captures *captures = context;
-	struct capturing_process *before = map_pointer(&captures->processes, need->pid);
+	AUTO_FREE struct capturing_process *before = map_pointer(&captures->processes, need->pid);
 	if (need->has_ended) {
 		map_remove(&captures->processes, need->pid);
 	} else {
 		struct capturing_process *process = NEW(struct capturing_process);
 		map_insert(&captures->processes, need->pid)->pointer = process;
 		process->has_plan = need->plan;
-		process->has_key = need->plan && captures->live_stacks && read_key(need->pid, &process->key);
-		if (process->has_key) {
-			map_insert(&captures->key_uses, key_hash(&process->key))->number++;
-			live_stacks_set_plan(captures->live_stacks, &process->key, need->plan);
-		}
+		process->is_urgent = need->is_urgent;
+		process->has_key = captures->live_stacks && read_key(need->pid, &process->key);
+		count_process(captures, process, 1, need->plan);
 	}
-	forget_process(captures, before);
+	if (before)
+		count_process(captures, before, -1, NULL);
 }
 
 void captures_update(struct captures *captures)
@@ -89,13 +110,21 @@ void captures_update(struct captures *captures)
 	pauses_run(&captures->pauses);
 }
 
-uint64_t captures_round_ns(const struct captures *captures)
+// Urgent samples that are far apart each wake the reader. Those that are close are read together.
+uint64_t captures_begin_round(struct captures *captures, bool heeds_doorbell)
 {
-	if (!captures->processes.count)
+	const struct emitter *emitter = captures->pauses.emitter;
+	bool are_close = captures->saw_urgent_sample &&
+	                 emitter->time_ns - captures->round_start_ns < URGENT_ROUND_NS + LATE_WAKING_NS;
+	captures->saw_urgent_sample = false;
+	captures->round_start_ns = emitter->time_ns;
+	if (captures->processes.count && pauses_are_busy(&captures->pauses))
+		return MIN(NS_PER_SECOND / emitter->plan->rate_hz, LONGEST_PAUSE_ROUND_NS);
+	if (!captures->urgent_count)
 		return UINT64_MAX;
-	uint64_t period_ns = NS_PER_SECOND / captures->pauses.emitter->plan->rate_hz;
-	return pauses_are_busy(&captures->pauses) ? MIN(period_ns, LONGEST_PAUSE_ROUND_NS)
-	                                          : MAX(period_ns, RUNTIME_ROUND_NS);
+	bool can_sleep = heeds_doorbell && !are_close && !captures->urgent_without_key_count &&
+	                 live_stacks_await_urgent(captures->live_stacks);
+	return can_sleep ? UINT64_MAX : URGENT_ROUND_NS;
 }
 
 static bool needs_pauses(const struct captures *captures, uint32_t pid)
@@ -106,5 +135,7 @@ static bool needs_pauses(const struct captures *captures, uint32_t pid)
 
 bool captures_take_sample(struct captures *captures, const struct perfrec_sample *sample)
 {
+	const struct capturing_process *process = map_pointer(&captures->processes, sample->origin.pid);
+	captures->saw_urgent_sample |= process && process->is_urgent;
 	return needs_pauses(captures, sample->origin.pid) && pauses_take_sample(&captures->pauses, sample);
 }

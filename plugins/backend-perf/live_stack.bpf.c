@@ -47,7 +47,7 @@ struct {
 	__uint(key_size, sizeof(__u32));
 } rings SEC(".maps");
 
-// Holds no data: it wakes the reader when a ring fills, and for new code.
+// Holds no data: it wakes the reader when a ring fills, for new code, and for urgent samples.
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } doorbell SEC(".maps");
@@ -292,7 +292,7 @@ __noinline int publish_copy(void)
 	copy->end_ns = bpf_ktime_get_ns();
 	__sync_lock_test_and_set(&ring->head, offset); // an exchange, for its barrier
 	__u64 used = offset - tail + (offset < tail ? settings.ring_size : 0);
-	if (used > settings.ring_size / 8 && !ring->has_rung) {
+	if (!ring->has_rung && (used > settings.ring_size / 8 || (ring->awaits_urgent && is_urgent()))) {
 		ring->has_rung = true;
 		bpf_ringbuf_output(&doorbell, &tail, sizeof tail, BPF_RB_FORCE_WAKEUP);
 	}

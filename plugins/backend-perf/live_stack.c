@@ -312,14 +312,14 @@ int live_stacks_doorbell(const struct live_stacks *stacks)
 	return stacks->bell;
 }
 
-void live_stacks_set_plan(struct live_stacks *stacks, const struct capture_key *key,
-                          const pc_capture_plan *plan)
+void live_stacks_set_order(struct live_stacks *stacks, const struct capture_key *key,
+                           const struct capture_order *order)
 {
-	int plans = bpf_object__find_map_fd_by_name(stacks->object, "plans");
-	if (plan)
-		bpf_map_update_elem(plans, key, plan, BPF_ANY);
+	int orders = bpf_object__find_map_fd_by_name(stacks->object, "orders");
+	if (order)
+		bpf_map_update_elem(orders, key, order, BPF_ANY);
 	else
-		bpf_map_delete_elem(plans, key);
+		bpf_map_delete_elem(orders, key);
 }
 
 static struct copy_ring *ring_of(const struct live_stacks *stacks, size_t cpu)
@@ -333,6 +333,17 @@ static const struct stack_copy *copy_at(const struct copy_ring *ring, uint32_t o
 	if (offset == __atomic_load_n(&ring->head, __ATOMIC_ACQUIRE))
 		return NULL;
 	return (const void *)((const uint8_t *)(ring + 1) + offset);
+}
+
+bool live_stacks_await_urgent(struct live_stacks *stacks)
+{
+	bool has_read_all = true;
+	for (size_t cpu = 0; cpu < stacks->cpu_count; cpu++) {
+		struct copy_ring *ring = ring_of(stacks, cpu);
+		__atomic_store_n(&ring->awaits_urgent, true, __ATOMIC_SEQ_CST);
+		has_read_all &= !copy_at(ring, stacks->read_to[cpu]);
+	}
+	return has_read_all;
 }
 
 static uint64_t distance_ns(const struct stack_copy *copy, uint64_t time_ns)
@@ -374,6 +385,7 @@ void live_stacks_release(struct live_stacks *stacks, uint64_t time_ns)
 		     (copy = copy_at(ring, stacks->read_to[cpu])) && copy->end_ns + MAX_SKEW_NS < time_ns;)
 			stacks->read_to[cpu] = copy->next;
 		__atomic_store_n(&ring->tail, stacks->read_to[cpu], __ATOMIC_RELEASE);
+		__atomic_store_n(&ring->awaits_urgent, false, __ATOMIC_RELEASE);
 		__atomic_store_n(&ring->has_rung, false, __ATOMIC_RELEASE);
 	}
 }

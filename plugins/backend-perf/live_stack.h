@@ -5,7 +5,6 @@
 #include "capture_key.h"
 #include "plan.h"
 #include "stack_copy.h"
-#include <profcore/capture.h>
 
 struct live_stacks;
 
@@ -27,8 +26,11 @@ bool live_stacks_connect(const struct live_stacks *stacks, int event, enum role 
 // A descriptor that is readable when a ring fills.
 int live_stacks_doorbell(const struct live_stacks *stacks);
 // NULL removes it.
-void live_stacks_set_plan(struct live_stacks *stacks, const struct capture_key *key,
-                          const pc_capture_plan *plan);
+void live_stacks_set_order(struct live_stacks *stacks, const struct capture_key *key,
+                           const struct capture_order *order);
+// Has the next urgent sample ring the doorbell, until live_stacks_release. False if one may have come
+// already.
+bool live_stacks_await_urgent(struct live_stacks *stacks);
 
 // With follows_family: the processes to sample. Their new children join by themselves.
 void live_stacks_add_process(struct live_stacks *stacks, uint32_t pid);

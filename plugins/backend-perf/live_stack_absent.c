@@ -45,8 +45,13 @@ int live_stacks_doorbell(const struct live_stacks *stacks)
 	return -1;
 }
 
-void live_stacks_set_plan(struct live_stacks *stacks, const struct capture_key *key,
-                          const pc_capture_plan *plan)
+bool live_stacks_await_urgent(struct live_stacks *stacks)
+{
+	return false;
+}
+
+void live_stacks_set_order(struct live_stacks *stacks, const struct capture_key *key,
+                           const struct capture_order *order)
 {
 }
 

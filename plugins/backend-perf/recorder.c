@@ -9,8 +9,6 @@
 #define ROUND_NS (25 * NS_PER_MS)
 // Where mappings share the samples' ring, a new one does not wake the reader.
 #define SHARED_RING_ROUND_NS (5 * NS_PER_MS)
-// A runtime's frames point to objects that its collector soon moves, so they must be read at once.
-#define GENERATED_CODE_ROUND_NS (8 * NS_PER_MS)
 #define SHORTEST_REST_NS NS_PER_MS
 #define LONGEST_REST_NS (50 * NS_PER_MS)
 #define TICK_NS (100 * NS_PER_MS)
@@ -264,6 +262,13 @@ static uint64_t rest_ns(const struct recorder *recorder)
 	return MAX(MIN(length_ns, LONGEST_REST_NS), SHORTEST_REST_NS);
 }
 
+// A reader that each sample woke would run only between the ticks of a CPU's timer, and its time would
+// pass for the program's.
+static bool heeds_doorbell(const struct recorder *recorder)
+{
+	return recorder->live_stacks && !(recorder->plan.follows_family && rest_ns(recorder));
+}
+
 // Each round starts with cold caches, so at a low rate they are fewer.
 static uint64_t round_length_ns(const struct recorder *recorder)
 {
@@ -273,9 +278,6 @@ static uint64_t round_length_ns(const struct recorder *recorder)
 		plan->off_cpu ? sleeper_pace(plan).round_ns : MAX(ROUND_NS, period_ns * ROUND_PERIODS);
 	if (!recorder->rings.cpus.items[0].tasks.size)
 		round_ns = MIN(round_ns, SHARED_RING_ROUND_NS);
-	round_ns = MIN(round_ns, captures_round_ns(&recorder->captures));
-	if (recorder->tasks.generating_count)
-		round_ns = MIN(round_ns, GENERATED_CODE_ROUND_NS);
 	// On a whole machine an interpreter is found by its first sample, and has frames only from then on.
 	if (plan->target == PC_TARGET_MACHINE)
 		round_ns = MIN(round_ns, MAX(recorder->emitter.time_ns - recorder->start_ns, period_ns));
@@ -289,13 +291,12 @@ static uint64_t round_length_ns(const struct recorder *recorder)
 static bool wait_for_records(struct recorder *recorder, uint64_t timeout_ns)
 {
 	size_t count = recorder->watched.count;
-	timeout_ns = MIN(timeout_ns, round_length_ns(recorder));
+	uint64_t patience_ns = captures_begin_round(&recorder->captures, heeds_doorbell(recorder));
+	timeout_ns = MIN(timeout_ns, MIN(patience_ns, round_length_ns(recorder)));
 	vec_each (cpu, &recorder->rings.cpus)
 		if (cpu->tasks.size && !rest_ns(recorder))
 			vec_push(&recorder->watched, (struct pollfd){cpu->tasks.descriptor, POLLIN});
-	// A reader that each sample woke would run only between the ticks of a CPU's timer, and its time would
-	// pass for the program's.
-	if (recorder->live_stacks && !(recorder->plan.follows_family && rest_ns(recorder)))
+	if (heeds_doorbell(recorder))
 		vec_push(&recorder->watched, (struct pollfd){live_stacks_doorbell(recorder->live_stacks), POLLIN});
 	struct timespec timeout = {(time_t)(timeout_ns / NS_PER_SECOND), (long)(timeout_ns % NS_PER_SECOND)};
 	int ready = ppoll(recorder->watched.items, recorder->watched.count, &timeout, NULL);

@@ -21,9 +21,10 @@ enum {
 struct copy_ring {
 	__u32 head; // where the next stack_copy goes; there is always room for one
 	__u32 apart[15];
-	__u32 tail;     // the oldest stack_copy that the reader still needs
-	__u32 has_rung; // the doorbell, since the tail last moved. Each ring costs an interrupt.
-	__u32 rest[14];
+	__u32 tail;          // the oldest stack_copy that the reader still needs
+	__u32 has_rung;      // the doorbell, since the tail last moved. Each ring costs an interrupt.
+	__u32 awaits_urgent; // the reader wants the doorbell for a sample of an urgent process
+	__u32 rest[13];
 };
 
 enum copy_flags {

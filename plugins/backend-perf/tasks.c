@@ -58,23 +58,6 @@ static void set_name(struct task *task, const char *name)
 	snprintf(task->name, sizeof task->name, "%s", name);
 }
 
-static void set_generating(struct tasks *tasks, struct process *process, bool has_generated_code)
-{
-	tasks->generating_count -= process->has_generated_code;
-	tasks->generating_count += has_generated_code;
-	process->has_generated_code = has_generated_code;
-}
-
-// A proc_event_fn.
-static void emit_mapping(void *context, const pc_event *header)
-{
-	struct tasks *tasks = context;
-	const pc_mapping_event *event = (const pc_mapping_event *)header;
-	if (event->flags & PC_MAPPING_JIT)
-		set_generating(tasks, map_pointer(&tasks->processes, event->pid), true);
-	emitter_emit(tasks->emitter, header);
-}
-
 static void remove_thread(struct tasks *tasks, struct task *task)
 {
 	tasks->on_end(tasks->context, task);
@@ -94,7 +77,6 @@ static void end_thread(struct tasks *tasks, struct task *task)
 	tasks->on_process_end(tasks->context, process);
 	tasks->missed_arguments += process->needs_arguments;
 	emit_process(tasks, PC_CHANGE_END, process->pid, 0, NULL);
-	set_generating(tasks, process, false);
 	map_remove(&tasks->processes, process->pid);
 	free(process);
 }
@@ -131,7 +113,6 @@ static struct process *add_process(struct tasks *tasks, uint32_t pid)
 		remove_threads(tasks, process, NULL);
 	else
 		process = map_insert(&tasks->processes, pid)->pointer = NEW(struct process);
-	set_generating(tasks, process, false);
 	*process = (struct process){.pid = pid};
 	return process;
 }
@@ -197,7 +178,7 @@ static void scan(struct tasks *tasks, struct process *process)
 	process->title_hash = process->title_due_ns = 0;
 	proc_scan_name(process->pid, NULL, emitter->time_ns, emitter_emit, emitter);
 	proc_scan_threads(process->pid, emitter->time_ns, take_scanned_thread, tasks);
-	if (!proc_scan_mappings(tasks->files, process->pid, emitter->time_ns, emit_mapping, tasks))
+	if (!proc_scan_mappings(tasks->files, process->pid, emitter->time_ns, emitter_emit, emitter))
 		tasks->unreadable_count += proc_thread_state(process->pid, process->pid) != 0;
 	tasks_follow_title(tasks, process);
 }
@@ -256,7 +237,7 @@ void tasks_add_other(struct tasks *tasks)
 static bool describe_region(struct tasks *tasks, const struct code_region *region)
 {
 	pc_mapping_event event = code_files_describe(tasks->files, region, tasks->emitter->time_ns);
-	emit_mapping(tasks, &event.header);
+	emitter_emit(tasks->emitter, &event.header);
 	code_files_release(tasks->files);
 	return !(event.flags & PC_MAPPING_JIT);
 }
@@ -321,7 +302,6 @@ static void handle_fork(struct tasks *tasks, const struct perfrec_task *fork)
 	struct process *process = parent->process;
 	if (fork->pid != fork->parent_pid) {
 		process = add_process(tasks, fork->pid);
-		set_generating(tasks, process, parent->process->has_generated_code);
 		process->parent_pid = fork->parent_pid;
 		process->title_due_ns = tasks->emitter->time_ns + NS_PER_MS;
 		emit_process(tasks, PC_CHANGE_FORK, fork->pid, fork->parent_pid, NULL);
@@ -346,7 +326,6 @@ static void handle_exec(struct tasks *tasks, const struct perfrec_comm *comm)
 	process->awaits_exec = false;
 	// The arguments also hold the rest of a name that the kernel has cut.
 	process->needs_arguments = !tasks->skips_arguments || strlen(task->name) == TASK_NAME_SIZE - 1;
-	set_generating(tasks, process, false);
 	process->replaced = (struct code_region){0};
 	process->title_hash = process->title_interval_ns = 0;
 	process->title_due_ns = tasks->emitter->time_ns + FIRST_TITLE_INTERVAL_NS;

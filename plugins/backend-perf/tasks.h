@@ -64,7 +64,6 @@ struct process {
 	struct clock_account clock;
 	bool awaits_exec; // it is still profcore's copy of itself
 	bool needs_arguments;
-	bool has_generated_code;
 	bool is_in_exec; // the user's registers may still be the old program's
 	bool is_stale;   // its records may have been lost
 	// Memory that has replaced a file's code, but did not hold a copy of it yet.
@@ -100,7 +99,6 @@ struct tasks {
 	task_fn *on_end;
 	process_fn *on_process_end;
 	void *context;
-	size_t generating_count;     // processes that have generated code
 	bool is_eager_for_arguments; // reads them with each new mapping, not only with the first sample
 	bool skips_arguments;        // of programs that start from now on
 	uint64_t missed_arguments;   // programs that ended before theirs could be read

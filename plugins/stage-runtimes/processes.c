@@ -4,7 +4,11 @@
 
 enum {
 	// A runtime that has not started after this many samples is asked only now and then.
-	EAGER_PLAN_TRIES = 256
+	EAGER_PLAN_TRIES = 256,
+	// A process is urgent at first, and then while about one walk in a hundred or more needs haste.
+	UNREST_PER_HASTE = 100,
+	URGENT_UNREST = 250,
+	MOST_UNREST = 1000,
 };
 
 static void process_destroy(struct process *process)
@@ -70,8 +74,18 @@ void process_plan(struct stage *stage, struct process *process, uint64_t thread_
 		reader->has_plan = extend_plan(process, reader, memory_thread_pointer(process->pid)) ||
 		                   (thread_pointer && extend_plan(process, reader, thread_pointer));
 		if (reader->has_plan)
-			registry_set_need(stage->registry, process->pid, &process->plan);
+			registry_set_need(stage->registry, process->pid, &process->plan, process->is_urgent);
 	}
+}
+
+void process_judge_urgency(struct stage *stage, struct process *process, bool needed_haste)
+{
+	process->unrest =
+		needed_haste ? MIN(process->unrest + UNREST_PER_HASTE, MOST_UNREST) : MAX(process->unrest, 1) - 1;
+	bool is_urgent = process->unrest > (process->is_urgent ? 0 : URGENT_UNREST);
+	if (is_urgent != process->is_urgent)
+		registry_set_need(stage->registry, process->pid, NULL, is_urgent);
+	process->is_urgent = is_urgent;
 }
 
 // V8 maps a part of its file again, with none of the rest around it.
@@ -99,8 +113,9 @@ static void add_reader(struct stage *stage, uint64_t pid, const struct runtime *
 	if (!process) {
 		process = map_insert(&stage->processes, pid)->pointer = NEW(struct process);
 		process->pid = pid;
-		registry_set_need(stage->registry, pid, NULL);
 	}
+	process->unrest = MOST_UNREST;
+	process_judge_urgency(stage, process, true);
 	vec_push(&process->readers, reader);
 	process_plan(stage, process, 0);
 }

@@ -21,6 +21,7 @@ static struct stage *stage_of(const pc_runtime_process *table)
 
 static bool read_now(const pc_runtime_process *table, uint64_t abs_addr, void *bytes, size_t length)
 {
+	stage_of(table)->has_read_now = true;
 	errno = 0;
 	if (memory_read_now(table->pid, abs_addr, bytes, length))
 		return true;

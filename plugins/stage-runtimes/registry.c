@@ -8,7 +8,7 @@ enum {
 
 struct need {
 	uint64_t changed_at;
-	bool has_ended;
+	bool has_ended, is_urgent;
 	pc_capture_plan *plan;
 };
 
@@ -92,7 +92,7 @@ bool registry_is_new_note(struct registry *registry, const char *text)
 	return !map_insert(&registry->shown_notes, hash_text(0, text))->number++;
 }
 
-void registry_set_need(struct registry *registry, uint64_t pid, const pc_capture_plan *plan)
+void registry_set_need(struct registry *registry, uint64_t pid, const pc_capture_plan *plan, bool is_urgent)
 {
 	LOCKED(&registry->mutex);
 	struct map_slot *slot = map_insert(&registry->needs, pid);
@@ -104,6 +104,7 @@ void registry_set_need(struct registry *registry, uint64_t pid, const pc_capture
 		need->plan = mem_copy(plan, sizeof *plan);
 	}
 	need->has_ended = false;
+	need->is_urgent = is_urgent;
 	need->changed_at = ++registry->change_count;
 }
 
@@ -143,8 +144,8 @@ void registry_report_needs(void *self, uint64_t *seen, pc_runtime_need_fn *repor
 	map_each (slot, &registry->needs) {
 		const struct need *need = slot->pointer;
 		if (need->changed_at > *seen)
-			report(context,
-			       &(pc_runtime_need){sizeof(pc_runtime_need), need->has_ended, slot->key, need->plan});
+			report(context, &(pc_runtime_need){sizeof(pc_runtime_need), need->has_ended, slot->key,
+			                                   need->plan, need->is_urgent});
 	}
 	*seen = registry->change_count;
 }

@@ -37,6 +37,6 @@ uint64_t registry_runtimes_in(struct registry *registry, const pc_module *module
 bool registry_is_new_note(struct registry *registry, const char *text);
 
 // Without a plan, the process keeps the one that it has.
-void registry_set_need(struct registry *registry, uint64_t pid, const pc_capture_plan *plan);
+void registry_set_need(struct registry *registry, uint64_t pid, const pc_capture_plan *plan, bool is_urgent);
 void registry_end_need(struct registry *registry, uint64_t pid);
 void registry_report_needs(void *registry, uint64_t *seen, pc_runtime_need_fn *report, void *context);

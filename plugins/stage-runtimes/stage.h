@@ -27,6 +27,8 @@ struct process {
 	uint64_t pid;
 	VEC(struct reader *) readers;
 	pc_capture_plan plan; // those of its readers, one after the other
+	bool is_urgent;       // see pc_runtime_need
+	unsigned unrest;      // rises with each walk that reads the process, and falls with the others
 };
 
 struct stage {
@@ -35,6 +37,7 @@ struct stage {
 	struct map processes; // by pid: only those with a runtime
 	struct threads threads;
 	struct sampled_memory sampled;
+	bool has_read_now; // during this walk
 	// Kept from walk to walk.
 	placed_frames frames, woven;
 	pc_script_frame *script_frames;
@@ -45,6 +48,8 @@ void processes_observe(void *stage, const pc_event *event);
 void processes_deinit(struct stage *stage);
 // Asks the readers that have no plan yet. `thread_pointer` is that of any of the process's threads, or 0.
 void process_plan(struct stage *stage, struct process *process, uint64_t thread_pointer);
+// After a walk, which needs haste if it had to read more than was copied with the sample.
+void process_judge_urgency(struct stage *stage, struct process *process, bool needed_haste);
 
 // NULL if the runtime stays out.
 struct reader *reader_open(struct stage *stage, const struct runtime *runtime, uint64_t pid,

@@ -165,13 +165,18 @@ uint32_t stage_walk(void *state, pc_walk *walk, pc_walk_fn *next, void *next_con
 		return next(next_context, walk);
 	threads_tidy(&stage->threads);
 	sampled_memory_begin(&stage->sampled, walk);
+	stage->has_read_now = false;
 	pc_walk start = *walk;
 	uint32_t result = walk_native_stack(&(struct journey){stage, process, walk, next, next_context});
-	bool has_scripts = false;
-	vec_each (reader, &process->readers)
+	bool has_scripts = false, has_compiler = false;
+	vec_each (reader, &process->readers) {
 		has_scripts |= (*reader)->runtime->call.read_frames != NULL;
+		has_compiler |= !(*reader)->runtime->call.read_frames;
+	}
 	if (has_scripts)
 		result = add_scripts(stage, process, &start, walk, result);
+	// Nothing that is copied with a sample proves that compiled code is still what it was.
+	process_judge_urgency(stage, process, stage->has_read_now || has_compiler);
 	threads_keep_stack(&stage->threads, walk);
 	stage->sampled.walk = NULL;
 	return result;

@@ -254,7 +254,7 @@ static const struct pin pins[] = {
 	AT(pc_runtime, open, 24, 8), AT(pc_runtime, close, 32, 8), AT(pc_runtime, step, 40, 8),
 	AT(pc_runtime, plan_capture, 48, 8), AT(pc_runtime, read_frames, 56, 8), AT(pc_runtime, role, 64, 8),
 	AT(pc_runtime_need, size, 0, 4), AT(pc_runtime_need, has_ended, 4, 4), AT(pc_runtime_need, pid, 8, 8),
-	AT(pc_runtime_need, plan, 16, 8),
+	AT(pc_runtime_need, plan, 16, 8), AT(pc_runtime_need, is_urgent, 24, 8),
 	AT(pc_runtime_needs, size, 0, 4), AT(pc_runtime_needs, changes, 8, 8),
 	AT(pc_stage, size, 0, 4), AT(pc_stage, open, 8, 8), AT(pc_stage, observe, 16, 8),
 	AT(pc_stage, walk, 24, 8), AT(pc_stage, amend, 32, 8), AT(pc_stage, close, 40, 8),

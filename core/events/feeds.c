@@ -5,7 +5,8 @@
 // Holds the deepest stack twice over, or some ten thousand usual samples.
 enum {
 	RING_SIZE = 4 << 20,
-	WAKING_BACKLOG = RING_SIZE / 8
+	WAKING_BACKLOG = RING_SIZE / 8,
+	WAKING_STRIDE = RING_SIZE / 32
 };
 // How long a live backend waits before it drops samples. Its kernel buffers fill meanwhile.
 static const uint64_t longest_wait_ns = 100 * NS_PER_MS;
@@ -57,10 +58,12 @@ static void wake_drain(struct feeds *feeds)
 
 void feed_publish(struct feed *feed)
 {
+	// A ring that is emptied before its next event starts over, and so stays small.
+	bool has_strode = feed->ring.written % WAKING_STRIDE < ring_unpublished(&feed->ring);
 	ring_publish(&feed->ring);
 	if (feed->order_ns > feed->watermark_ns)
 		feed->watermark_ns = MIN(feed->order_ns, UINT64_MAX - 1);
-	if (ring_backlog(&feed->ring) >= WAKING_BACKLOG)
+	if (has_strode || ring_backlog(&feed->ring) >= WAKING_BACKLOG)
 		wake_drain(feed->all);
 }
 

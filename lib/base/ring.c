@@ -31,20 +31,21 @@ size_t ring_backlog(const struct ring *ring)
 
 static struct slot *slot_at(const struct ring *ring, uint64_t position)
 {
-	return (struct slot *)(void *)(ring->bytes + (position & (ring->capacity - 1)));
+	return (struct slot *)(void *)(ring->bytes + ((position - ring->origin) & (ring->capacity - 1)));
 }
 
 void *ring_reserve(struct ring *ring, size_t size)
 {
+	uint64_t released = atomic_load_explicit(&ring->released, memory_order_acquire);
+	// So that a ring whose consumer keeps up touches little of its memory.
+	if (released == ring->written)
+		ring->origin = released;
 	size_t needed = sizeof(struct slot) + ALIGN_UP(size, 8);
-	size_t to_end = ring->capacity - (ring->written & (ring->capacity - 1));
+	size_t to_end = ring->capacity - ((ring->written - ring->origin) & (ring->capacity - 1));
 	size_t gap = needed > to_end ? to_end : 0;
 	uint64_t end = ring->written + gap + needed;
-	if (end - ring->known_read > ring->capacity) {
-		ring->known_read = atomic_load_explicit(&ring->released, memory_order_acquire);
-		if (end - ring->known_read > ring->capacity)
-			return NULL;
-	}
+	if (end - released > ring->capacity)
+		return NULL;
 	if (gap)
 		*slot_at(ring, ring->written) = (struct slot){(uint32_t)gap, true};
 	struct slot *slot = slot_at(ring, ring->written + gap);

@@ -13,11 +13,13 @@ enum {
 struct ring {
 	uint8_t *bytes;
 	size_t capacity;
+	uint64_t origin; // a position that is at the first byte. Moves only while the ring is empty.
 	char apart_from_producer[CACHE_LINE];
-	uint64_t written, known_read;
+	uint64_t written;
 	_Atomic uint64_t published;
 	char apart_from_consumer[CACHE_LINE];
 	uint64_t read, known_published;
+	char apart_from_both[CACHE_LINE];
 	_Atomic uint64_t released;
 };
 

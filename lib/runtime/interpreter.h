@@ -64,6 +64,15 @@ static inline uint64_t record_word(const struct record *record, uint64_t offset)
 	return record_number(record, offset, sizeof(uint64_t));
 }
 
+// For a cache's key. Twice as fast as hash_bytes, which counts since it is taken for each frame of each
+// sample.
+static inline uint64_t record_hash(const struct record *record, uint64_t hash)
+{
+	for (uint64_t offset = record->extent.start; offset < record->extent.end; offset += sizeof hash)
+		hash = ((hash << 32 | hash >> 32) ^ record_word(record, offset)) * UINT64_C(0x9e3779b97f4a7c15);
+	return hash;
+}
+
 typedef bool slot_test_fn(const void *context, uint64_t value);
 
 // Finds the thread's own variable that passes a test, and gives its distance from the thread pointer, which

@@ -291,6 +291,7 @@ __noinline int publish_copy(void)
 	copy->next = offset;
 	copy->end_ns = bpf_ktime_get_ns();
 	__sync_lock_test_and_set(&ring->head, offset); // an exchange, for its barrier
+	__sync_lock_test_and_set(&ring->is_copying, false);
 	__u64 used = offset - tail + (offset < tail ? settings.ring_size : 0);
 	if (!ring->has_rung && (used > settings.ring_size / 8 || (ring->awaits_urgent && is_urgent()))) {
 		ring->has_rung = true;
@@ -325,10 +326,13 @@ __noinline int plan_other_stacks(__u64 sp)
 __noinline int copy_stack(__u32 flags)
 {
 	struct copy_ring *ring = own_ring();
-	struct stack_copy *copy = ring ? copy_at_head(ring) : NULL;
 	__u64 task = bpf_get_current_task();
 	__u64 memory = kernel_word(task + settings.task_mm);
-	if (!copy || !memory)
+	if (!ring || !memory)
+		return 0;
+	__sync_lock_test_and_set(&ring->is_copying, true);
+	struct stack_copy *copy = copy_at_head(ring);
+	if (!copy)
 		return 0;
 	announce_new_code(memory);
 	// These are the user's registers even when the sample falls in the kernel.

@@ -376,6 +376,14 @@ struct live_stack live_stacks_take(struct live_stacks *stacks, const struct perf
 	return (struct live_stack){best, (const uint8_t *)(ring + 1)};
 }
 
+// So that a ring whose reader keeps up touches little of its memory, and of the program's caches.
+static bool start_over(struct copy_ring *ring, uint32_t read_to)
+{
+	struct copy_ring idle = {.head = read_to};
+	return __atomic_compare_exchange_n(&ring->writer_state, &idle.writer_state, 0, false, __ATOMIC_SEQ_CST,
+	                                   __ATOMIC_SEQ_CST);
+}
+
 void live_stacks_release(struct live_stacks *stacks, uint64_t time_ns)
 {
 	ring_buffer__consume(stacks->doorbell);
@@ -384,6 +392,8 @@ void live_stacks_release(struct live_stacks *stacks, uint64_t time_ns)
 		for (const struct stack_copy *copy;
 		     (copy = copy_at(ring, stacks->read_to[cpu])) && copy->end_ns + MAX_SKEW_NS < time_ns;)
 			stacks->read_to[cpu] = copy->next;
+		if (stacks->read_to[cpu] > COPY_RESERVE * 2 && start_over(ring, stacks->read_to[cpu]))
+			stacks->read_to[cpu] = 0;
 		__atomic_store_n(&ring->tail, stacks->read_to[cpu], __ATOMIC_RELEASE);
 		__atomic_store_n(&ring->awaits_urgent, false, __ATOMIC_RELEASE);
 		__atomic_store_n(&ring->has_rung, false, __ATOMIC_RELEASE);

@@ -19,8 +19,14 @@ enum {
 
 // Leads each ring. The offsets count from its end.
 struct copy_ring {
-	__u32 head; // where the next stack_copy goes; there is always room for one
-	__u32 apart[15];
+	union {
+		struct {
+			__u32 head; // where the next stack_copy goes; there is always room for one
+			__u32 is_copying;
+		};
+		__u64 writer_state; // both, by which the reader moves the head of an idle and empty ring to 0
+	};
+	__u32 apart[14];
 	__u32 tail;          // the oldest stack_copy that the reader still needs
 	__u32 has_rung;      // the doorbell, since the tail last moved. Each ring costs an interrupt.
 	__u32 awaits_urgent; // the reader wants the doorbell for a sample of an urgent process

@@ -145,8 +145,7 @@ const pc_location *python_locate(struct python *python, const struct record *fra
 	    !record_number(&code.fields, at[CODE_FIRST_LINE], sizeof(uint32_t)))
 		return NULL;
 	code.name_hash = sampled_word(python->process, name + python_hash_offset(python));
-	uint64_t function_key =
-		hash_bytes(hash_mix(code.address, code.name_hash), code.fields.bytes, record_span(&code.fields).size);
+	uint64_t function_key = record_hash(&code.fields, hash_mix(code.address, code.name_hash));
 	uint64_t key =
 		hash_mix(function_key, record_number(frame, at[FRAME_POSITION], python->minor < 11 ? 4 : 8));
 	const pc_location *location = location_cache_find(&python->locations, key);

@@ -62,6 +62,20 @@ static void records_arrive_whole_and_in_order(void **state)
 	ring_deinit(&stream.ring);
 }
 
+static void an_emptied_ring_starts_over(void **state)
+{
+	struct ring ring;
+	ring_init(&ring, 1024);
+	void *first = ring_reserve(&ring, 100);
+	assert_ptr_not_equal(ring_reserve(&ring, 100), first);
+	ring_publish(&ring);
+	for (ring_refresh(&ring); ring_peek(&ring);)
+		ring_pop(&ring);
+	ring_release(&ring);
+	assert_ptr_equal(ring_reserve(&ring, 100), first);
+	ring_deinit(&ring);
+}
+
 static void an_empty_ring_takes_its_largest_record_anywhere(void **state)
 {
 	struct ring ring;
@@ -165,6 +179,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(records_arrive_whole_and_in_order),
+		cmocka_unit_test(an_emptied_ring_starts_over),
 		cmocka_unit_test(an_empty_ring_takes_its_largest_record_anywhere),
 		cmocka_unit_test(rings_merge_by_time),
 		cmocka_unit_test(full_rings_lose_nothing_and_keep_their_own_order),

@@ -149,7 +149,10 @@ static void take_stack(struct pauses *pauses, struct paused_thread *thread,
 	walk.read_context = &block;
 	walk.frames = emitter->builder.frames;
 	walk.frame_capacity = PC_MAX_FRAMES;
-	bool is_whole = emitter->sink->unwind(emitter->sink, &walk) == PC_WALK_COMPLETE;
+	uint32_t result = emitter->sink->unwind(emitter->sink, &walk);
+	bool is_whole = result == PC_WALK_COMPLETE;
+	if (!is_whole && result != PC_WALK_FULL && result != PC_WALK_NO_MEMORY)
+		stack_builder_count_stuck(&emitter->builder, &walk);
 	pay(pauses, thread, (thread->owed_count + 1) / 2, walk.frames, walk.frame_count,
 	    is_whole ? 0 : PC_SAMPLE_TRUNCATED);
 }

@@ -37,6 +37,8 @@ enum {
 	MAX_SIGNAL_FRAME_SIZE = 32 << 10,
 	SIGNAL_FRAME_ALIGNMENT = 16,
 	MAX_HOLE_SIZE = 2 << 20,
+	BLANK_SEARCH_STEP = 32 << 10,
+	OUTERMOST_SHARE = 64, // of the limit
 };
 
 const volatile struct copy_settings settings;
@@ -72,6 +74,10 @@ struct copying {
 
 struct frame_search {
 	__u64 base, at, interrupted_sp;
+};
+
+struct blank_search {
+	__u64 at, end;
 };
 
 static __always_inline __u64 kernel_word(__u64 address)
@@ -300,12 +306,40 @@ __noinline int publish_copy(void)
 	return 0;
 }
 
+static long search_blank_page(__u32 step, struct blank_search *search)
+{
+	__u64 word;
+	if (search->at >= search->end || bpf_probe_read_user(&word, sizeof word, (const void *)search->at))
+		return 1;
+	search->at = word ? (search->at & -COPY_PAGE_SIZE) + BLANK_SEARCH_STEP : search->at + sizeof word;
+	return !word && search->at % COPY_PAGE_SIZE == 0;
+}
+
+// A thread's stack may pass the limit by one huge frame, as Ruby's do up to 3.2. The unwinder steps over
+// that, so the outermost frames are copied, and the innermost up to a page that is not in use.
+__noinline int plan_both_ends(__u64 sp, __u64 top)
+{
+	struct copy_ring *ring = own_ring();
+	struct stack_copy *copy = ring ? copy_at_head(ring) : NULL;
+	struct blank_search search = {(sp & -COPY_PAGE_SIZE) + BLANK_SEARCH_STEP, sp + settings.limit};
+	if (!copy)
+		return 0;
+	copy->flags |= COPY_CUT;
+	bpf_loop(COPY_MAX_SIZE / BLANK_SEARCH_STEP * COPY_PAGE_SIZE / 8, search_blank_page, &search, 0);
+	plan_part(1, (top - settings.limit / OUTERMOST_SHARE) & -8, top);
+	return plan_part(0, (sp - RED_ZONE) & ~GUESSED, search.at | GUESSED);
+}
+
 __noinline int plan_own_stack(__u64 task, __u64 sp, __u64 goroutine)
 {
 	__u64 signal_base = kernel_word(task + settings.task_signal_stack);
 	__u64 signal_size = kernel_word(task + settings.task_signal_stack_size);
-	if (sp - signal_base >= signal_size)
-		return plan_part(0, (sp - RED_ZONE) & ~GUESSED, find_top(sp, goroutine));
+	if (sp - signal_base >= signal_size) {
+		__u64 top = find_top(sp, goroutine);
+		if (top == (kernel_word(task + settings.task_thread_pointer) | GUESSED))
+			return plan_both_ends(sp, top & ~GUESSED);
+		return plan_part(0, (sp - RED_ZONE) & ~GUESSED, top);
+	}
 	plan_part(0, (sp - RED_ZONE) & ~GUESSED, (signal_base + signal_size) & ~GUESSED);
 	sp = find_interrupted_sp(signal_base, signal_base + signal_size);
 	return sp ? plan_part(1, (sp - RED_ZONE) & ~GUESSED, find_top(sp, 0)) : 0;

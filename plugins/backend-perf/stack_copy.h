@@ -9,7 +9,8 @@
 enum {
 	COPY_PAGE_SIZE = 4096,
 	COPY_MAX_SIZE = 8 << 20,
-	COPY_OWN_PARTS = 2, // a signal stack, and the stack that the signal interrupted
+	COPY_OWN_PARTS =
+		2, // a signal stack, and the stack that the signal interrupted; or both ends of a huge one
 	COPY_OTHER_STACKS = 2,
 	COPY_MAX_PARTS = COPY_OWN_PARTS + COPY_OTHER_STACKS,
 	// Kept free of stacks, so that a full ring can still say which samples it had no room for.

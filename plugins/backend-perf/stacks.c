@@ -95,7 +95,7 @@ static void add_captured(struct stack_builder *builder, struct live_stack live, 
 	walk->captured_count = builder->captured.count;
 }
 
-static void count_stuck(struct stack_builder *builder, const pc_walk *walk)
+void stack_builder_count_stuck(struct stack_builder *builder, const pc_walk *walk)
 {
 	const pc_mapping *mapping = builder->sink->find_mapping(builder->sink, walk->pid, walk->pc);
 	const pc_module *module = mapping ? mapping->module : NULL;
@@ -109,6 +109,7 @@ static void count_stuck(struct stack_builder *builder, const pc_walk *walk)
 	uint32_t row = text_table_add(&builder->stuck_names, name);
 	vec_resize(&builder->stuck_counts, builder->stuck_names.texts.count);
 	builder->stuck_counts.items[row]++;
+	builder->counts.cuts[CUT_IN_CODE]++;
 }
 
 // A pc_walk.read that reads nothing, as the thread has run on since the sample.
@@ -214,9 +215,10 @@ void stack_builder_walk(struct stack_builder *builder, const struct raw_stack *s
 	    proc_read_memory(sample->origin.pid, builder->missed_addr, &byte, sizeof byte))
 		builder->counts.other_stacks +=
 			live_stacks_copy_too(builder->bpf, sample->origin.tid, builder->missed_addr);
-	builder->counts.cuts[cause]++;
 	if (cause == CUT_IN_CODE)
-		count_stuck(builder, &walk);
+		stack_builder_count_stuck(builder, &walk);
+	else
+		builder->counts.cuts[cause]++;
 }
 
 struct sleeper {

@@ -56,3 +56,5 @@ bool stack_builder_walk_sleeper(struct stack_builder *builder, uint32_t pid, uin
 
 // Finds the user's stack pointer and pc. False for a sample without them.
 bool sample_user_position(const struct perfrec_sample *sample, uint64_t *sp, uint64_t *pc);
+// For a walk that ended in code that no unwinder could leave.
+void stack_builder_count_stuck(struct stack_builder *builder, const pc_walk *walk);

@@ -54,6 +54,14 @@ def test_threads_have_their_own_frames_and_names():
     scripts.check_threads(interpreter("pl"))
 
 
+@pytest.mark.parametrize("way", ["root", "user"])
+def test_a_ruby_thread_is_whole_though_it_has_a_frame_of_a_megabyte(way):
+    with case(interpreter("rb"), "threads", scripts.WAYS[way][0]) as process:
+        stacks = scripts.sampled(attach(process, 100, way))
+    with statistical():
+        assert share(stacks, "start_thread", "spin") > 90
+
+
 def test_one_of_hundreds_of_threads_is_found():
     scripts.check_crowd(interpreter("py"))
 

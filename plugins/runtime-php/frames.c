@@ -22,6 +22,7 @@ enum {
 	MAX_TEXT_LENGTH = 4096,
 	TABLE_BUCKETS = 16,
 	MODULE_API = 4,
+	BLOCK_TABLE = 0,
 };
 
 #define FRAME_EXTENT ((struct extent){0, FRAME_PREVIOUS + 8})
@@ -47,6 +48,43 @@ static bool find_layout(struct php *php)
 	return php->layout;
 }
 
+// A thread's block starts with a table of its parts (TSRM/TSRM.c).
+static bool is_thread_block(const void *context, uint64_t block)
+{
+	const struct php *php = context;
+	const pc_runtime_process *process = php->process;
+	uint64_t id = target_number(process, process->find_symbol(process, "executor_globals_id", NULL), 4);
+	uint64_t table = target_word(process, block + BLOCK_TABLE);
+	return table && target_word(process, table + (id - 1) * 8) == block + php->globals;
+}
+
+static bool find_globals(struct php *php, uint64_t thread_pointer)
+{
+	const pc_runtime_process *process = php->process;
+	php->block_slot = 0;
+	if ((php->globals = process->find_symbol(process, "executor_globals", NULL)))
+		return true;
+	php->globals = target_word(process, process->find_symbol(process, "executor_globals_offset", NULL));
+	php->block_slot = php->globals ? find_thread_slot(process, thread_pointer, is_thread_block, php) : 0;
+	return php->block_slot;
+}
+
+// Gives 0 if the thread runs no PHP.
+static bool read_current_frame(const struct php *php, const pc_walk *walk, uint64_t *frame)
+{
+	const pc_runtime_process *process = php->process;
+	uint64_t block = 0;
+	*frame = 0;
+	if (php->block_slot && !process->read_sampled(process, walk->thread_pointer + (uint64_t)php->block_slot,
+	                                              &block, sizeof block))
+		return false;
+	// Where the frames are the process's, other threads belong to extensions.
+	if (php->block_slot ? !block : walk->tid != walk->pid)
+		return true;
+	return process->read_sampled(process, block + php->globals + php->layout->current_frame, frame,
+	                             sizeof *frame);
+}
+
 static struct extent function_extent(const struct php *php)
 {
 	return (struct extent){0, php->layout->function_file + 16};
@@ -66,10 +104,14 @@ enum {
 bool php_plan_capture(void *self, uint64_t thread_pointer, pc_capture_plan *plan)
 {
 	struct php *php = self;
-	if (!find_layout(php))
+	if (!find_layout(php) || !find_globals(php, thread_pointer))
 		return false;
 	struct planner planner = plan_begin(plan), *p = &planner;
-	plan_set(p, OBJECT, PLAN_ZERO, php->globals);
+	if (php->block_slot) {
+		plan_follow(p, OBJECT, PLAN_THREAD_POINTER, (uint64_t)php->block_slot, PLAN_END);
+		plan_if_equal(p, OBJECT, PLAN_ZERO, 0, PLAN_END);
+	}
+	plan_set(p, OBJECT, php->block_slot ? OBJECT : PLAN_ZERO, php->globals);
 	plan_follow(p, FRAME, OBJECT, php->layout->current_frame, PLAN_END);
 	plan_label(p, AT_FRAME);
 	plan_copy(p, FRAME, 0, extent_size(FRAME_EXTENT), PLAN_END);
@@ -175,9 +217,11 @@ static unsigned frame_register(const pc_walk *walk)
 	return walk->arch == PC_ARCH_ARM64 ? 27 : 14;
 }
 
-static bool is_running_frame(const struct php *php, uint64_t wanted)
+static bool is_running_frame(const struct php *php, const pc_walk *walk, uint64_t wanted)
 {
-	uint64_t address = sampled_word(php->process, php->globals + php->layout->current_frame);
+	uint64_t address;
+	if (!read_current_frame(php, walk, &address))
+		return false;
 	for (uint32_t count = 0; address && address != wanted && count < PC_MAX_FRAMES; count++)
 		address = sampled_word(php->process, address + FRAME_PREVIOUS);
 	return address && address == wanted;
@@ -192,7 +236,7 @@ uint32_t php_step(void *self, pc_walk *walk, uint32_t depth)
 	unsigned index = frame_register(walk);
 	if (!mapping || !mapping->module || mapping->module->kind != PC_MODULE_JIT || !php->layout ||
 	    !php->code.loop.start || !(walk->known >> index & 1) ||
-	    !is_running_frame(php, walk->registers[index]))
+	    !is_running_frame(php, walk, walk->registers[index]))
 		return PC_STEP_NOT_MINE;
 	walk->pc = php->code.loop.start + php->code.loop.size / 2;
 	walk->frames[walk->frame_count - 1].abs_addr = walk->pc;
@@ -212,10 +256,7 @@ uint32_t php_read_frames(void *self, const pc_walk *walk, pc_script_stack *stack
 	struct php *php = self;
 	const pc_runtime_process *process = php->process;
 	uint64_t address;
-	// The frames are the process's, and other threads belong to extensions.
-	if (walk->tid != walk->pid)
-		return PC_WALK_COMPLETE;
-	if (!process->read_sampled(process, php->globals + php->layout->current_frame, &address, sizeof address))
+	if (!read_current_frame(php, walk, &address))
 		return PC_WALK_NO_MEMORY;
 	struct record frame, fields;
 	for (uint32_t count = 0; address; count++, address = record_word(&frame, FRAME_PREVIOUS)) {

@@ -16,7 +16,9 @@ struct php {
 	struct interpreter_code code;
 	struct code_range collector;
 	const struct php_layout *layout;
-	uint64_t globals; // abs_addr
+	// A thread-safe (ZTS) build has executor_globals in a block for each thread, to which `block_slot` leads.
+	int64_t block_slot;
+	uint64_t globals; // from the block's start, or else an abs_addr
 	struct location_cache locations;
 	struct function_cache functions;
 };

@@ -4,16 +4,8 @@
 
 static void *open_reader(void *self, const pc_runtime_process *process)
 {
-	uint64_t globals = process->find_symbol(process, "executor_globals", NULL);
-	if (!globals) {
-		target_note(
-			process,
-			"PHP frames are missing, since this PHP is a thread-safe (ZTS) build; use one that is not");
-		return NULL;
-	}
 	struct php *php = NEW(struct php);
-	*php = (struct php){process, interpreter_code_find(process, "execute_ex", "php"), .globals = globals,
-	                    .locations = {process}};
+	*php = (struct php){process, interpreter_code_find(process, "execute_ex", "php"), .locations = {process}};
 	php->collector.start = process->find_symbol(process, "zend_gc_collect_cycles", &php->collector.size);
 	return php;
 }

@@ -1,6 +1,7 @@
 #include "capture.h"
 
 #include "linux/proc.h"
+#include <math.h>
 
 // Code that has run may be freed soon after, and its names with it.
 #define URGENT_ROUND_NS (8 * NS_PER_MS)
@@ -110,6 +111,13 @@ void captures_update(struct captures *captures)
 	pauses_run(&captures->pauses);
 }
 
+// A pause that is slow to come ends when its thread gets a CPU, often at the start of a request. A fixed time
+// after that would always miss the request's first part. An exponential one favours no part.
+static uint64_t vary(uint64_t mean_ns, uint64_t seed)
+{
+	return (uint64_t)((double)mean_ns * -log(((double)(hash_mix(0, seed) % 256) + 0.5) / 256));
+}
+
 // Urgent samples that are far apart each wake the reader. Those that are close are read together.
 uint64_t captures_begin_round(struct captures *captures, bool heeds_doorbell)
 {
@@ -119,7 +127,7 @@ uint64_t captures_begin_round(struct captures *captures, bool heeds_doorbell)
 	captures->saw_urgent_sample = false;
 	captures->round_start_ns = emitter->time_ns;
 	if (captures->processes.count && pauses_are_busy(&captures->pauses))
-		return MIN(NS_PER_SECOND / emitter->plan->rate_hz, LONGEST_PAUSE_ROUND_NS);
+		return vary(MIN(NS_PER_SECOND / emitter->plan->rate_hz, LONGEST_PAUSE_ROUND_NS), emitter->time_ns);
 	if (!captures->urgent_count)
 		return UINT64_MAX;
 	bool can_sleep = heeds_doorbell && !are_close && !captures->urgent_without_key_count &&

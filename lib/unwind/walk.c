@@ -140,6 +140,14 @@ uint32_t walk_follow_chain(struct walk *walk, const struct rule *rule)
 	return result == WALK_GOES_ON || result == PC_WALK_FULL ? result : PC_WALK_NO_MEMORY;
 }
 
+// It has yet to touch its stack, which therefore cannot be copied. clone gives it 0, on every CPU in register
+// 0.
+static bool is_new_thread(const struct walk *walk, const struct rule *rule)
+{
+	return (rule->flags & RULE_ROOT_IF_LAST) && !walk->history.is_return && machine_knows(&walk->frame, 0) &&
+	       !walk->frame.registers[0];
+}
+
 uint32_t walk_follow_rule(struct walk *walk, const struct rule *rule)
 {
 	struct machine caller;
@@ -147,7 +155,7 @@ uint32_t walk_follow_rule(struct walk *walk, const struct rule *rule)
 	case STEP_DONE:
 		return enter_caller(walk, rule, &caller);
 	case STEP_NO_MEMORY:
-		return walk_follow_chain(walk, rule);
+		return is_new_thread(walk, rule) ? PC_WALK_COMPLETE : walk_follow_chain(walk, rule);
 	default:
 		return PC_WALK_STUCK;
 	}

@@ -71,6 +71,12 @@ def test_attach_to_a_deleted_binary(recorded, user):
         assert weight(samples(), "main", "first_part") > 35
 
 
+@needs_root
+def test_a_thread_that_has_yet_to_touch_its_stack_is_whole(recorded, bpf):
+    record("--off-cpu", "--rate", 10000, recorded, "threads", 300, 1)
+    assert not [stack for stack in [*samples(), *milliseconds("off_cpu")] if stack[:2] == ("[truncated]", "clone3")]
+
+
 def test_a_process_that_is_not_there():
     assert "no process 4194305" in record("-p", 4194305, status=125).stderr
 

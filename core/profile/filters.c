@@ -77,21 +77,15 @@ static bool labels_match(pc_label_set_row set, const texts *rules, const char *r
 }
 
 // Every key must fit, and any of a key's patterns will do.
-static void keep_by_label(struct profile *profile)
+bool filter_fits_labels(const struct profile *profile, pc_label_set_row process_labels, uint32_t label_set)
 {
-	struct window *window = profile->window;
 	const texts *rules = &profile->plan->labels;
-	vec_each (rule, rules) {
-		vec_each (sample, &window->samples) {
-			if (sample->thread == PC_NO_ROW)
-				continue;
-			uint32_t process = profile->threads.items[sample->thread].process;
-			if (!labels_match(profile->process_labels.items[process], rules, *rule) &&
-			    (sample->label_set == PC_NO_ROW ||
-			     !labels_match(window->label_sets.items[sample->label_set], rules, *rule)))
-				sample->thread = PC_NO_ROW;
-		}
-	}
+	vec_each (rule, rules)
+		if (!labels_match(process_labels, rules, *rule) &&
+		    (label_set == PC_NO_ROW ||
+		     !labels_match(profile->window->label_sets.items[label_set], rules, *rule)))
+			return false;
+	return true;
 }
 
 static const char *real_function(const struct profile *profile, uint32_t frame)
@@ -134,7 +128,6 @@ const char *filter_advice(const struct profile_plan *plan)
 void profile_filter(struct profile *profile)
 {
 	profile_cut_to_range(profile);
-	keep_by_label(profile);
 	keep_by_function(profile, &profile->plan->focus, true);
 	keep_by_function(profile, &profile->plan->ignore, false);
 	window_drop_samples(profile->window);

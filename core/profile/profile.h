@@ -65,5 +65,7 @@ void window_drop_samples(struct window *window);
 bool *window_used_nodes(const struct window *window);
 // What to say when the filters have left no sample.
 const char *filter_advice(const struct profile_plan *plan);
+// Whether --label keeps a sample.
+bool filter_fits_labels(const struct profile *profile, pc_label_set_row process_labels, uint32_t label_set);
 // Whether a name, or an id in decimal, matches one of the patterns.
 bool filter_matches(const texts *patterns, const char *name, const uint64_t *id);

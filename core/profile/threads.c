@@ -7,7 +7,7 @@ struct candidate {
 	struct candidate *main;    // of a process: its main thread
 	const char *name;
 	uint32_t row;
-	bool has_events, is_kept;
+	bool has_events, fits_labels, is_kept;
 };
 
 struct choice {
@@ -25,7 +25,7 @@ static struct candidate *candidate_of(const struct choice *choice, uint64_t seri
 
 static void link_candidates(struct choice *choice)
 {
-	const struct window *window = choice->profile->window;
+	struct window *window = choice->profile->window;
 	for (size_t i = 0; i < choice->count; i++) {
 		struct candidate *candidate = &choice->all[i];
 		*candidate = (struct candidate){&window->tasks.items[i], .row = PC_NO_ROW};
@@ -37,8 +37,15 @@ static void link_candidates(struct choice *choice)
 		                                   process->main->task->id != candidate->task->id)))
 			process->main = candidate;
 	}
-	vec_each (sample, &window->samples)
-		candidate_of(choice, sample->thread)->has_events = true;
+	vec_each (sample, &window->samples) {
+		struct candidate *thread = candidate_of(choice, sample->thread);
+		if (thread->process &&
+		    filter_fits_labels(choice->profile, thread->process->task->labels, sample->label_set))
+			thread->has_events = thread->process->fits_labels = true;
+		else
+			sample->thread = PC_NO_ROW;
+	}
+	window_drop_samples(window);
 	vec_each (marker, &window->markers)
 		candidate_of(choice, marker->thread)->has_events = true;
 	for (struct candidate *candidate = choice->all; candidate < choice->all + choice->count; candidate++)
@@ -68,6 +75,7 @@ static void choose(struct choice *choice)
 		const texts *patterns = process ? &plan->threads : &plan->processes;
 		candidate->is_kept =
 			(candidate->has_events || !candidate->task->is_optional) &&
+			(process || candidate->fits_labels || !plan->labels.count) &&
 			(!patterns->count || filter_matches(patterns, candidate->name, &candidate->task->id)) &&
 			(!process || (process->is_kept && (!plan->main_thread_only || process->main == candidate)));
 	}

@@ -1,5 +1,6 @@
 """OTLP files and pushes, and what every format keeps of labels, languages and levels."""
 import gzip
+import json
 import re
 from pathlib import Path
 
@@ -47,6 +48,11 @@ def test_go_pprof_reads_the_heap_and_the_labels():
 def test_the_label_filter(rules, count):
     profcore("import", service_example().save(), "-o", "p.pb", *(f"--label={rule}" for rule in rules))
     assert sum(fold("p.pb", "samples").values()) == count
+
+
+def test_the_label_filter_leaves_no_empty_process():
+    profcore("import", service_example().save(), "-o", "p.json", "--label=service.name=shop")
+    assert {thread["processName"] for thread in json.loads(Path("p.json").read_text())["threads"]} == {"web"}
 
 
 def test_the_label_filter_sees_samples_and_says_when_none_is_left():

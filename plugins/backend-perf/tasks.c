@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define FIRST_TITLE_INTERVAL_NS (10 * NS_PER_MS)
+#define FIRST_TITLE_PERIODS 10
 #define LAST_TITLE_INTERVAL_NS (2 * NS_PER_SECOND)
 
 void tasks_init(struct tasks *tasks, struct emitter *emitter, task_fn *on_end, process_fn *on_process_end,
@@ -242,13 +243,19 @@ static bool describe_region(struct tasks *tasks, const struct code_region *regio
 	return !(event.flags & PC_MAPPING_JIT);
 }
 
+// At a low rate there would otherwise be a look for nearly each sample.
+static uint64_t first_title_interval_ns(const struct tasks *tasks)
+{
+	return MAX(FIRST_TITLE_INTERVAL_NS, NS_PER_SECOND / tasks->emitter->plan->rate_hz * FIRST_TITLE_PERIODS);
+}
+
 void tasks_follow_title(struct tasks *tasks, struct process *process)
 {
 	uint64_t now_ns = tasks->emitter->time_ns;
 	if (now_ns < process->title_due_ns)
 		return;
 	process->title_interval_ns =
-		MIN(MAX(2 * process->title_interval_ns, FIRST_TITLE_INTERVAL_NS), LAST_TITLE_INTERVAL_NS);
+		MIN(MAX(2 * process->title_interval_ns, first_title_interval_ns(tasks)), LAST_TITLE_INTERVAL_NS);
 	process->title_due_ns = now_ns + process->title_interval_ns;
 	SCOPED(buffer) title = {0};
 	if (!proc_title(process->pid, &title) || hash_text(0, title.data) == process->title_hash)
@@ -328,7 +335,7 @@ static void handle_exec(struct tasks *tasks, const struct perfrec_comm *comm)
 	process->needs_arguments = !tasks->skips_arguments || strlen(task->name) == TASK_NAME_SIZE - 1;
 	process->replaced = (struct code_region){0};
 	process->title_hash = process->title_interval_ns = 0;
-	process->title_due_ns = tasks->emitter->time_ns + FIRST_TITLE_INTERVAL_NS;
+	process->title_due_ns = tasks->emitter->time_ns + first_title_interval_ns(tasks);
 	process->is_in_exec = true;
 	process->is_stale = false;
 	emit_process(tasks, PC_CHANGE_EXEC, comm->pid, 0, comm->name);

@@ -9,13 +9,15 @@ enum {
 	MOST_CONTAINERS = 4096
 };
 
-// A process that is still inside exec has no variables yet, so each is read once more after this long.
+// A process that is still inside exec has no variables yet, and a fork may be about to move to its group.
+// Those are read once more after this long.
 #define SECOND_LOOK_NS (50 * NS_PER_MS)
 
 struct process {
 	uint64_t parent_pid; // if its start was seen
 	uint64_t group_id;
 	uint64_t next_look_ns; // 0 until it is labelled
+	bool has_execed;
 };
 
 struct labeller {
@@ -38,7 +40,9 @@ static bool read_proc(uint64_t pid, const char *name, struct buffer *out)
 {
 	AUTO_FREE char *path = text_format("/proc/%" PRIu64 "/%s", pid, name);
 	pc_error ignored; // it has ended, or is not ours to read
-	return file_read_all(path, out, &ignored) && out->size;
+	SCOPED(file_reader) reader = {0};
+	return file_reader_init(&reader, path, &ignored) && file_reader_read_all(&reader, out, &ignored) &&
+	       out->size;
 }
 
 // One that has ended, though its parent has yet to wait for it, has no arguments, and in version 1 no group.
@@ -53,7 +57,8 @@ static bool read_inherited(struct labeller *labeller, uint64_t pid, const char *
                            uint64_t *owner)
 {
 	for (size_t i = 0; pid && i < MOST_ANCESTORS; i++) {
-		if (read_proc(*owner = pid, name, out) && is_alive(pid))
+		// Only a living process has variables.
+		if (read_proc(*owner = pid, name, out) && (text_equal(name, "environ") || is_alive(pid)))
 			return true;
 		buffer_cut(out, 0);
 		const struct process *process = map_pointer(&labeller->processes, pid);
@@ -117,8 +122,9 @@ static bool is_in_same_place(const struct labels *labels, const char *listing)
 	       text_equal(labels_find(labels, "systemd.unit"), labels_find(&other, "systemd.unit"));
 }
 
-// False if nothing is left to ask.
-static bool find_labels(struct labeller *labeller, const pc_sample_event *sample, struct labels *labels)
+// False if nothing is left to ask. `is_own` says that the variables were the process's own.
+static bool find_labels(struct labeller *labeller, const pc_sample_event *sample, struct labels *labels,
+                        bool *is_own)
 {
 	SCOPED(buffer) listing = {0};
 	SCOPED(buffer) environment = {0};
@@ -137,6 +143,7 @@ static bool find_labels(struct labeller *labeller, const pc_sample_event *sample
 	    (owner == sample->pid ||
 	     (read_proc(owner, "cgroup", &listing) && is_in_same_place(labels, buffer_text(&listing)))))
 		labels_from_environment(labels, buffer_span(&environment));
+	*is_own = environment.size && owner == sample->pid;
 	struct utsname system;
 	// A single program keeps its own name, whichever unit it was started from.
 	if (labeller->is_whole_machine && uname(&system) == 0) {
@@ -158,8 +165,11 @@ static void amend(void *state, pc_sample_event *sample)
 		return;
 	process->group_id = sample->group_id;
 	SCOPED(labels) labels = {0};
-	if (!find_labels(labeller, sample, &labels))
+	bool is_own;
+	if (!find_labels(labeller, sample, &labels, &is_own))
 		return; // it keeps those that it has inherited
+	if (is_own && process->has_execed)
+		process->next_look_ns = UINT64_MAX;
 	pc_labels_event event = {PC_EVENT(pc_labels_event, PC_EVENT_LABELS, sample->header.time_ns), sample->pid,
 	                         labels.list.items, labels.list.count};
 	// No labels at all must replace inherited ones too, but most runs never have any.
@@ -175,7 +185,8 @@ static void observe(void *state, const pc_event *event)
 	if (event->type != PC_EVENT_PROCESS || change->change == PC_CHANGE_NAME)
 		return;
 	struct process *process = process_for(labeller, change->pid);
-	*process = (struct process){change->change == PC_CHANGE_EXEC ? process->parent_pid : change->parent_pid};
+	*process = (struct process){change->change == PC_CHANGE_EXEC ? process->parent_pid : change->parent_pid,
+	                            .has_execed = change->change == PC_CHANGE_EXEC};
 	if (change->change == PC_CHANGE_END) {
 		free(process);
 		map_remove(&labeller->processes, change->pid);

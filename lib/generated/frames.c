@@ -2,6 +2,7 @@
 
 #include "objfile/raw.h"
 #include "runtime/target.h"
+#include "unwind/instruction.h"
 #include "unwind/trace.h"
 
 enum {
@@ -104,6 +105,46 @@ bool code_follows_call(const pc_runtime_process *process, uint64_t pc)
 		if (bytes[i] == 0xff && indirect_call_length(bytes[i + 1]) == sizeof bytes - i)
 			return true;
 	return bytes[sizeof bytes - 5] == 0xe8;
+}
+
+// Fails in an epilogue, which restores the frame pointer, and where the amount cannot be told.
+static bool find_sp_change(const struct cpu *cpu, const struct instruction *instruction, int64_t *change)
+{
+	*change = 0;
+	for (unsigned i = 0; i < instruction->effect_count; i++) {
+		struct effect effect = instruction->effects[i];
+		if (effect.kind == EFFECT_ADD && effect.subject == cpu->sp && effect.base == cpu->sp)
+			*change += effect.offset;
+		else if (effect.kind != EFFECT_STORE && effect.subject == cpu->sp)
+			return false;
+		else if (effect.kind == EFFECT_LOAD && effect.subject == cpu->fp && effect.base == cpu->sp)
+			return false;
+	}
+	return !(instruction->clobbered & REGISTER_BIT(cpu->sp));
+}
+
+uint64_t code_pushed_size(const pc_runtime_process *process, uint64_t pc, uint64_t reach)
+{
+	SCOPED(buffer) code = {0};
+	if (!target_bytes(process, pc, reach, reach, &code))
+		return 0;
+	const struct cpu *cpu = cpu_of_arch(process->arch);
+	struct objfile *file = objfile_open_raw(buffer_span(&code), pc);
+	int64_t popped = 0, most_popped = 0, change;
+	for (uint64_t at = pc, next; at - pc < reach; at = next) {
+		struct instruction instruction = instruction_of(file, cpu, at);
+		if (instruction.flow > FLOW_BRANCH || !find_sp_change(cpu, &instruction, &change))
+			break;
+		// A change counts only once other code follows, as it may be the start of an epilogue.
+		if (!change)
+			most_popped = MAX(most_popped, popped);
+		popped += change;
+		next = instruction.flow == FLOW_JUMP ? instruction.target : at + instruction.size;
+		if (next <= at)
+			break;
+	}
+	objfile_close(file);
+	return (uint64_t)most_popped;
 }
 
 size_t code_frame_start(uint32_t arch, struct span code)

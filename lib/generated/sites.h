@@ -7,7 +7,7 @@
 struct code_site {
 	uint64_t code_addr, code_serial; // of the fact for the code around it
 	bool follows_call, has_leaf_rule;
-	struct frame_rule leaf_rule;
+	struct frame_rule leaf_rule, call_rule; // for a thread that is there, and for one that will return there
 };
 
 // Starts zeroed. All are forgotten when there are too many.

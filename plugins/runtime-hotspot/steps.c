@@ -5,6 +5,7 @@
 enum {
 	LONGEST_EPILOGUE = 64,
 	LONGEST_LOOP_PROLOGUE = 32,
+	LONGEST_INTRINSIC = 512,
 	LONGEST_STUB = 16 << 10,
 	X86_64_RAX = 0,
 	X86_64_R13 = 13,
@@ -29,6 +30,13 @@ bool is_return_address(struct jvm *jvm, uint64_t pc)
 	return blob && (site->follows_call || is_deopt_handler(blob, pc));
 }
 
+// A few operations, such as the test for an interface, push registers for a while.
+static struct frame_rule body_rule(const struct jvm *jvm, const struct blob *blob, uint64_t pc)
+{
+	uint64_t reach = blob->kind == BLOB_COMPILED ? MIN(blob->code_end - pc, LONGEST_INTRINSIC) : 0;
+	return frame_rule_of_size(blob->frame_size + code_pushed_size(jvm->process, pc, reach));
+}
+
 static struct frame_rule method_leaf_rule(const struct jvm *jvm, const struct blob *blob, uint64_t pc)
 {
 	if (pc <= blob->entry || !blob->frame_size)
@@ -40,7 +48,7 @@ static struct frame_rule method_leaf_rule(const struct jvm *jvm, const struct bl
 		rule = frame_rule_since(jvm->process, blob->loop_entry, pc);
 	if (!rule.is_known)
 		rule = frame_rule_to_return(jvm->process, pc, MIN(blob->code_end - pc, LONGEST_EPILOGUE), false);
-	return rule.is_known ? rule : frame_rule_of_size(blob->frame_size);
+	return rule.is_known ? rule : body_rule(jvm, blob, pc);
 }
 
 static struct frame_rule stub_leaf_rule(const struct jvm *jvm, const struct blob *blob, uint64_t pc)
@@ -59,8 +67,11 @@ static struct frame_rule find_rule(const struct jvm *jvm, const struct blob *blo
                                    uint64_t pc, bool is_leaf)
 {
 	bool is_method = blob->kind == BLOB_COMPILED || blob->kind == BLOB_NATIVE_WRAPPER;
-	if (!is_leaf && blob->frame_size)
-		return frame_rule_of_size(blob->frame_size);
+	if (!is_leaf && blob->frame_size) {
+		if (!site->call_rule.is_known)
+			site->call_rule = body_rule(jvm, blob, pc);
+		return site->call_rule;
+	}
 	if (!site->has_leaf_rule)
 		site->leaf_rule = is_method ? method_leaf_rule(jvm, blob, pc) : stub_leaf_rule(jvm, blob, pc);
 	site->has_leaf_rule = true;

@@ -5,6 +5,7 @@
 
 enum {
 	OLDEST_VERSION = 11,
+	FIRST_VERSION_WITH_PERF_MAP = 17,
 	MOST_HEAPS = 8,
 };
 
@@ -36,12 +37,15 @@ static void read_layout(struct jvm *jvm)
 	if (!jvm->version)
 		return;
 	jvm->state = is_whole && jvm->version >= OLDEST_VERSION ? JVM_STARTING : JVM_UNKNOWN;
-	if (jvm->state == JVM_UNKNOWN)
-		target_note(process,
-		            "Java frames are missing: profcore reads Java 11 to 25, and this JVM is laid out "
-		            "differently. Launch it with `profcore --perf-maps`, or start it with "
-		            "-XX:+PreserveFramePointer and have it write a perf map: with `jcmd PID "
-		            "Compiler.perfmap`, or before Java 16 with perf-map-agent.");
+	if (jvm->state != JVM_UNKNOWN)
+		return;
+	target_note(process,
+	            "Java frames are missing unless this JVM writes a perf map, since it is not laid out like "
+	            "Java 11 to 25. For a map, %s",
+	            jvm->version >= FIRST_VERSION_WITH_PERF_MAP
+	                ? "launch it with `profcore --perf-maps`, or start it with -XX:+PreserveFramePointer and "
+	                  "run `jcmd PID Compiler.perfmap`."
+	                : "start it with -XX:+PreserveFramePointer, and use perf-map-agent.");
 }
 
 static void read_code_cache(struct jvm *jvm)

@@ -35,9 +35,9 @@ static bool try_start(struct v8 *v8, uint64_t pc)
 	// A process that has ended, or may not be read, is not of an unknown version.
 	if (!is_known && target_word(process, process->module_start))
 		target_note(process,
-		            "JavaScript frames are missing: profcore reads Node 18 to 24, and this V8 is laid "
-		            "out differently. Launch it with `profcore --perf-maps`, or start it with "
-		            "--perf-basic-prof-only-functions --interpreted-frames-native-stack.");
+		            "JavaScript frames are missing unless this V8 writes a perf map, since it is not laid "
+		            "out like that of Node 18 to 24. For a map, launch it with `profcore --perf-maps`, or "
+		            "start it with --perf-basic-prof-only-functions --interpreted-frames-native-stack.");
 	return is_known;
 }
 

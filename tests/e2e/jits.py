@@ -64,12 +64,16 @@ def process_cpu_seconds(pid):
 
 
 def check_split(runtime, way, count=700, tolerance=6):
-    def name(function):
-        return runtime.name(function, "Split")
-
     with start(*WAYS[way][0], *runtime.running("split")) as process:
         wait_until(lambda: process_cpu_seconds(process.pid) > 0.5)
         stacks = attach(process, count, way, "--rate", "3001")
+    assert_split(runtime, stacks, tolerance)
+
+
+def assert_split(runtime, stacks, tolerance):
+    def name(function):
+        return runtime.name(function, "Split")
+
     for stack in stacks:
         assert sum(name(part) in stack or name(f"via_{part}") in stack for part in PARTS) <= 1, stack
     with statistical():
@@ -125,6 +129,14 @@ def check_churn(runtime, count=600):
                 assert callee == runtime.name({"Even": "even", "Odds": "odd"}[made[1]]), stack
     with statistical():
         assert len(seen) > 3
+
+
+def check_sort(java):
+    with case(with_flags(java, "-Xbatch", "-XX:-TieredCompilation"), "sort") as process:
+        stacks = attach(process, 1000, "root", "--rate", "2003")
+    sorting = {stack: count for stack, count in stacks.items() if "TimSort" in "".join(stack)}
+    with statistical():
+        assert share(sorting, "Cases.main", "Cases.sort", "java.util.Arrays.sort") > 98
 
 
 def check_first_samples(java):

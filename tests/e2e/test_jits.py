@@ -1,4 +1,5 @@
 """The frames of the system's Java and Node. test_wide_jits.py has other versions."""
+import shutil
 import sys
 from pathlib import Path
 
@@ -50,6 +51,10 @@ def test_code_that_is_freed_never_lends_its_name(runtime):
     jits.check_churn(runtime)
 
 
+def test_java_that_pushes_inside_its_frame_keeps_its_callers(java):
+    jits.check_sort(java)
+
+
 def test_a_java_thread_has_its_whole_name(java):
     jits.check_thread(java, "a spinner with a long name Ω")
 
@@ -72,3 +77,20 @@ def test_an_unknown_v8_gets_the_remedy():
     program = compile_c(Path("node.c").resolve(), "future", "-rdynamic")
     notes = profcore("-o", "p.json", program).stderr
     assert "JavaScript frames are missing" in notes and "--perf-maps" in notes
+
+
+def test_an_unknown_jvm_gets_a_remedy_that_works(java):
+    """It is the system's JVM, but for the name of one field in its tables."""
+    home, future = Path(java.program).resolve().parents[1], Path("future").resolve()
+    for folder in "bin", "lib/server":
+        (future / folder).mkdir(parents=True)
+    for path in home / "conf", *(path for path in home.glob("lib/*") if path.name != "server"):
+        (future / path.relative_to(home)).symlink_to(path)
+    library = (home / "lib/server/libjvm.so").read_bytes()
+    (future / "lib/server/libjvm.so").write_bytes(library.replace(b"_orig_pc_offset\0", b"_orig_pc_future\0"))
+    command = jits.Java(shutil.copy(home / "bin/java", future / "bin"), java.classes).running("cases", "brief")
+    notes = profcore("-o", "p.json", *command).stderr
+    assert "Java frames are missing" in notes and "--perf-maps" in notes
+    assert "Cases.spin" not in str(fold("p.json"))
+    profcore("--perf-maps", "-o", "p.json", *command)
+    assert "Cases.spin" in str(fold("p.json"))

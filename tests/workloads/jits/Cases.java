@@ -99,11 +99,23 @@ public class Cases {
         }
     }
 
+    // To test a class for an interface, and to compare texts, compiled code pushes registers inside its frame.
+    static void sort() {
+        String[] words = new String[20000];
+        for (int round = 0;; round++) {
+            for (int i = 0; i < words.length; i++) words[i] = Integer.toString(spin(1));
+            Arrays.sort(words);
+            if (round == 20) System.out.println("null");
+        }
+    }
+
     public static void main(String[] arguments) throws Exception {
         switch (arguments[0]) {
             case "lines": lines(false); break;
             case "deoptimized": lines(true); break;
             case "deep": descend(2000); break;
+            case "sort": sort(); break;
+            case "brief": for (int i = 0; i < 5000; i++) spin(10000); break;
             case "churn": churn(); break;
             case "threads": new Thread(Cases::spinForEver, "a spinner with a long name \u03a9").start(); break;
         }

@@ -12,7 +12,12 @@ enum {
 	LONGEST_NAME = 128,
 	X86_64_RAX = 0,
 	X86_64_LEAVE = 0xc9,
+	ARM64_CALLER_SP = 20, // the register that has it while a method returns
+	ARM64_LONGEST_RETURN = 12,
 };
+
+#define ARM64_POP_FRAME 0xa8c17bfdu // ldp x29, x30, [sp], #16
+#define ARM64_RETURN 0xd65f03c0u
 
 // The interpreter's registers, and the slot where it saves the first.
 static const struct convention {
@@ -82,6 +87,9 @@ static uint64_t slot_of(const struct jvm *jvm, struct frame frame, unsigned slot
 
 static uint32_t go_to_caller(struct jvm *jvm, pc_walk *walk, struct frame caller)
 {
+	// On arm64 a method's frame may begin in the room that an interpreted caller has reserved but not used.
+	if (jvm->process->arch == PC_ARCH_ARM64 && interpreter_holds(jvm, caller.pc))
+		caller.sp = MAX(caller.sp, walk_frame(walk).sp);
 	return is_return_address(jvm, caller.pc) ? walk_go_to(walk, caller, PC_FRAME_RETURN)
 	                                         : walk_end(walk, PC_WALK_STUCK);
 }
@@ -91,8 +99,9 @@ static uint32_t leave_frame(struct jvm *jvm, pc_walk *walk, struct frame frame, 
 	struct frame caller;
 	if (!frame_rule_apply(jvm->process, walk, frame_rule_by_fp(), frame, &caller))
 		return walk_end(walk, PC_WALK_NO_MEMORY);
-	caller.sp = caller_sp;
-	return caller_sp > frame.fp ? go_to_caller(jvm, walk, caller) : walk_end(walk, PC_WALK_STUCK);
+	if (jvm->process->arch != PC_ARCH_ARM64 || !interpreter_holds(jvm, caller.pc))
+		caller.sp = caller_sp;
+	return caller.sp > frame.fp ? go_to_caller(jvm, walk, caller) : walk_end(walk, PC_WALK_STUCK);
 }
 
 static uint32_t step_from_entry(struct jvm *jvm, pc_walk *walk, struct frame frame, bool has_frame)
@@ -126,6 +135,18 @@ static uint32_t step_from_return(struct jvm *jvm, pc_walk *walk, struct frame fr
 {
 	uint64_t pc = has_popped ? walk_register(walk, x86_64.bytecode) : sampled_word(jvm->process, frame.sp);
 	return go_to_caller(jvm, walk, (struct frame){pc, walk_register(walk, x86_64.method), frame.fp});
+}
+
+// The same on arm64: "ldp x29, x30, [sp], #16; and sp, x20, #-16; ret".
+static bool is_leaving_on_arm64(const struct jvm *jvm, uint64_t pc, bool *has_popped)
+{
+	for (uint64_t back = 0; back <= ARM64_LONGEST_RETURN; back += 4) {
+		uint64_t instruction = target_number(jvm->process, pc - back, 4);
+		*has_popped = back > 0;
+		if (instruction == ARM64_POP_FRAME || (instruction == ARM64_RETURN && back))
+			return instruction == ARM64_POP_FRAME;
+	}
+	return false;
 }
 
 static uint32_t step_from_frame(struct jvm *jvm, pc_walk *walk, struct frame frame, uint64_t live_bytecode,
@@ -167,6 +188,12 @@ uint32_t interpreter_step(struct jvm *jvm, pc_walk *walk)
 		bool has_popped = codelet->is_return && bytecode >= jvm->code_start && bytecode < jvm->code_end;
 		if (has_popped || target_number(jvm->process, frame.pc - 1, 1) == X86_64_LEAVE)
 			return step_from_return(jvm, walk, frame, has_popped);
+	}
+	bool has_popped;
+	if (codelet->is_return && convention == &arm64 && is_leaving_on_arm64(jvm, frame.pc, &has_popped)) {
+		struct frame caller = {walk_code_address(walk, walk_register(walk, PC_ARM64_LR)),
+		                       walk_register(walk, ARM64_CALLER_SP), frame.fp};
+		return has_popped ? go_to_caller(jvm, walk, caller) : leave_frame(jvm, walk, frame, caller.sp);
 	}
 	return step_from_frame(jvm, walk, frame, bytecode, codelet->is_return);
 }

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import jits
 from harness import BUILD, ROOT, compile_c, fold, run, share, statistical, tool, weight
 
 SYSROOT = Path(os.environ["PROFCORE_CROSS_PREFIX"])
@@ -29,6 +30,14 @@ WORKLOADS = {
     "blocked": "--off-cpu signed/blocked",
 }
 SCRIPTS = {"py": "python3 -S", "rb": "ruby3.1 --disable-all", "php": "php8.2 -n", "pl": "perl"}
+JAVA = "/usr/lib/jvm/java-17-openjdk-arm64/bin/java"
+JITS = {
+    "java": f"{JAVA} Split",
+    "java-interpreted": f"{JAVA} -Xint Split",
+    "node": "/usr/bin/node split.js",
+    "node-interpreted": "/usr/bin/node --no-opt --no-sparkplug split.js",
+    "node-baseline": "/usr/bin/node --no-opt split.js",
+}
 CALLS = ["epoll", "send", "zeros", "alarm"]
 MANY_CPUS = 24
 ON_MANY_CPUS = {
@@ -77,7 +86,7 @@ def boot(work, commands, *machine):
     (guest / "init").chmod(0o755)
     run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd", cwd=guest)
 
-    console = run(tool("qemu-system-aarch64"), *machine, "-cpu", "max,pauth-impdef=on,sve=off", "-m", "1024",
+    console = run(tool("qemu-system-aarch64"), *machine, "-cpu", "max,pauth-impdef=on,sve=off", "-m", "2048",
                   "-nic", "none", "-nographic", "-no-reboot",
                   "-kernel", SYSROOT / "vmlinuz", "-initrd", work / "initrd",
                   "-append", "console=ttyAMA0 quiet loglevel=1 panic=-1", timeout=3000).stdout
@@ -215,3 +224,30 @@ def test_scripts(script_results, backend, extension):
     assert share(stacks, "_start", f"{prefix}serve") > 97
     for part, percent in {"sixty": 60, "thirty": 30, "ten": 10}.items():
         assert share(stacks, prefix + part, f"{prefix}via_{part}") == pytest.approx(percent, abs=9)
+
+
+@pytest.fixture(scope="module")
+def jit_results(tmp_path_factory):
+    """Attaches to Debian's Java and Node, at each of their tiers."""
+    if not os.environ.get("PROFCORE_CROSS_SLOW"):
+        pytest.skip("takes many minutes; set PROFCORE_CROSS_SLOW=1")
+    work = tmp_path_factory.mktemp("jits")
+    shutil.copytree(SYSROOT / "jits", work / "guest", symlinks=True,
+                    ignore=shutil.ignore_patterns("doc", "man", "locale", "gconv"))
+    jits.compile_java(tool("javac"), work / "guest")
+    shutil.copy(jits.WORKLOADS / "split.js", work / "guest")
+    commands = [f"mkdir -p {SYSROOT}; ln -s / {SYSROOT}/jits"]  # where its links lead
+    for name, command in JITS.items():
+        commands += [f"{command} & sleep 8"]
+        commands += [f"record {backend}-{name} {options} -p $! -d {10 if backend == 'ptrace' else 5}"
+                     for backend, options in BACKENDS.items()]
+        commands += ["kill $!"]
+    return boot(work, commands, "-M", "virt", "-smp", 2, "-icount", "shift=3,sleep=off")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", JITS)
+def test_jits(jit_results, backend, name):
+    print((jit_results / f"{backend}-{name}.log").read_text())
+    runtime = jits.Java(None, None) if name.startswith("java") else jits.Node(None)
+    jits.assert_split(runtime, fold(jit_results / f"{backend}-{name}.pb"), 4)

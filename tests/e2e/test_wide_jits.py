@@ -125,7 +125,7 @@ def test_javac_beside_flight_recorder():
 
 
 def test_the_typescript_compiler_beside_cpu_prof():
-    """Both watch one run. Self times are not compared: V8 also counts ticks while its thread waits for a CPU."""
+    """Both watch one run. Self times differ, for the reasons in docs/languages.md."""
     lib = conda("typescript", "typescript=5") / "lib/node_modules/typescript/lib"
     profcore("-o", "p.pb.gz", tool("node"), "--cpu-prof", "--cpu-prof-name=p.cpuprofile", lib / "tsc.js", "--noEmit",
              "--typeRoots", ".", "--lib", "esnext,dom", lib / "typescript.d.ts")

@@ -5,7 +5,8 @@
 enum {
 	FRAME_INSTRUCTION = 0,
 	FRAME_FUNCTION = 24,
-	FRAME_FLAGS = 40,
+	FRAME_THIS = 32,
+	FRAME_FLAGS = 40, // whose first byte is the type of $this
 	FRAME_PREVIOUS = 48,
 	FLAG_TOP = 1 << 17,
 	FUNCTION_KIND = 0,
@@ -19,6 +20,10 @@ enum {
 	STRING_LENGTH = 16,
 	STRING_TEXT = 24,
 	TYPE_STRING = 6,
+	TYPE_OBJECT = 8,
+	GENERATOR_FRAME = 56,
+	GENERATOR_DELEGATE = 152, // what it yields from
+	GENERATOR_SIZE = 256,     // at most
 	MAX_TEXT_LENGTH = 4096,
 	TABLE_BUCKETS = 16,
 	MODULE_API = 4,
@@ -26,6 +31,7 @@ enum {
 };
 
 #define FRAME_EXTENT ((struct extent){0, FRAME_PREVIOUS + 8})
+#define GENERATOR_EXTENT ((struct extent){GENERATOR_FRAME, GENERATOR_DELEGATE + 8})
 
 static const struct php_layout layouts[] = {
 	{20200930, 488, 144}, // 8.0
@@ -95,10 +101,15 @@ enum {
 	OBJECT,
 	NAME,
 	KIND,
+	GENERATOR,
 };
 
 enum {
-	AT_FRAME = PLAN_FIRST_LABEL
+	AT_FRAME = PLAN_FIRST_LABEL,
+	AT_FUNCTION,
+	AT_STAND_IN,
+	AT_GENERATOR,
+	AT_CALLER,
 };
 
 bool php_plan_capture(void *self, uint64_t thread_pointer, pc_capture_plan *plan)
@@ -113,10 +124,16 @@ bool php_plan_capture(void *self, uint64_t thread_pointer, pc_capture_plan *plan
 	}
 	plan_set(p, OBJECT, php->block_slot ? OBJECT : PLAN_ZERO, php->globals);
 	plan_follow(p, FRAME, OBJECT, php->layout->current_frame, PLAN_END);
+	plan_set(p, GENERATOR, PLAN_ZERO, 0);
+
 	plan_label(p, AT_FRAME);
+	plan_if_below(p, PLAN_ZERO, GENERATOR, 0, AT_GENERATOR);
+	plan_label(p, AT_CALLER);
 	plan_copy(p, FRAME, 0, extent_size(FRAME_EXTENT), PLAN_END);
 	plan_take(p, FRAME, FRAME_PREVIOUS);
 	plan_take(p, OBJECT, FRAME_FUNCTION);
+	plan_if_equal(p, OBJECT, PLAN_ZERO, 0, AT_STAND_IN);
+	plan_label(p, AT_FUNCTION);
 	plan_copy(p, OBJECT, 0, extent_size(function_extent(php)), AT_FRAME);
 	plan_take_bits(p, KIND, FUNCTION_KIND, 0xff);
 	plan_take(p, NAME, FUNCTION_NAME);
@@ -125,6 +142,18 @@ bool php_plan_capture(void *self, uint64_t thread_pointer, pc_capture_plan *plan
 	plan_if_equal(p, KIND, PLAN_ZERO, KIND_BUILT_IN, AT_FRAME);
 	plan_copy(p, OBJECT, STRING_HASH, 8, AT_FRAME);
 	plan_go_to(p, AT_FRAME);
+
+	plan_label(p, AT_STAND_IN);
+	plan_take_bits(p, KIND, FRAME_FLAGS, 0xff);
+	plan_if_below(p, KIND, PLAN_ZERO, TYPE_OBJECT, AT_CALLER);
+	plan_take(p, GENERATOR, FRAME_THIS);
+	plan_label(p, AT_GENERATOR);
+	plan_copy(p, GENERATOR, GENERATOR_EXTENT.start, extent_size(GENERATOR_EXTENT), AT_CALLER);
+	plan_take(p, GENERATOR, GENERATOR_DELEGATE - GENERATOR_EXTENT.start);
+	plan_take(p, OBJECT, GENERATOR_FRAME - GENERATOR_EXTENT.start);
+	plan_copy(p, OBJECT, 0, extent_size(FRAME_EXTENT), AT_FRAME);
+	plan_take(p, OBJECT, FRAME_FUNCTION);
+	plan_go_to(p, AT_FUNCTION);
 	return plan_finish(p);
 }
 
@@ -251,6 +280,44 @@ static uint64_t instruction_of(const pc_walk *walk, uint64_t address, const stru
 	return is_in_registers ? walk->registers[index + 1] : record_word(frame, FRAME_INSTRUCTION);
 }
 
+static void add_frame(struct php *php, const pc_walk *walk, uint64_t address, const struct record *frame,
+                      bool may_be_entry, pc_script_stack *stack)
+{
+	struct record fields;
+	if (!record_read_sampled(&fields, php->process, record_word(frame, FRAME_FUNCTION),
+	                         function_extent(php))) {
+		script_push(stack, unread(php), false);
+		return;
+	}
+	struct sampled_function function = take_function(php, &fields);
+	// The engine makes frames with neither for its own ends, as at the bottom of a fiber.
+	if (function.name || function.file)
+		script_push(stack, locate(php, &function, instruction_of(walk, address, frame)),
+		            may_be_entry && function.file && (record_word(frame, FRAME_FLAGS) & FLAG_TOP));
+}
+
+// The generators that wait in `yield from` have one frame that stands in for all, inside the outermost. They
+// lead from there to the one that runs.
+static void add_waiting_generators(struct php *php, const pc_walk *walk, uint64_t generator,
+                                   pc_script_stack *stack, uint32_t *count)
+{
+	uint32_t first = stack->frame_count;
+	struct record fields, frame;
+	for (; *count + 1 < stack->frame_capacity &&
+	       record_read_sampled(&fields, php->process, generator, GENERATOR_EXTENT) &&
+	       (generator = record_word(&fields, GENERATOR_DELEGATE));
+	     ++*count) {
+		uint64_t address = record_word(&fields, GENERATOR_FRAME);
+		record_read_sampled(&frame, php->process, address, FRAME_EXTENT);
+		add_frame(php, walk, address, &frame, false, stack);
+	}
+	for (uint32_t low = first, high = stack->frame_count; low + 1 < high; low++, high--) {
+		pc_script_frame outer = stack->frames[low];
+		stack->frames[low] = stack->frames[high - 1];
+		stack->frames[high - 1] = outer;
+	}
+}
+
 uint32_t php_read_frames(void *self, const pc_walk *walk, pc_script_stack *stack)
 {
 	struct php *php = self;
@@ -258,22 +325,17 @@ uint32_t php_read_frames(void *self, const pc_walk *walk, pc_script_stack *stack
 	uint64_t address;
 	if (!read_current_frame(php, walk, &address))
 		return PC_WALK_NO_MEMORY;
-	struct record frame, fields;
+	struct record frame;
 	for (uint32_t count = 0; address; count++, address = record_word(&frame, FRAME_PREVIOUS)) {
 		if (count == stack->frame_capacity)
 			return PC_WALK_FULL;
 		if (!record_read_sampled(&frame, process, address, FRAME_EXTENT))
 			return PC_WALK_NO_MEMORY;
-		uint64_t function_address = record_word(&frame, FRAME_FUNCTION);
-		if (!record_read_sampled(&fields, process, function_address, function_extent(php))) {
-			script_push(stack, function_address ? unread(php) : NULL, false);
-			continue;
-		}
-		struct sampled_function function = take_function(php, &fields);
-		// The engine makes frames with neither for its own ends, as at the bottom of a fiber.
-		if (function.name || function.file)
-			script_push(stack, locate(php, &function, instruction_of(walk, address, &frame)),
-			            function.file && (record_word(&frame, FRAME_FLAGS) & FLAG_TOP));
+		uint64_t object = record_word(&frame, FRAME_THIS);
+		if (record_word(&frame, FRAME_FUNCTION))
+			add_frame(php, walk, address, &frame, true, stack);
+		else if (record_number(&frame, FRAME_FLAGS, 1) == TYPE_OBJECT && address - object < GENERATOR_SIZE)
+			add_waiting_generators(php, walk, object, stack, &count);
 	}
 	return PC_WALK_COMPLETE;
 }

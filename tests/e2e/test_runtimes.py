@@ -74,6 +74,14 @@ def test_the_code_of_phps_jit_has_whole_stacks():
     scripts.check_split(php, "root")
 
 
+def test_php_generators_that_yield_from_others_are_callers():
+    with case(interpreter("php"), "generators") as process:
+        stacks = attach(process, 50)
+    with statistical():
+        assert {stack[stack.index("generators"):stack.index("spin")] for stack in stacks if "spin" in stack} == {
+            ("generators", "passing", "relaying", "relaying", "counting")}
+
+
 def test_a_launched_script_is_followed_into_its_fork():
     scripts.check_fork(interpreter("py"))
 

@@ -25,9 +25,13 @@ class Größe {
     }
 }
 
+function innermost() { yield; yield long(); }
+function middle() { yield from innermost(); }
+function outermost() { yield from middle(); }
+
 function lines() {
     eval("function long() {\n" . str_repeat("\$x = [1, 2];\n\n", 300) . "Größe::make();\n}");
-    long();
+    foreach (outermost() as $nothing);
 }
 
 function descend($depth) {
@@ -36,6 +40,12 @@ function descend($depth) {
 }
 
 function deep() { descend(2000); }
+
+function counting() { for (;;) yield spin(30000); }
+function relaying($depth) { yield from $depth ? relaying($depth - 1) : counting(); }
+function passing() { yield from relaying(1); }
+function generators() { say(); foreach (passing() as $nothing); }
+
 function even() { spin(30000); }
 function odd() { spin(30000); }
 

@@ -169,6 +169,14 @@ static uint32_t add_stacks(struct reading *reading, uint64_t address)
 	return PC_WALK_COMPLETE;
 }
 
+// Where Perl is embedded, the main program has ended long ago, and left a statement with no line.
+static bool has_ended(const struct perl *perl, uint64_t statement)
+{
+	struct record place;
+	return record_read_sampled(&place, perl->process, statement, STATEMENT_EXTENT) &&
+	       !record_number(&place, STATEMENT_LINE, sizeof(uint32_t));
+}
+
 uint32_t perl_read_frames(void *self, const pc_walk *walk, pc_script_stack *frames)
 {
 	struct perl *perl = self;
@@ -186,7 +194,7 @@ uint32_t perl_read_frames(void *self, const pc_walk *walk, pc_script_stack *fram
 		return PC_WALK_NO_MEMORY;
 	uint32_t result = add_stacks(&reading, stack);
 	// Another thread's outermost statement is a copy from its creator, and does not run.
-	if (result == PC_WALK_COMPLETE && walk->tid == walk->pid &&
+	if (result == PC_WALK_COMPLETE && walk->tid == walk->pid && !has_ended(perl, reading.statement) &&
 	    !script_push(frames, perl_locate(perl, NULL, "(main)", reading.statement), true))
 		return PC_WALK_FULL;
 	return result;

@@ -6,6 +6,7 @@
 // An environment has its flags at its own address, and two words below that its method.
 #define ENVIRONMENT_METHOD ((uint64_t)-16)
 #define ENVIRONMENT_EXTENT ((struct extent){ENVIRONMENT_METHOD, 8})
+#define NO_BLOCK UINT64_MAX // in a thread that has not used the library
 #define CONTEXT_EXTENT ((struct extent){0, CONTEXT_FRAME + 8})
 #define FRAME_EXTENT ((struct extent){0, FRAME_ENVIRONMENT + 8})
 
@@ -57,6 +58,39 @@ static bool is_context(const void *self, uint64_t context)
 	       (record_word(&thread, 40) == context || record_word(&thread, 48) == context);
 }
 
+// A library that was opened later, as by a server's plugin, has each thread's variables in a block apart.
+// The C library keeps a table of such blocks, whose address is at the thread pointer.
+static uint64_t find_context_in_blocks(struct ruby *ruby, uint64_t thread_pointer)
+{
+	enum {
+		TABLE_REACH = 1024,
+		BLOCK_WORDS = 32
+	};
+	const pc_runtime_process *process = ruby->process;
+	uint64_t *path = ruby->context_path;
+	ruby->context_path_length = 3;
+	path[0] = process->arch == PC_ARCH_ARM64 ? 0 : 8;
+	uint64_t table = target_word(process, thread_pointer + path[0]), block[BLOCK_WORDS];
+	for (path[1] = 8; table && path[1] < TABLE_REACH; path[1] += 8) {
+		uint64_t address = target_word(process, table + path[1]);
+		if (!address || !process->read(process, address, block, sizeof block))
+			continue;
+		for (path[2] = 0; path[2] < sizeof block; path[2] += 8)
+			if (is_context(process, block[path[2] / 8]))
+				return block[path[2] / 8];
+	}
+	return 0;
+}
+
+static uint64_t find_context(struct ruby *ruby, uint64_t thread_pointer)
+{
+	const pc_runtime_process *process = ruby->process;
+	ruby->context_path_length = 1;
+	ruby->context_path[0] = (uint64_t)find_thread_slot(process, thread_pointer, is_context, process);
+	return ruby->context_path[0] ? target_word(process, thread_pointer + ruby->context_path[0])
+	                             : find_context_in_blocks(ruby, thread_pointer);
+}
+
 // Its place changes even with patch releases, so it is taken from the x86-64 code of the function that
 // reads it: mov OFFSET(%rax),%rax; movzbl OFFSET(%rax),%eax; shr $5,%al.
 static uint64_t find_collector_flags(const struct ruby *ruby, uint64_t context)
@@ -100,7 +134,8 @@ static bool write_plan(const struct ruby *ruby, pc_capture_plan *plan)
 	struct planner planner = plan_begin(plan), *p = &planner;
 	plan_set(p, OBJECT, PLAN_ZERO, ruby->collector_flags);
 	plan_copy(p, OBJECT, 0, 1, PLAN_NEXT_STEP);
-	plan_follow(p, OBJECT, PLAN_THREAD_POINTER, (uint64_t)ruby->context_slot, PLAN_END);
+	for (size_t i = 0; i < ruby->context_path_length; i++)
+		plan_follow(p, OBJECT, i ? OBJECT : PLAN_THREAD_POINTER, ruby->context_path[i], PLAN_END);
 	plan_copy(p, OBJECT, 0, extent_size(CONTEXT_EXTENT), PLAN_END);
 	plan_take(p, FRAME, CONTEXT_FRAME);
 	plan_take(p, STACK_END, CONTEXT_STACK);
@@ -138,12 +173,10 @@ static bool write_plan(const struct ruby *ruby, pc_capture_plan *plan)
 bool ruby_plan_capture(void *self, uint64_t thread_pointer, pc_capture_plan *plan)
 {
 	struct ruby *ruby = self;
-	const pc_runtime_process *process = ruby->process;
-	if (!find_layout(ruby) ||
-	    !(ruby->context_slot = find_thread_slot(process, thread_pointer, is_context, process)))
+	uint64_t context = find_layout(ruby) ? find_context(ruby, thread_pointer) : 0;
+	if (!context)
 		return false;
-	ruby->collector_flags =
-		find_collector_flags(ruby, target_word(process, thread_pointer + (uint64_t)ruby->context_slot));
+	ruby->collector_flags = find_collector_flags(ruby, context);
 	return write_plan(ruby, plan);
 }
 
@@ -178,11 +211,14 @@ uint32_t ruby_read_frames(void *self, const pc_walk *walk, pc_script_stack *stac
 {
 	struct ruby *ruby = self;
 	const pc_runtime_process *process = ruby->process;
-	uint64_t address;
+	uint64_t address = walk->thread_pointer;
 	struct record context;
-	if (!process->read_sampled(process, walk->thread_pointer + (uint64_t)ruby->context_slot, &address,
-	                           sizeof address))
-		return PC_WALK_NO_MEMORY;
+	for (size_t i = 0; i < ruby->context_path_length; i++) {
+		if (i && (!address || address == NO_BLOCK))
+			return PC_WALK_COMPLETE;
+		if (!process->read_sampled(process, address + ruby->context_path[i], &address, sizeof address))
+			return PC_WALK_NO_MEMORY;
+	}
 	if (!record_read_sampled(&context, process, address, CONTEXT_EXTENT))
 		return address ? PC_WALK_NO_MEMORY : PC_WALK_COMPLETE;
 	if (is_collecting(ruby, walk))

@@ -45,7 +45,9 @@ struct ruby {
 	const pc_runtime_process *process;
 	struct interpreter_code code;
 	const struct ruby_layout *layout;
-	int64_t context_slot;     // from the thread pointer
+	// From the thread pointer to the thread's context: add each to the address, and read a word there.
+	uint64_t context_path[3];
+	size_t context_path_length;
 	uint64_t collector_flags; // abs_addr, or 0
 	uint64_t symbol_table;    // abs_addr, or 0
 	uint64_t object_class;    // abs_addr of the variable that points to it

@@ -101,6 +101,28 @@ def test_ruby_methods_have_their_classes(name):
     scripts.check_ruby_classes(interpreter(name))
 
 
+def hosted(language, extension, library):
+    compile_c(ROOT / "tests/workloads/scripts/host.c", "host", "-ldl")
+    return Interpreter(extension, (str(Path("host").resolve()), language, library))
+
+
+@pytest.mark.parametrize("version, way", [("3.2", "user"), ("4.0", "root")])
+def test_a_ruby_that_a_plugin_has_opened(version, way):
+    ruby = hosted("ruby", "rb", installed(f"ruby-{version}") / "lib/libruby.so")
+    scripts.check_split(ruby, way)
+    scripts.check_threads(ruby)
+
+
+def test_an_embedded_perl_has_frames_only_while_it_runs():
+    perl = hosted("perl", "pl", next(Path("/usr/lib").glob("*/libperl.so.*")))
+    with start(*perl.command, "-e", "sub work { $x++ for 1..10000 }") as process:
+        wait_until(lambda: cpu_seconds(process.pid) > 0.25)
+        stacks = scripts.attach(process, 200)
+    with statistical():
+        assert share(stacks, "main", "(eval)", "main::work") > 5 < share(stacks, "main", "host_work")
+    assert not weight(stacks, "(main)", "host_work")
+
+
 def test_yjit():
     scripts.check_split(interpreter("ruby-3.4", "--yjit"), "root")
 

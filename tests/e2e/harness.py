@@ -3,6 +3,7 @@ import contextlib
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -43,6 +44,11 @@ def statistical():
         raise UnluckySample(str(failure)) from failure
 
 
+def statistical_if_lost(summary):
+    """For what must hold exactly, unless profcore was held up until its buffers overflowed, and has said so."""
+    return statistical() if re.search(r"kernel lost|samples? \w+ lost", summary) else contextlib.nullcontext()
+
+
 class ProgramFailure(AssertionError):
     """A crash, a sanitizer's report or a wrong exit status, which is never put down to chance."""
 
@@ -71,6 +77,12 @@ def start(*command, **options):
             yield process
         finally:
             process.kill()
+
+
+def suspend(child):
+    """Returns only when all its threads have stopped."""
+    child.send_signal(signal.SIGSTOP)
+    assert os.WIFSTOPPED(os.waitpid(child.pid, os.WUNTRACED)[1])
 
 
 def wait_until(condition):
@@ -110,4 +122,5 @@ def weight(stacks, *names):
 
 def share(stacks, *names):
     """The same as a percentage of all."""
+    assert sum(stacks.values()), "there are no samples"
     return 100 * weight(stacks, *names) / sum(stacks.values())

@@ -21,6 +21,7 @@ def no_proxy(monkeypatch):
 @contextlib.contextmanager
 def receiver(accept, *script, then=200, certificate=None):
     """Answers with each status, or (status, body), of `script` in turn. None is no answer at all.
+    In place of either may stand a function that chooses it by the request's body.
 
     `accept` decodes a request, and fails an assertion at whatever the real server would refuse.
     """
@@ -28,6 +29,7 @@ def receiver(accept, *script, then=200, certificate=None):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             status = server.script.pop(0) if server.script else server.then
+            status = status(body) if callable(status) else status
             status, reply = status if isinstance(status, tuple) else (status, str(self.headers).encode())
             server.attempts += 1
             if status is None:

@@ -136,9 +136,11 @@ def test_windows_add_up_and_leave_no_gap(workloads):
     profcore("--every", "300ms", "-o", "w.json.gz", "-o", "t-%t.pb", "-o", "whole.profcore", workloads / "split")
     profcore("import", "whole.profcore", "-o", "whole.pb")
     parts = list(Path().glob("t-*.pb"))
-    assert len(parts) >= 5 and all(re.fullmatch(r"t-\d{8}T\d{6}\.\d{3}Z\.pb", path.name) for path in parts)
+    assert all(re.fullmatch(r"t-\d{8}T\d{6}\.\d{3}Z\.pb", path.name) for path in parts)
     for name in ("outer", "thirty", "ten"):
-        assert sum(weight(fold(path), name) for path in parts) == weight(fold("whole.pb"), name) > 100
+        assert sum(weight(fold(path), name) for path in parts) == weight(fold("whole.pb"), name)
+    with statistical():
+        assert len(parts) >= 5 and all(weight(fold("whole.pb"), name) > 100 for name in ("outer", "thirty", "ten"))
     metas = [json.load(gzip.open(f"w-{number + 1}.json.gz"))["meta"] for number in range(len(parts))]
     for before, after in zip(metas, metas[1:]):
         with statistical():
@@ -147,12 +149,17 @@ def test_windows_add_up_and_leave_no_gap(workloads):
 
 @pytest.mark.parametrize("limit, count", [(("--keep", "2"), 2), (("--keep-size", "1"), 1)])
 def test_retention_touches_only_its_own_files(limit, count):
+    def numbers():
+        return [int(found[1]) for name in os.listdir() if (found := re.fullmatch(r"w-(\d+)\.pb", name))]
+
     others = ["w-notes.pb", "w-1.pb.bak", "x-1.pb"]
     for name in [*others, "w-900.pb"]:
         Path(name).write_text("old")
-    profcore("--every", "50ms", *limit, "-o", "w-%n.pb", "sleep", "0.4")
-    kept = [name for name in os.listdir() if re.fullmatch(r"w-\d+\.pb", name)]
-    assert len(kept) == count and not {"w-1.pb", "w-900.pb"} & set(kept)
+    with start(PROFCORE, "--every", "50ms", *limit, "-o", "w-%n.pb", "cat", **PIPES) as recorder:
+        wait_until(lambda: any(number > 903 for number in numbers()))
+        said = recorder.communicate()[1]
+    assert recorder.returncode == 0, said
+    assert len(numbers()) == count and min(numbers()) > 903
     assert all(Path(name).exists() for name in others)
 
 

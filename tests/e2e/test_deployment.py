@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from harness import AS_USER, ROOT, compile_c, fold, needs_root, profcore, start, weight
+from harness import AS_USER, ROOT, compile_c, fold, needs_root, profcore, start, statistical, weight
 from receivers import needs_curl, no_proxy, receiver  # noqa: F401
 
 SERVICE = """
@@ -52,5 +52,7 @@ def test_its_capabilities_are_enough_for_another_users_container():
     Path("pushed.otlp").write_bytes(server.uploads[0])
     profcore("import", "pushed.otlp", "--process", "service", "-o", "pushed.pb")
     stacks = fold("pushed.pb")
-    assert weight(stacks, "main", "serve", "work") == weight(stacks) > 0
+    with statistical():
+        assert weight(stacks) > 0
+    assert weight(stacks, "main", "serve", "work") == weight(stacks)
     assert any("sys_getrandom" in frame for stack in stacks for frame in stack)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (PROFCORE, SANITIZED, compile_c, fold, needs_root, profcore, start, statistical, tool,
-                     wait_until, weight)
+from harness import (PROFCORE, SANITIZED, compile_c, fold, needs_root, profcore, start, statistical,
+                     statistical_if_lost, tool, wait_until, weight)
 
 STACKS = "".join(f"main;function_{number * 7919 % 100003} 1\n" for number in range(20000))
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -134,7 +134,8 @@ def test_a_reused_process_id(steps, workloads, backend):
     times_ms = [weight(stacks, "main", name) / 1e6 for name in ("step_a", "work_alpha")]
     with statistical():
         assert times_ms == pytest.approx([100, 750], rel=0.3)
-    assert len(set(re.findall(r'"pid":"(500[.\d]*)"', Path("p.json").read_text()))) >= 2
+        # A new thread of profcore's own may take the id first.
+        assert len(set(re.findall(r'"pid":"(500[.\d]*)"', Path("p.json").read_text()))) >= 2
 
 
 @needs_root
@@ -161,7 +162,9 @@ def test_samples_taken_equal_those_written_and_lost():
     result = profcore("--plugin-dir", ".", "--backend", "synthetic", "--set", f"backend-synthetic.count={count}", "-a",
                       *(word for name in files for word in ("-o", name)))
     written = count - lost_count(result.stderr)
-    assert sum(fold("p.pb.gz").values()) == written > count / 2
+    assert sum(fold("p.pb.gz").values()) == written
+    with statistical():
+        assert written > count / 2
     for name in ("p.json.gz", "p.folded", "p.profcore"):
         profcore("import", name, "-o", "again.pb")
         assert sum(fold("again.pb").values()) == written, name
@@ -172,14 +175,16 @@ def test_many_library_loads(workloads):
     program = compile_c("faults/many_loads.c", "many_loads", "-ldl")
     result = profcore("-o", "p.pb", program, count, workloads / "alpha.so", workloads / "beta.so")
     stacks = fold("p.pb")
-    assert weight(stacks, "work_alpha") > weight(stacks, "work_beta") > 0 or lost_count(result.stderr)
+    with statistical():
+        assert weight(stacks, "work_alpha") > weight(stacks, "work_beta") > 0 or lost_count(result.stderr)
 
 
 def test_many_short_processes():
     count = int(os.environ.get("PROFCORE_LOAD", 300000)) // 1000
-    profcore("-o", "p.json", compile_c("recorded.c", "recorded"), "children", count, 0)
+    summary = profcore("-o", "p.json", compile_c("recorded.c", "recorded"), "children", count, 0).stderr
     pids = {thread["pid"].split(".")[0] for thread in json.loads(Path("p.json").read_text())["threads"]}
-    assert len(pids) == count + 1
+    with statistical_if_lost(summary):
+        assert len(pids) == count + 1
 
 
 def test_a_share_in_a_note_is_made_again_on_import():

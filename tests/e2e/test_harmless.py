@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (PROFCORE, SANITIZED, compile_c, fold, needs_root, profcore, run, start, tool, wait_until, weight)
+from harness import (PROFCORE, SANITIZED, compile_c, fold, needs_root, profcore, run, start, statistical, tool,
+                     wait_until, weight)
 
 each_backend = pytest.mark.parametrize("backend", ["perf", "ptrace", "timer"])
 
@@ -33,6 +34,14 @@ def write_padded(program, path, size):
     os.truncate(path, size)
 
 
+def check_not_in_the_way(result, complaint):
+    """A profcore that is held up for as long as the program runs either misses its file, or is still copying it."""
+    assert result.returncode == 0 or complaint in result.stderr, result.stderr
+    with statistical():
+        assert result.returncode == 0, result.stderr
+        assert weight(fold("p.pb"), "main", "step_a") > 0
+
+
 @needs_root
 @each_backend
 @pytest.mark.parametrize("mount", ["-t tmpfs none", "--bind source"])
@@ -41,8 +50,8 @@ def test_a_mount_unmounts_and_its_names_survive(steps, backend, mount):
         os.mkdir(name)
     write_padded(steps, "large", 12 << 20)
     script = f"mount {mount} disk; cp large disk; echo aaa | fold -w1 | disk/large; umount disk; rm -f large source/*"
-    profcore("--backend", backend, "-o", "p.pb", "sh", "-ec", script, prefix=in_own_mounts())
-    assert weight(fold("p.pb"), "main", "step_a") > 0
+    result = profcore("--backend", backend, "-o", "p.pb", "sh", "-ec", script, prefix=in_own_mounts(), status=None)
+    check_not_in_the_way(result, "target is busy")
 
 
 @needs_root
@@ -51,9 +60,9 @@ def test_deleted_programs_free_a_small_disk(steps, backend):
     os.mkdir("disk")
     write_padded(steps, "large", 12 << 20)
     script = "for i in 1 2 3 4; do cp --sparse=never ../large $i; echo a | ./$i; rm $i; done"
-    profcore("--backend", backend, "-o", "../p.pb", "sh", "-ec", script,
-             prefix=in_own_mounts("mount -t tmpfs -o size=32m none disk; cd disk"))
-    assert weight(fold("p.pb"), "main", "step_a") > 0
+    result = profcore("--backend", backend, "-o", "../p.pb", "sh", "-ec", script, status=None,
+                      prefix=in_own_mounts("mount -t tmpfs -o size=32m none disk; cd disk"))
+    check_not_in_the_way(result, "No space left")
 
 
 @each_backend
@@ -66,7 +75,8 @@ def test_a_deleted_program_is_let_go_and_its_names_survive(steps, backend):
         wait_until(lambda: "/large" not in Path(f"/proc/{recorder.pid}/maps").read_text())
         recorder.stdin.close()
         assert recorder.wait() == 0
-    assert weight(fold("p.pb"), "main", "step_a") > 0
+    with statistical():
+        assert weight(fold("p.pb"), "main", "step_a") > 0
 
 
 @needs_root

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (AS_USER, BUILD, ROOT, fold, profcore, run, share, start, statistical, tool, wait_until, weight)
+from harness import (AS_USER, BUILD, ROOT, fold, profcore, run, share, start, statistical, suspend, tool, wait_until,
+                     weight)
 from preloading import await_ready, both_libraries, built, converse, finish, go_on, system_library
 from readers import Pprof, go_pprof, read_pprof
 from receivers import needs_curl, no_proxy  # noqa: F401
@@ -144,7 +145,7 @@ def test_memory_from_mmap_is_called_unexplained(allocating):
         seen = len(os.listdir())
         wait_until(lambda: len(os.listdir()) > seen + 2)
         finish(process)
-    last = max(Path().glob("window*.pb.gz"))
+    last = max(Path().glob("window*.pb.gz"), key=lambda path: int(re.search(r"\d+", path.name)[0]))
     [unexplained] = re.findall(r"heap_resident_unexplained\W+(\d+)", "\n".join(read_pprof(last).comments))
     assert 100 * MB <= int(unexplained) < 110 * MB
 
@@ -211,7 +212,7 @@ def test_text_and_diff_show_what_has_grown(allocating):
 def test_frees_that_a_stopped_profcore_missed_are_no_leak(allocating):
     with converse("--backend", "timer", *EXACT, "-o", "heap.pb.gz", allocating, "many_frees") as process:
         await_ready(process)
-        process.send_signal(signal.SIGSTOP)
+        suspend(process)
         go_on(process)
         await_ready(process)
         process.send_signal(signal.SIGCONT)
@@ -223,7 +224,7 @@ def test_frees_that_a_stopped_profcore_missed_are_no_leak(allocating):
 def test_a_flood_is_thinned_and_never_waits(allocating):
     with converse("--backend", "timer", "--heap", "-o", "heap.pb.gz", allocating, "flood") as process:
         await_ready(process)
-        process.send_signal(signal.SIGSTOP)
+        suspend(process)
         go_on(process)
         await_ready(process)
         process.send_signal(signal.SIGCONT)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CORPUS, compile_c, needs_corpus, needs_root, run, tool
+from harness import CORPUS, compile_c, needs_corpus, needs_root, run, statistical, tool
 from import_binary_inputs import (CALLCHAIN, CPU_CLOCK, CYCLES, IN_KERNEL, IN_USER, INSTRUCTIONS, KERNEL, RAW,
                                   REGISTERS, SCHED_SWITCH, SCHED_SWITCH_FORMAT, STACK, PerfData, gperftools)
 from importing import Imported, refusal
@@ -35,8 +35,9 @@ def percent(stacks, name):
 
 def assert_split(stacks, tolerance=5):
     shares = [percent(stacks, name) for name in ("outer", "thirty", "ten")]
-    assert shares == pytest.approx([60, 30, 10], abs=tolerance)
-    assert percent(stacks, "main") > 95
+    with statistical():
+        assert shares == pytest.approx([60, 30, 10], abs=tolerance)
+        assert percent(stacks, "main") > 95
 
 
 def script_frames(*fields):
@@ -98,14 +99,16 @@ def test_build_id_cache_outlives_the_binary(split):
     data = record("-e", "cpu-clock:u", "-F", "1000", "--call-graph", "dwarf", "--", "./app")
     os.remove("app")
     shutil.copy("/bin/true", "app")
-    assert percent(Imported(data, env={"HOME": os.getcwd()}).stacks, "main") > 90
+    with statistical():
+        assert percent(Imported(data, env={"HOME": os.getcwd()}).stacks, "main") > 90
     assert percent(Imported(data, env={"HOME": "/nowhere"}).stacks, "main") == 0
 
 
 def test_real_sched_switch_is_off_cpu_time():
     data = record("-e", "cpu-clock", "-e", "sched:sched_switch", "--switch-events", "-g", "--", "sleep", "0.3")
     waits = Imported(data).value("off_cpu")
-    assert sum(amount for stack, amount in waits.items() if "nanosleep" in stack) > 0.25e9
+    with statistical():
+        assert sum(amount for stack, amount in waits.items() if "nanosleep" in stack) > 0.25e9
 
 
 def test_fresh_gperftools_profile(split):

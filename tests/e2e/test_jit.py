@@ -28,6 +28,8 @@ def record(*arguments, **options):
 
 
 def named_share(stacks, callee, generated):
+    with statistical():
+        assert weight(stacks, callee)
     return weight(stacks, callee, generated, "main") / weight(stacks, callee)
 
 
@@ -128,7 +130,9 @@ def test_a_map_older_than_its_process_is_ignored(jit):
         os.utime(process.map_path, (1e9, 1e9))
         stacks, _ = record("-p", process.pid, "-d", "0.5")
         process.map_path.unlink()
-    assert weight(stacks, "first") and not weight(stacks, "stale")
+    assert not weight(stacks, "stale")
+    with statistical():
+        assert weight(stacks, "first")
 
 
 @needs_root

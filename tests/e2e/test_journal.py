@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROFCORE, ROOT, compile_c, fold, profcore, weight
+from harness import PROFCORE, ROOT, compile_c, fold, profcore, statistical, weight
 from journal_writer import HEADER, MS, SAMPLE, Journal, example
 from readers import Firefox, Marker, read_pprof
 
@@ -43,7 +43,8 @@ def test_a_replay_equals_the_recording_and_can_be_symbolized_elsewhere():
     program = compile_c(Path("clock.c").resolve(), "clock")
     profcore("-o", "run.profcore", "-o", "live.pb.gz", program)
     live = fold("live.pb.gz")
-    assert weight(live, "main", "ask") > 50
+    with statistical():
+        assert weight(live, "main", "ask") > 50
     replay("run.profcore")
     assert fold("replayed.pb.gz") == live
 

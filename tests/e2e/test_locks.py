@@ -25,7 +25,8 @@ def check_both_ends(summary, name, waiter, holder, least=90):
 
 def pprof_share(path, value, function):
     top = readers.go_pprof("-top", "-cum", "-nodefraction=0", f"-sample_index={value}", path)
-    return float(re.search(rf"([\d.]+)% +{function}\n", top)[1])
+    assert (row := re.search(rf"([\d.]+)% +{function}\n", top)), top
+    return float(row[1])
 
 
 @needs_root

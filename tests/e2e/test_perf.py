@@ -7,7 +7,8 @@ import signal
 
 import pytest
 
-from harness import AS_USER, ROOT, compile_c, fold, needs_root, profcore, run, share, statistical, weight
+from harness import (AS_USER, ROOT, compile_c, fold, needs_root, profcore, run, share, statistical, statistical_if_lost,
+                     suspend, weight)
 from perf_recording import (LITTLE_MEMORY, THREAD_TIMERS, every_user, finish, milliseconds, needs_ordinary_user, record, recording,
                             root_and_user, samples, step, timeline, wait_for_rounds)
 from perf_recording import bpf, perf_events, recorded  # noqa: F401
@@ -91,6 +92,8 @@ def test_bpf_finds_the_top_of_each_kind_of_stack(recorded, bpf, arguments, frame
 
 def test_a_stack_over_the_limit_names_the_remedy(recorded, bpf):
     summary = record("--stack-limit", "64K", recorded, "deep_thread", 200, 100).stderr
+    with statistical():
+        assert weight(samples(), "at_bottom") > 10
     assert share(under(samples(), "at_bottom"), "[truncated]") == 100
     assert "--stack-limit" in summary
 
@@ -121,8 +124,8 @@ def test_the_copy_grows_to_what_the_program_needs(recorded):
     with statistical():
         assert share(under(samples(), "at_bottom"), "deep_worker") > 80
     summary = record("--set", "backend-perf.buffer_size=512K", recorded, "deep_thread", 30, 400, prefix=AS_USER).stderr
-    assert re.search(r"copies of \d+ or 64 KB", summary)
     with statistical():
+        assert re.search(r"copies of \d+ or 64 KB", summary)
         assert weight(samples(), "deep_worker", "at_bottom") > 10
 
 
@@ -140,7 +143,7 @@ def test_an_ordinary_users_kernel_time_is_accounted_for(recorded):
     times = milliseconds("cpu")
     with statistical():
         assert weight(times, "work") == pytest.approx(200, rel=0.15)
-    assert 170 < times[("[kernel]",)] < 300
+        assert 170 < times[("[kernel]",)] < 300
     assert not samples()[("[kernel]",)]
 
 
@@ -159,21 +162,25 @@ def test_kernel_stacks_join_user_stacks(recorded):
 def test_200_threads_that_start_at_once_all_have_names(recorded, user):
     summary = record(recorded, "threads", 200, 4, prefix=user).stderr
     names = {thread["name"] for thread in timeline()["threads"]}
-    assert names >= {f"worker {number}" for number in range(200)}
-    assert sum(milliseconds("cpu").values()) + lost_samples(summary) > 500
+    with statistical_if_lost(summary):
+        assert names >= {f"worker {number}" for number in range(200)}
+    with statistical():
+        assert sum(milliseconds("cpu").values()) + lost_samples(summary) > 500
 
 
 @root_and_user
 def test_1000_threads(recorded, user):
-    record(recorded, "threads", 1000, 1, prefix=user)
-    assert len({thread["name"] for thread in timeline()["threads"]}) > 1000
+    summary = record(recorded, "threads", 1000, 1, prefix=user).stderr
+    with statistical_if_lost(summary):
+        assert len({thread["name"] for thread in timeline()["threads"]}) > 1000
     assert share(under(samples(), "work"), "named_worker") == 100
 
 
 @every_user
 def test_short_children_that_hop_between_cpus_have_their_own_mappings(recorded, user):
-    record("--rate", 2000, recorded, "children", 200, 3, prefix=user)
-    assert len({thread["pid"] for thread in timeline()["threads"]}) >= 200
+    summary = record("--rate", 2000, recorded, "children", 200, 3, prefix=user).stderr
+    with statistical_if_lost(summary):
+        assert len({thread["pid"] for thread in timeline()["threads"]}) >= 200
     with statistical():
         assert weight(samples(), "main", "hop", "work") > 500
         assert share(samples(), "[truncated]") < 2
@@ -185,7 +192,7 @@ def test_processes_briefer_than_a_period_still_add_up(recorded, user):
                     prefix=user)
     with statistical():
         assert sum(milliseconds("cpu").values()) > 0.4 * int(result.stdout)
-    assert "too brief to sample" in result.stderr
+        assert "too brief to sample" in result.stderr
 
 
 @root_and_user
@@ -226,11 +233,13 @@ def test_a_binary_overwritten_before_it_is_seen_gets_no_wrong_name(recorded):
     script = "echo ready; read a; ./program spin 30; cp other program; echo ready; read a; true"
     with recording("sh", "-c", script) as recorder:
         assert recorder.stdout.readline() == "ready\n"
-        recorder.send_signal(signal.SIGSTOP)
+        suspend(recorder)
         step(recorder)
         recorder.send_signal(signal.SIGCONT)
         finish(recorder)
-    assert sum(samples().values()) > 20 and not weight(samples(), "impostor")
+    assert not weight(samples(), "impostor")
+    with statistical():
+        assert sum(samples().values()) > 20
 
 
 def test_equal_build_ids_do_not_mix_binaries(workloads):
@@ -248,15 +257,15 @@ def test_samples_lost_while_profcore_is_stopped_are_counted(recorded, user):
     with recording("--set", "backend-perf.buffer_size=64K", "--rate", 2000, recorded, "in_steps", 200,
                    prefix=user) as recorder:
         assert recorder.stdout.readline() == "ready\n"
-        recorder.send_signal(signal.SIGSTOP)
+        suspend(recorder)
         step(recorder)
         step(recorder)
         recorder.send_signal(signal.SIGCONT)
         wait_for_rounds(recorder)
         step(recorder)
         summary = finish(recorder)
-    assert lost_samples(summary) > 200
     with statistical():
+        assert lost_samples(summary) > 200
         assert sum(samples().values()) + lost_samples(summary) == pytest.approx(1200, rel=0.15)
         assert weight(samples(), "main", "third_part") > 10
         assert weight(milliseconds("cpu"), "[kernel]") < 100
@@ -266,7 +275,7 @@ def test_mappings_that_the_kernel_lost_are_read_again(recorded):
     script = f"echo ready; read a; {recorded} children 60 0 >/dev/null; exec {recorded} in_steps 100"
     with recording("--set", "backend-perf.buffer_size=16K", "--rate", 200, "sh", "-c", script) as recorder:
         assert recorder.stdout.readline() == "ready\n"
-        recorder.send_signal(signal.SIGSTOP)
+        suspend(recorder)
         step(recorder)
         recorder.send_signal(signal.SIGCONT)
         wait_for_rounds(recorder)

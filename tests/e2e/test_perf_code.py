@@ -46,7 +46,9 @@ def test_text_in_anonymous_memory_keeps_its_names(placed_code, user, begin, how)
 @pytest.mark.parametrize("begin", [launch, attach])
 def test_text_that_was_changed_on_its_way_gets_no_names(placed_code, begin):
     begin(placed_code, "changed", user=[])
-    assert sum(samples().values()) > 50 and not weight(samples(), "serve")
+    assert not weight(samples(), "serve")
+    with statistical():
+        assert sum(samples().values()) > 50
 
 
 @root_and_user

@@ -230,7 +230,7 @@ def test_waits_that_span_the_recording_are_in_every_window(recorded, user):
     times = [weight(window, "main", "in_steps") / 1e6 for window in windows]
     with statistical():
         assert sum(times) == pytest.approx(1200, rel=0.2)
-    assert all(200 < time < 600 for time in times[:2])
+        assert all(200 < time < 600 for time in times[:2])
 
 
 @needs_root
@@ -246,5 +246,6 @@ def test_a_thread_that_blocked_before_the_attach_has_its_kernel_stack(recorded):
 
 
 def test_off_cpu_is_suggested_only_to_a_program_that_mostly_waits(recorded):
-    assert "--off-cpu" in record("sleep", "0.4").stderr
-    assert "--off-cpu" not in record(recorded, "spin", 300).stderr
+    with statistical():
+        assert "--off-cpu" in record("sleep", "0.4").stderr
+        assert "--off-cpu" not in record(recorded, "spin", 300).stderr

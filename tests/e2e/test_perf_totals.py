@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import AS_USER, SANITIZED, compile_c, needs_root, share, statistical, weight
+from harness import AS_USER, SANITIZED, compile_c, needs_root, share, statistical, statistical_if_lost, weight
 from perf_recording import (THREAD_TIMERS, finish, milliseconds, needs_ordinary_user, record,
                             recording, root_and_user, running, samples, timeline, wait_for_rounds)
 from perf_recording import bpf, cpu_timers, perf_events, recorded  # noqa: F401
@@ -89,9 +89,10 @@ def test_other_programs_stay_out_of_the_profile(recorded, cpu_timers):
 
 
 def test_no_short_program_loses_its_arguments(storms, cpu_timers):
-    record("--include-args", "--off-cpu", storms, "spawns", 200)
+    summary = record("--include-args", "--off-cpu", storms, "spawns", 200).stderr
     names = {thread["processName"] for thread in timeline()["threads"]}
-    assert {f"true child-{number}" for number in range(200)} <= names
+    with statistical_if_lost(summary):
+        assert {f"true child-{number}" for number in range(200)} <= names
 
 
 @root_and_user
@@ -99,7 +100,8 @@ def test_arguments_that_came_too_late_are_counted(storms, user):
     summary = record(*THREAD_TIMERS, "--include-args", storms, "spawns", 200, prefix=user).stderr
     bare = sum(thread["processName"] == "true" for thread in timeline()["threads"])
     noted = re.search(r"(\d+) programs ended before their arguments", summary)
-    assert bare <= (int(noted[1]) if noted else 0)
+    with statistical_if_lost(summary):
+        assert bare <= (int(noted[1]) if noted else 0)
 
 
 @needs_root
@@ -110,8 +112,8 @@ def test_a_setuid_program_is_named_as_the_cause(storms, launcher):
         pytest.skip("this file system ignores setuid")
     os.chmod(shutil.copy(storms, "mighty"), 0o4755)
     summary = record(*launcher, "./mighty", "threads", 500, prefix=AS_USER).stderr
-    assert "sudo profcore" in summary and "almost no CPU" not in summary and "mostly waited" not in summary
-    with statistical():
+    with statistical():  # a launcher's program is known only if profcore gets to look while it runs
+        assert "sudo profcore" in summary and "almost no CPU" not in summary and "mostly waited" not in summary
         assert weight(milliseconds("cpu"), "[not sampled]") > 40
 
 

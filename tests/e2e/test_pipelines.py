@@ -285,11 +285,14 @@ def test_422_is_tried_again_only_where_the_server_is_at_fault():
 
 @needs_curl
 def test_an_upload_that_is_over_the_limit_holds_up_no_other():
+    def answer(body):
+        return 200 if server.uploads or "wait" in dict(Pprof(body).types) else 429
+
     journal = recent_journal()
     journal.wait(9, 5, ["main", "sleep"], "blocked")
-    with pyroscope(429) as server:
+    with pyroscope(then=answer) as server:
         push(journal, server.url)
-    assert [upload.profile.types[0][0] for upload in server.uploads] == ["wait", "samples"]
+    assert [upload.profile.types[0][0] for upload in server.uploads] == ["wait", "samples"] and server.attempts > 2
 
 
 @needs_curl

@@ -5,7 +5,7 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import PROFCORE, profcore, start, wait_until
+from harness import PROFCORE, profcore, start, statistical, wait_until
 from journal_writer import example, service_example
 from perf_recording import perf_events  # noqa: F401
 from readers import Pprof
@@ -27,7 +27,8 @@ def test_windows_captures_shards_and_a_journal_at_once():
             finally:
                 recorder.send_signal(signal.SIGTERM)
             assert "Sanitizer" not in said.result(), said.result()
-    assert all(Pprof(scrape).samples for scrape in scrapes)
+    with statistical():
+        assert all(Pprof(scrape).samples for scrape in scrapes)
     profcore("import", "run.profcore", "-o", "run.pb")
     windows = sum(Pprof(path.read_bytes()).total("samples") for path in Path().glob("w-*.pb.gz"))
     assert windows == Pprof(Path("run.pb").read_bytes()).total("samples")

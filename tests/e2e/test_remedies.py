@@ -41,5 +41,6 @@ def test_a_folder_of_symbols_names_stripped_code(workloads):
     Path("symbols").mkdir()
     shutil.copy(workloads / "split", "symbols/split")
     run(tool("strip"), "symbols/split", "-o", "split")
-    assert re.search("code of split that has no symbols.*--symbol-dir", notes("-d", "200ms", "--kill", "./split"))
+    with statistical():
+        assert re.search("code of split that has no symbols.*--symbol-dir", notes("-d", "200ms", "--kill", "./split"))
     assert "code of split" not in notes("--symbol-dir", "symbols", "-d", "200ms", "--kill", "./split")

@@ -27,7 +27,9 @@ def record(*arguments, **options):
 def test_deep_stacks_are_whole(workloads):
     stacks, _ = record("--duration", "0.5", "--kill", workloads / "deep", status=None)
     deep = [stack for stack in stacks if "bottom_left" in stack or "bottom_right" in stack]
-    assert deep and all(stack[0] == "_start" and stack.count("descend") == 401 for stack in deep)
+    with statistical():
+        assert deep
+    assert all(stack[0] == "_start" and stack.count("descend") == 401 for stack in deep)
     assert not weight(stacks, "via_left", "bottom_right") and not weight(stacks, "via_right", "bottom_left")
 
 

@@ -115,8 +115,10 @@ def test_waits_and_resizing(terminal, workloads):
 
 
 def test_a_launched_programs_output_waits_for_the_screen_to_close(terminal):
-    terminal.launch("sh", "-c", "echo early; cat; until [ -e go ]; do sleep 0.02; done; echo late >&2; exit 7")
+    terminal.launch("sh", "-c",
+                    "echo early; cat; : >said; until [ -e go ]; do sleep 0.02; done; echo late >&2; exit 7")
     terminal.shows("Functions by self")
+    wait_until(Path("said").exists)
     assert "early" not in terminal.screen()
     terminal.press("q")
     terminal.shows(r"^early\n(.*\n)*profcore: waiting for sh")

@@ -122,6 +122,7 @@ int main(int count, char **words)
 	__builtin___clear_cache(memory, memory + sizeof code);
 	generated = (void (*)(void (*)(void)))memory;
 	sprintf(map_path, "/tmp/perf-%d.map", getpid());
+	unlink(map_path); /* an earlier process with this id may have left one */
 	dprintf(STDOUT_FILENO, "%s\n", map_path);
 	for (words++; *words;) {
 		const char *command = *words++;

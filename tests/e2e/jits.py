@@ -10,7 +10,7 @@ import pytest
 
 from harness import PROFCORE, ROOT, profcore, run, share, start, statistical, wait_until, weight
 from readers import Firefox, read_pprof
-from scripts import PARTS, WAYS, attach, case, cpu_seconds
+from scripts import PARTS, WAYS, attach, case, cpu_seconds, sampled
 
 WORKLOADS = ROOT / "tests/workloads/jits"
 
@@ -112,7 +112,7 @@ def check_java_lines(java, name, flag):
 def check_depth(runtime, way):
     """Each fortieth of 2,000 calls goes through native code."""
     with case(runtime, "deep", WAYS[way][0]) as process:
-        stacks = attach(process, 20, way, "--rate", "101")
+        stacks = sampled(attach(process, 20, way, "--rate", "101"))
     stack = max(stacks, key=stacks.get)
     shape = "".join("d" if name == runtime.name("descend") else "|" * (runtime.callback in name) for name in stack)
     assert stack[0] != "[truncated]" and re.sub(r"\|+", "|", shape) == "d" + ("|" + "d" * 40) * 50

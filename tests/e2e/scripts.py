@@ -54,7 +54,7 @@ def attach(process, count, way="root", *options):
     def has_enough():
         profcore(*own_options, *options, "-p", process.pid, "-d", "0.4", "-o", "p.json", prefix=prefix)
         stacks.update(Firefox("p.json").stacks)
-        return sum(stacks.values()) >= count
+        return sum(sampled(stacks).values()) >= count
 
     wait_until(has_enough)
     return stacks
@@ -84,18 +84,22 @@ def assert_split(interpreter, stacks):
 
 def check_lines(interpreter):
     """Functions, files and lines are those of the language's own backtrace."""
+    def look():
+        profcore("--off-cpu", "-p", process.pid, "-d", "0.1", "-o", "p.pb.gz")
+        return [sample for sample in read_pprof("p.pb.gz").samples if len(sample.frames) > 1]
+
     with case(interpreter, "lines") as process:
         wait_until(lambda: Path(f"/proc/{process.pid}/stat").read_text().rsplit(")")[-1].split()[0] == "S")
-        profcore("--off-cpu", "-p", process.pid, "-d", "0.1", "-o", "p.pb.gz")
+        samples = wait_until(look)  # a stall can use up so short a recording
     files = {file for _, file, _ in process.said}
-    seen = [[list(frame) for frame in sample.frames if frame.file in files] for sample in read_pprof("p.pb.gz").samples]
+    seen = [[list(frame) for frame in sample.frames if frame.file in files] for sample in samples]
     assert process.said in seen
 
 
 def check_depth(interpreter, way, between):
     """Each fortieth of 2,000 calls goes through a function whose name has `between` in it."""
     with case(interpreter, "deep", WAYS[way][0]) as process:
-        stacks = attach(process, 5, way, "--rate", "101")
+        stacks = sampled(attach(process, 5, way, "--rate", "101"))
     stack = max(stacks, key=stacks.get)
     shape = "".join("d" if name == interpreter.name("descend") else "|" if between in name else "" for name in stack)
     assert stack[0] == "_start" and re.sub(r"\|+", "|", shape) == "d" + ("|" + "d" * 40) * 50

@@ -175,7 +175,7 @@ def test_many_library_loads(workloads):
     program = compile_c("faults/many_loads.c", "many_loads", "-ldl")
     result = profcore("-o", "p.pb", program, count, workloads / "alpha.so", workloads / "beta.so")
     stacks = fold("p.pb")
-    with statistical():
+    with statistical_if_lost(result.stderr):
         assert weight(stacks, "work_alpha") > weight(stacks, "work_beta") > 0 or lost_count(result.stderr)
 
 

@@ -42,6 +42,8 @@ def test_only_opentelemetrys_variables_are_kept():
              env={"OTEL_SERVICE_NAME": "shop", "DB_PASSWORD": "hunter2",
                   "OTEL_RESOURCE_ATTRIBUTES": "service.name=other, deployment.zone = a%2Cb ,broken,=x"})
     labels = labels_by_process("p.pb")["sh"]
+    with statistical():  # the shell may have ended before profcore got to look
+        assert "service.name" in labels
     assert (labels["service.name"], labels["deployment.zone"]) == ("shop", "a,b")
     assert b"hunter2" not in Path("p.pb").read_bytes() + Path("p.otlp").read_bytes()
     profcore("--no-labels", "-o", "p.pb", "OTEL_SERVICE_NAME=shop", "sh", "-c", BUSY % 100000)

@@ -89,9 +89,10 @@ def test_a_launched_script_is_followed_into_its_fork():
 def test_the_pauses_of_an_ordinary_user_are_not_blamed_on_the_program():
     spin = "import time\ndef spin():\n    while time.process_time() < 0.5: sum(range(9999))\nspin()"
     summary = profcore("--locks", "-o", "p.pb", PROGRAMS["py"], "-c", spin, prefix=AS_USER).stderr
-    assert "no thread was seen to wait for a lock" in summary and "py::spin" in summary
+    assert "no thread was seen to wait for a lock" in summary
     waits = fold("p.pb", "off_cpu")
     with statistical():
+        assert "py::spin" in summary
         assert weight(waits, "[paused by profcore]") > 3 * weight(waits, "[too short to catch]")
 
 

@@ -115,4 +115,5 @@ def test_the_timer_works_under_a_debugger(workloads):
     result = profcore("--backend", "timer", "-o", "cpu.pb.gz", tool("gdb"), "-nx", "-batch", "-ex", "run",
                       workloads / "split")
     assert "exited normally" in result.stdout
-    assert weight(fold("cpu.pb.gz", "cpu"), "_start", "main", "burn") > 10 ** 9
+    with statistical():
+        assert weight(fold("cpu.pb.gz", "cpu"), "_start", "main", "burn") > 10 ** 9

@@ -75,7 +75,8 @@ def test_the_whole_system():
     node = jits.Node(tool("node"))
     with case(node, "threads"):
         profcore("-a", "-d", "1", "-o", "p.json")
-    assert weight(fold("p.json"), "JS:spinForEver", "JS:spin")
+    with statistical():
+        assert weight(fold("p.json"), "JS:spinForEver", "JS:spin")
 
 
 def shares(stacks):

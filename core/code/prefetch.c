@@ -96,10 +96,15 @@ void prefetcher_add(struct prefetcher *prefetcher, struct module *module, uint64
 			thread_start(&prefetcher->thread, "prefetch", prefetch, prefetcher, &ignored);
 		prefetcher->is_stopping = !prefetcher->has_thread;
 	}
-	if (prefetcher->is_stopping)
-		return;
-	batches_add(&prefetcher->waiting, module, rel_addr);
-	condition_wake_all(&prefetcher->changed);
+	if (!prefetcher->is_stopping)
+		batches_add(&prefetcher->waiting, module, rel_addr);
+}
+
+void prefetcher_wake(struct prefetcher *prefetcher)
+{
+	LOCKED(&prefetcher->mutex);
+	if (prefetcher->waiting.list.count)
+		condition_wake_all(&prefetcher->changed);
 }
 
 void prefetcher_deinit(struct prefetcher *prefetcher)

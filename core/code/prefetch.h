@@ -30,5 +30,7 @@ struct prefetcher {
 void prefetcher_init(struct prefetcher *prefetcher, struct code *code);
 // For one thread only. Never waits for a symbolizer.
 void prefetcher_add(struct prefetcher *prefetcher, struct module *module, uint64_t rel_addr);
+// Starts on what has been added.
+void prefetcher_wake(struct prefetcher *prefetcher);
 // Drops what has not been started.
 void prefetcher_deinit(struct prefetcher *prefetcher);

@@ -42,6 +42,7 @@ static void prefetch_new_frames(struct drain *drain)
 		if (module)
 			prefetcher_add(&drain->prefetcher, module, rel_addr);
 	}
+	prefetcher_wake(&drain->prefetcher);
 }
 
 static void tick(struct drain *drain, uint64_t elapsed_ns)

@@ -247,8 +247,8 @@ void notes_at_end(struct recorder *recorder)
 	if (recorder->lost_task_records)
 		emitter_note(&recorder->emitter,
 		             "The kernel lost %" PRIu64
-		             " records of threads and mappings, so code that had ended by then may "
-		             "lack names. Raise ulimit -l, or run as root.",
+		             " records of threads and mappings, so code from that time may lack names, or be named "
+		             "for a library that later took its place. Raise ulimit -l, or run as root.",
 		             recorder->lost_task_records);
 	if (recorder->lost_switch_records &&
 	    (recorder->plan.off_cpu || (!recorder->plan.sees_kernel && !recorder->cpu_time.lacks_switches)))

@@ -167,14 +167,18 @@ static void take_scanned_thread(void *context, const pc_event *header)
 	emitter_emit(tasks->emitter, header);
 }
 
+static void forget_mappings(struct emitter *emitter, const struct process *process)
+{
+	pc_mapping_event unmap = {PC_EVENT(pc_mapping_event, PC_EVENT_MAPPING, emitter->time_ns),
+	                          .pid = process->pid, .end = UINT64_MAX >> 1};
+	emitter_emit(emitter, &unmap.header);
+}
+
 static void scan(struct tasks *tasks, struct process *process)
 {
 	struct emitter *emitter = tasks->emitter;
-	if (process->is_stale) { // what was known may have been replaced since
-		pc_mapping_event unmap = {PC_EVENT(pc_mapping_event, PC_EVENT_MAPPING, emitter->time_ns),
-		                          .pid = process->pid, .end = UINT64_MAX >> 1};
-		emitter_emit(emitter, &unmap.header);
-	}
+	if (process->is_stale) // what was known may have been replaced since
+		forget_mappings(emitter, process);
 	process->is_stale = false;
 	process->title_hash = process->title_due_ns = 0;
 	proc_scan_name(process->pid, NULL, emitter->time_ns, emitter_emit, emitter);
@@ -194,7 +198,7 @@ struct task *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid)
 	struct process *process = map_pointer(&tasks->processes, pid);
 	if (!process)
 		scan(tasks, process = add_process(tasks, pid));
-	else if (process->is_stale)
+	else if (process->is_stale && tasks->emitter->time_ns >= process->blind_until_ns)
 		scan(tasks, process);
 	task = find_thread(tasks, pid, tid);
 	if (!task) {
@@ -337,7 +341,7 @@ static void handle_exec(struct tasks *tasks, const struct perfrec_comm *comm)
 	process->title_hash = process->title_interval_ns = 0;
 	process->title_due_ns = tasks->emitter->time_ns + first_title_interval_ns(tasks);
 	process->is_in_exec = true;
-	process->is_stale = false;
+	process->is_stale = process->swaps_code = false;
 	emit_process(tasks, PC_CHANGE_EXEC, comm->pid, 0, comm->name);
 	emit_thread(tasks, PC_CHANGE_START, task);
 }
@@ -360,7 +364,7 @@ static bool is_in_file(pc_sink *sink, uint32_t pid, uint64_t abs_addr)
 static void handle_mmap(struct tasks *tasks, const struct perfrec_mmap *mmap, uint64_t time_ns)
 {
 	const struct task *task = mmap->is_executable ? tasks_get(tasks, mmap->pid, mmap->tid) : NULL;
-	if (!task)
+	if (!task || task->process->is_stale)
 		return;
 	pc_sink *sink = tasks->emitter->sink;
 	struct code_region region = {.pid = mmap->pid,
@@ -378,6 +382,7 @@ static void handle_mmap(struct tasks *tasks, const struct perfrec_mmap *mmap, ui
 	region.replaces_file = is_in_file(sink, region.pid, region.start) ||
 	                       is_in_file(sink, region.pid, region.start + mmap->length / 2) ||
 	                       is_in_file(sink, region.pid, region.end - 1);
+	task->process->swaps_code |= region.replaces_file && !code_region_is_anonymous(&region);
 	struct code_region *replaced = &task->process->replaced;
 	if (region.start < replaced->end && replaced->start < region.end) {
 		region.replaces_file = true;
@@ -413,8 +418,14 @@ void tasks_handle(struct tasks *tasks, const struct perfrec *record, uint64_t ti
 
 void tasks_distrust(struct tasks *tasks)
 {
-	map_each (slot, &tasks->processes)
-		((struct process *)slot->pointer)->is_stale = true;
+	map_each (slot, &tasks->processes) {
+		struct process *process = slot->pointer;
+		process->is_stale = true;
+		if (!process->swaps_code)
+			continue;
+		process->blind_until_ns = clock_now_ns();
+		forget_mappings(tasks->emitter, process);
+	}
 }
 
 // It must be missing twice, as the record of its end may be on its way.

@@ -64,8 +64,10 @@ struct process {
 	struct clock_account clock;
 	bool awaits_exec; // it is still profcore's copy of itself
 	bool needs_arguments;
-	bool is_in_exec; // the user's registers may still be the old program's
-	bool is_stale;   // its records may have been lost
+	bool is_in_exec;         // the user's registers may still be the old program's
+	bool is_stale;           // its records may have been lost
+	bool swaps_code;         // it has mapped one file where another was
+	uint64_t blind_until_ns; // before then, /proc would give it code that it had only later
 	// Memory that has replaced a file's code, but did not hold a copy of it yet.
 	struct code_region replaced;
 	uint64_t title_hash, title_due_ns, title_interval_ns;

@@ -287,6 +287,20 @@ def test_mappings_that_the_kernel_lost_are_read_again(recorded):
     assert "records of threads and mappings" in summary
 
 
+def test_a_library_does_not_name_what_ran_before_it_while_mappings_were_lost(workloads):
+    program = compile_c("faults/swaps.c", "swaps", "-ldl")
+    with recording(program, workloads / "alpha.so", workloads / "beta.so") as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        wait_for_rounds(recorder)
+        suspend(recorder)
+        step(recorder)
+        recorder.send_signal(signal.SIGCONT)
+        wait_for_rounds(recorder)
+        summary = finish(recorder)
+    assert "records of threads and mappings" in summary
+    assert sum(samples().values()) > 30 and not weight(samples(), "work_beta")
+
+
 def test_sharded_readers_give_the_same_answers(workloads, recorded):
     readers = ("--set", "backend-perf.readers=3", "--rate", 4000)
     record(*readers, "sh", "-c", f"{recorded} threads 8 30 & cd {workloads}; ./reload ./alpha.so ./beta.so; wait")

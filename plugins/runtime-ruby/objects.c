@@ -67,14 +67,16 @@ static bool is_symbol_table(const struct ruby *ruby, uint64_t table)
 	       text_equal(names.data, "+-");
 }
 
-// A stripped file does not name it, but it lies among the interpreter's other variables.
+// A stripped file does not name it, but it lies among the interpreter's other variables. The search starts
+// from one that programs which embed Ruby have no use for, since they would have their own copy.
 static uint64_t find_symbol_table(const struct ruby *ruby)
 {
 	const pc_runtime_process *process = ruby->process;
 	uint64_t named = process->find_symbol(process, "ruby_global_symbols", NULL);
 	if (named)
 		return named;
-	uint64_t middle = process->find_symbol(process, "rb_cSymbol", NULL) / SEARCH_BLOCK * SEARCH_BLOCK;
+	uint64_t middle =
+		process->find_symbol(process, "rb_eNoMatchingPatternError", NULL) / SEARCH_BLOCK * SEARCH_BLOCK;
 	for (uint64_t block = middle - SEARCH_REACH; block < middle + SEARCH_REACH; block += SEARCH_BLOCK) {
 		uint64_t words[SEARCH_BLOCK / 8];
 		if (!process->read(process, block, words, sizeof words))

@@ -1,5 +1,6 @@
 #include "stage.h"
 
+#include "linux/proc.h"
 #include "runtime/target.h"
 #include <errno.h>
 
@@ -44,11 +45,16 @@ static bool read_sampled(const pc_runtime_process *table, uint64_t abs_addr, voi
 	return sampled_memory_read(&stage_of(table)->sampled, abs_addr, bytes, length);
 }
 
+// A program that uses a library's variable gets a copy of it, which then serves the library too.
 static uint64_t find_symbol(const pc_runtime_process *table, const char *name, uint64_t *size)
 {
-	uint64_t found_size = 0, rel_addr = exports_find_any(&reader_of(table)->exports, name, &found_size);
+	const struct reader *reader = reader_of(table);
+	uint64_t found_size = 0, rel_addr = exports_find_any(&reader->exports, name, &found_size);
+	uint64_t copy_size, copy = rel_addr ? exports_find(&reader->program_exports, name, &copy_size) : 0;
 	if (size)
 		*size = found_size;
+	if (copy && copy_size == found_size)
+		return reader->program_start + copy;
 	return rel_addr ? table->module_start + rel_addr : 0;
 }
 
@@ -89,6 +95,21 @@ static void plan_again(const pc_runtime_process *table)
 	reader_of(table)->wants_new_plan = true;
 }
 
+static void open_program(struct reader *reader)
+{
+	enum {
+		STAT_START_CODE = 26 // in /proc/PID/stat, counting from 1
+	};
+	uint64_t fields[STAT_START_CODE + 1];
+	const pc_mapping *mapping = proc_stat_fields((uint32_t)reader->table.pid, fields, COUNT_OF(fields))
+	                                ? find_mapping(&reader->table, fields[STAT_START_CODE])
+	                                : NULL;
+	if (!mapping || !mapping->module || mapping->module->id == reader->module_id)
+		return;
+	reader->program_start = mapping->start - mapping->rel_addr;
+	registry_open_exports(reader->stage->registry, mapping->module, &reader->program_exports);
+}
+
 struct reader *reader_open(struct stage *stage, const struct runtime *runtime, uint64_t pid,
                            const pc_mapping *mapping)
 {
@@ -103,6 +124,7 @@ struct reader *reader_open(struct stage *stage, const struct runtime *runtime, u
 		.code_addr = mapping->start,
 	};
 	registry_open_exports(stage->registry, mapping->module, &reader->exports);
+	open_program(reader);
 	reader->state = runtime->call.open(runtime->self, &reader->table);
 	if (reader->state)
 		return reader;
@@ -115,5 +137,6 @@ void reader_close(struct reader *reader)
 	if (reader->state)
 		reader->runtime->call.close(reader->state);
 	exports_deinit(&reader->exports);
+	exports_deinit(&reader->program_exports);
 	free(reader);
 }

@@ -18,6 +18,8 @@ struct reader {
 	const struct runtime *runtime;
 	void *state;
 	struct exports exports;
+	struct exports program_exports; // if the runtime is in a library
+	uint64_t program_start;
 	uint64_t module_id, code_addr; // by which to tell that the module is still there
 	bool has_plan, wants_new_plan;
 	uint64_t plan_tries;

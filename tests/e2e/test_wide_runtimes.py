@@ -123,6 +123,12 @@ def test_an_embedded_perl_has_frames_only_while_it_runs():
     assert not weight(stacks, "(main)", "host_work")
 
 
+def test_a_program_that_has_copies_of_its_interpreters_variables():
+    library = installed("python-3.13") / "lib/libpython3.13.so"
+    host = compile_c(ROOT / "tests/workloads/scripts/python_host.c", "host", library, f"-Wl,-rpath,{library.parent}")
+    scripts.check_split(Interpreter("py", ("env", f"PYTHONHOME={library.parents[1]}", host)), "root")
+
+
 def test_yjit():
     scripts.check_split(interpreter("ruby-3.4", "--yjit"), "root")
 

@@ -362,6 +362,9 @@ void recorder_stop(struct recorder *recorder)
 	cpu_clocks_read(&recorder->cpu_clocks);
 	records_read(recorder);
 	records_count_late_timers(recorder);
+	// Or a thread whose end was lost would seem to run on. It takes two sweeps.
+	for (int i = 0; i < 2 && recorder->lost_task_records; i++)
+		tasks_sweep(&recorder->tasks);
 	tasks_each(&recorder->tasks, records_end_thread, recorder);
 	cpu_clocks_compare(&recorder->cpu_clocks, true);
 	cpu_clocks_end_launch(&recorder->cpu_clocks);

@@ -284,7 +284,7 @@ def test_mappings_that_the_kernel_lost_are_read_again(recorded):
         summary = finish(recorder)
     with statistical():
         assert weight(samples(), "first_part", "work") > 5
-    assert "records of threads and mappings" in summary
+    assert "records of threads and mappings" in summary and "ran on" not in summary
 
 
 def test_a_library_does_not_name_what_ran_before_it_while_mappings_were_lost(workloads):

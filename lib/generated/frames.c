@@ -9,6 +9,7 @@ enum {
 	LARGEST_FRAME = 1 << 20,
 	LONGEST_PROLOGUE = 1024,
 	LONGEST_CALL = 7,
+	LONGEST_ARM64_RETURN = 40,
 };
 
 struct frame_rule frame_rule_at_entry(uint32_t arch)
@@ -105,6 +106,18 @@ bool code_follows_call(const pc_runtime_process *process, uint64_t pc)
 		if (bytes[i] == 0xff && indirect_call_length(bytes[i + 1]) == sizeof bytes - i)
 			return true;
 	return bytes[sizeof bytes - 5] == 0xe8;
+}
+
+bool code_has_popped_record(const pc_runtime_process *process, uint64_t pc)
+{
+	for (uint64_t back = 4; process->arch == PC_ARCH_ARM64 && back <= LONGEST_ARM64_RETURN; back += 4) {
+		uint64_t word = target_number(process, pc - back, 4);
+		if (word == 0xa8c17bfd) // ldp x29, x30, [sp], #16
+			return true;
+		if (word >> 24 == 0xd6 || (word >> 26 & 0x1f) == 5) // ret, br, blr; b, bl
+			break;
+	}
+	return false;
 }
 
 // Fails in an epilogue, which restores the frame pointer, and where the amount cannot be told.

@@ -36,6 +36,9 @@ bool frame_rule_apply(const pc_runtime_process *process, const pc_walk *walk, st
 
 // Whether the instruction before `pc` can be a call.
 bool code_follows_call(const pc_runtime_process *process, uint64_t pc);
+// On arm64: whether `pc` is in the few instructions between the one that pops the frame record and the
+// return.
+bool code_has_popped_record(const pc_runtime_process *process, uint64_t pc);
 // How many bytes the code from `pc` on takes off the stack, other than in an epilogue or as its own pushes.
 uint64_t code_pushed_size(const pc_runtime_process *process, uint64_t pc, uint64_t reach);
 // Where the code first saves the frame pointer and points it at the saved value: the offset after that, or 0.

@@ -13,11 +13,7 @@ enum {
 	X86_64_RAX = 0,
 	X86_64_LEAVE = 0xc9,
 	ARM64_CALLER_SP = 20, // the register that has it while a method returns
-	ARM64_LONGEST_RETURN = 12,
 };
-
-#define ARM64_POP_FRAME 0xa8c17bfdu // ldp x29, x30, [sp], #16
-#define ARM64_RETURN 0xd65f03c0u
 
 // The interpreter's registers, and the slot where it saves the first.
 static const struct convention {
@@ -137,18 +133,6 @@ static uint32_t step_from_return(struct jvm *jvm, pc_walk *walk, struct frame fr
 	return go_to_caller(jvm, walk, (struct frame){pc, walk_register(walk, x86_64.method), frame.fp});
 }
 
-// The same on arm64: "ldp x29, x30, [sp], #16; and sp, x20, #-16; ret".
-static bool is_leaving_on_arm64(const struct jvm *jvm, uint64_t pc, bool *has_popped)
-{
-	for (uint64_t back = 0; back <= ARM64_LONGEST_RETURN; back += 4) {
-		uint64_t instruction = target_number(jvm->process, pc - back, 4);
-		*has_popped = back > 0;
-		if (instruction == ARM64_POP_FRAME || (instruction == ARM64_RETURN && back))
-			return instruction == ARM64_POP_FRAME;
-	}
-	return false;
-}
-
 static uint32_t step_from_frame(struct jvm *jvm, pc_walk *walk, struct frame frame, uint64_t live_bytecode,
                                 bool needs_live_bytecode)
 {
@@ -189,11 +173,13 @@ uint32_t interpreter_step(struct jvm *jvm, pc_walk *walk)
 		if (has_popped || target_number(jvm->process, frame.pc - 1, 1) == X86_64_LEAVE)
 			return step_from_return(jvm, walk, frame, has_popped);
 	}
-	bool has_popped;
-	if (codelet->is_return && convention == &arm64 && is_leaving_on_arm64(jvm, frame.pc, &has_popped)) {
+	if (codelet->is_return && convention == &arm64) {
 		struct frame caller = {walk_code_address(walk, walk_register(walk, PC_ARM64_LR)),
 		                       walk_register(walk, ARM64_CALLER_SP), frame.fp};
-		return has_popped ? go_to_caller(jvm, walk, caller) : leave_frame(jvm, walk, frame, caller.sp);
+		if (code_has_popped_record(jvm->process, frame.pc))
+			return go_to_caller(jvm, walk, caller);
+		if (frame.sp == frame.fp) // only the record is left
+			return leave_frame(jvm, walk, frame, caller.sp);
 	}
 	return step_from_frame(jvm, walk, frame, bytecode, codelet->is_return);
 }

@@ -40,7 +40,7 @@ static uint64_t search_for_header(const struct v8 *v8, uint64_t pc)
 {
 	const struct layout *layout = &v8->layout;
 	uint32_t type = layout->fixed.stream_code ? layout->stream_type : layout->code_type;
-	uint64_t header = pc - pc % CODE_ALIGNMENT - layout->fixed.stream_start, page = 1;
+	uint64_t header = pc - pc % CODE_ALIGNMENT - layout->stream_start, page = 1;
 	uint64_t words[SMALLEST_PAGE / WORD_SIZE];
 	for (; header < pc && pc - header < LARGEST_CODE; header -= CODE_ALIGNMENT) {
 		if (page != header - header % SMALLEST_PAGE) {
@@ -164,7 +164,7 @@ static struct code *read_code(struct v8 *v8, uint64_t header)
 	struct code *code = facts_begin(&v8->facts, sizeof *code, header);
 	witness_field(v8, code, header + 1, 0);
 	code->object = fixed->stream_code ? witness_field(v8, code, header + 1, fixed->stream_code) : header + 1;
-	code->start = header + fixed->stream_start;
+	code->start = header + v8->layout.stream_start;
 	code->end = code->start + (uint32_t)object_field(v8, code->object, fixed->code_size);
 	if (object_type(v8, code->object) != v8->layout.code_type || !read_details(v8, code))
 		return NULL;

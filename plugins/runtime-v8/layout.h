@@ -20,6 +20,8 @@
 	X(NEEDED, code_type, "type_Code__CODE_TYPE") \
 	X(OPTIONAL, code_wrapper_type, "type_CodeWrapper__CODE_WRAPPER_TYPE") \
 	X(OPTIONAL, stream_type, "type_InstructionStream__INSTRUCTION_STREAM_TYPE") \
+	X(NEEDED, stream_start, "class_InstructionStream__instruction_start__uintptr_t", \
+	  "class_Code__instruction_start__uintptr_t") \
 	X(NEEDED, debug_type, "type_DebugInfo__DEBUG_INFO_TYPE") \
 	X(NEEDED, interpreter_data_type, "type_InterpreterData__INTERPRETER_DATA_TYPE") \
 	X(NEEDED, regexp_type, "type_JSRegExp__JS_REG_EXP_TYPE") \
@@ -38,7 +40,6 @@ struct maglev_layout {
 struct version_layout {
 	uint8_t major, minor;
 	uint8_t stream_code;  // where the header of instructions points to their Code; 0 if it is the Code
-	uint8_t stream_start; // the size of that header
 	uint8_t code_details; // the deoptimization data, or the bytecode. The table of positions is next.
 	uint8_t code_flags, code_size;
 	uint8_t bytecode_positions;

@@ -302,6 +302,8 @@ static struct frame_rule leaf_rule(const struct v8 *v8, const struct code *code,
 		frame_rule_to_return(v8->process, pc, MIN(code->end - pc, LONGEST_EPILOGUE), false);
 	if (rule.is_known && !rule.by_fp && !rule.fp_slot)
 		return rule;
+	if (code_has_popped_record(v8->process, pc))
+		return frame_rule_at_entry(v8->process->arch);
 	return is_in_epilogue(v8, code, pc) ? (struct frame_rule){0} : frame_rule_by_fp();
 }
 

@@ -164,6 +164,7 @@ static __always_inline struct stack_copy *copy_at_head(struct copy_ring *ring)
 	barrier_var(head);
 	if (head > settings.ring_size - sizeof(struct stack_copy))
 		return NULL;
+	barrier_var(head); // or Clang may add it before the test, which the verifier refuses
 	return (struct stack_copy *)((__u8 *)(ring + 1) + head);
 }
 

@@ -76,7 +76,8 @@ def test_an_unknown_v8_gets_the_remedy():
     Path("node.c").write_text("int v8dbg_SmiTag; int main(void) { for (volatile int i = 0; i < 1e8; i++); }")
     program = compile_c(Path("node.c").resolve(), "future", "-rdynamic")
     notes = profcore("-o", "p.json", program).stderr
-    assert "JavaScript frames are missing" in notes and "--perf-maps" in notes
+    with statistical():
+        assert "JavaScript frames are missing" in notes and "--perf-maps" in notes
 
 
 def test_an_unknown_jvm_gets_a_remedy_that_works(java):
@@ -90,7 +91,8 @@ def test_an_unknown_jvm_gets_a_remedy_that_works(java):
     (future / "lib/server/libjvm.so").write_bytes(library.replace(b"_orig_pc_offset\0", b"_orig_pc_future\0"))
     command = jits.Java(shutil.copy(home / "bin/java", future / "bin"), java.classes).running("cases", "brief")
     notes = profcore("-o", "p.json", *command).stderr
-    assert "Java frames are missing" in notes and "--perf-maps" in notes
+    with statistical():
+        assert "Java frames are missing" in notes and "--perf-maps" in notes
     assert "Cases.spin" not in str(fold("p.json"))
     profcore("--perf-maps", "-o", "p.json", *command)
     assert "Cases.spin" in str(fold("p.json"))

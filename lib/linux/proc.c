@@ -69,13 +69,13 @@ bool proc_stat_fields(uint32_t pid, uint64_t *fields, size_t count)
 	return at;
 }
 
-bool proc_thread_cpu_time(uint32_t pid, uint32_t tid, int64_t *cpu_ns)
+bool proc_thread_times(uint32_t pid, uint32_t tid, int64_t *cpu_ns, uint64_t *queued_ns)
 {
 	SCOPED(buffer) numbers = {0};
 	proc_read(&numbers, "/proc/%u/task/%u/schedstat", pid, tid);
 	const char *at = buffer_text(&numbers);
 	uint64_t first;
-	if (!text_read_number(&at, 10, &first))
+	if (!text_read_number(&at, 10, &first) || *at++ != ' ' || !text_read_number(&at, 10, queued_ns))
 		return false;
 	*cpu_ns = (int64_t)first;
 	return true;

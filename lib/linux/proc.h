@@ -18,7 +18,7 @@ bool proc_status_number(uint32_t tid, const char *key, unsigned base, uint64_t *
 // numbers are 0.
 bool proc_stat_fields(uint32_t pid, uint64_t *fields, size_t count);
 // Needs a kernel with CONFIG_SCHED_INFO.
-bool proc_thread_cpu_time(uint32_t pid, uint32_t tid, int64_t *cpu_ns);
+bool proc_thread_times(uint32_t pid, uint32_t tid, int64_t *cpu_ns, uint64_t *queued_ns);
 // Whether we ourselves have it now.
 bool proc_has_capability(unsigned capability);
 // The letter that ps shows, such as R, S or Z, or 0 when there is no such thread.

@@ -90,10 +90,9 @@ const pc_plugin *pc_plugin_entry(void)
 	     "cheaper. auto takes cpu up to 2,000 Hz",
 	     PC_OPTION_TEXT, .default_value = "auto", .choices = "auto thread cpu"},
 		{"switches",
-	     "Whether timers on threads go with records of context switches, which tell each brief thread's CPU "
-	     "time "
-	     "but make switches dearer. auto takes them on up to 16 CPUs",
-	     PC_OPTION_TEXT, .default_value = "auto", .choices = "auto on off"},
+	     "Take records of context switches with timers on threads. They tell each brief thread's CPU time, "
+	     "but make switches dearer",
+	     PC_OPTION_BOOL, .default_value = "no"},
 		{"buffer_size",
 	     "The kernel's buffer for each CPU, as far as ulimit -l allows. By default it suits the rate",
 	     PC_OPTION_SIZE, .minimum = 4096, .maximum = 1 << 30},

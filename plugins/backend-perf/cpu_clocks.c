@@ -33,6 +33,23 @@ static bool is_in_use(const struct cpu_clocks *clocks)
 	return plan->is_timed && plan->target != PC_TARGET_MACHINE && !clocks->is_paused;
 }
 
+static bool lacks_switches(const struct cpu_clocks *clocks)
+{
+	const struct plan *plan = clocks->tasks->emitter->plan;
+	return !plan->is_per_cpu && !plan->uses[ROLE_SWITCHES];
+}
+
+bool cpu_clocks_read_threads(const struct cpu_clocks *clocks)
+{
+	return lacks_switches(clocks) && !clocks->tasks->emitter->plan->sees_kernel;
+}
+
+void cpu_clocks_see_queued(struct cpu_clocks *clocks, struct task *task, uint64_t queued_ns)
+{
+	clocks->queued_ns += queued_ns - MIN(queued_ns, task->queued_ns);
+	task->queued_ns = queued_ns;
+}
+
 static int64_t period_of(const struct cpu_clocks *clocks)
 {
 	return (int64_t)clocks->tasks->emitter->plan->period;
@@ -128,6 +145,26 @@ static int64_t read_own_children_clock(void)
 	       ((int64_t)usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * (int64_t)NS_PER_US;
 }
 
+// When such a child is reaped, its parent's total leaps by time that is not ours to show. So from the
+// child's end until it is gone, the profile is taken to have all of that total.
+static void watch_unrecorded_children(struct cpu_clocks *clocks)
+{
+	VEC(uint64_t) done = {0};
+	map_each (slot, &clocks->unrecorded_children) {
+		struct process *parent = map_pointer(&clocks->tasks->processes, slot->number);
+		char state = proc_thread_state((uint32_t)slot->key, (uint32_t)slot->key);
+		if (parent && strchr("ZX", state)) { // and 0, for one that is gone
+			read_children_clock(parent->pid, &parent->clock.children.read_ns);
+			parent->clock.children.shown_ns = parent->clock.children.read_ns;
+		}
+		if (!parent || !state)
+			vec_push(&done, slot->key);
+	}
+	vec_each (pid, &done)
+		map_remove(&clocks->unrecorded_children, *pid);
+	vec_deinit(&done);
+}
+
 void cpu_clocks_read(struct cpu_clocks *clocks)
 {
 	if (!is_in_use(clocks))
@@ -139,6 +176,7 @@ void cpu_clocks_read(struct cpu_clocks *clocks)
 		if (account->has_ended_children || !is_trusted(clocks, account))
 			read_children_clock((uint32_t)slot->key, &account->children.read_ns);
 	}
+	watch_unrecorded_children(clocks);
 	clocks->due_ns = start_ns + (clock_now_ns() - start_ns) * REST_PER_READING;
 }
 
@@ -199,12 +237,21 @@ static void compare_thread(void *context, struct task *task)
 	if (!is_trusted(clocks, process) ||
 	    (gap_of(&process->own) < 2 * period_ns && is_trusted(clocks, account)))
 		return;
-	account->was_read = proc_thread_cpu_time(task->process->pid, task->tid, &account->own.read_ns);
+	uint64_t queued_ns;
+	account->was_read = proc_thread_times(task->process->pid, task->tid, &account->own.read_ns, &queued_ns);
 	if (!account->was_read || !renew(clocks, account))
 		return;
 	int64_t periods = (MIN(gap_of(&account->own), gap_of(&process->own)) - period_ns) / period_ns;
 	if (periods > 0)
 		cpu_clocks_show(clocks, task, periods * period_ns, "[kernel]", PC_CATEGORY_KERNEL);
+}
+
+static void read_queued_time(void *clocks, struct task *task)
+{
+	int64_t cpu_ns;
+	uint64_t queued_ns;
+	if (proc_thread_times(task->process->pid, task->tid, &cpu_ns, &queued_ns))
+		cpu_clocks_see_queued(clocks, task, queued_ns);
 }
 
 // A timer for each CPU gives a thread more or fewer samples by chance, which later samples may even out.
@@ -289,13 +336,16 @@ void cpu_clocks_compare(struct cpu_clocks *clocks, bool is_last)
 		int64_t lead_ns = -leave_out_pauses(account, gap_of(&account->own));
 		account->stolen_ns = MAX(account->stolen_ns, lead_ns - MAX_LEAD_NS);
 	}
-	if (clocks->reads_threads)
+	if (cpu_clocks_read_threads(clocks))
 		tasks_each(clocks->tasks, compare_thread, clocks);
+	// Only a program that seems to wait needs this.
+	if (lacks_switches(clocks) && (uint64_t)clocks->shown_ns < (start_ns - clocks->start_ns) / 2)
+		tasks_each(clocks->tasks, read_queued_time, clocks);
 	show_gaps(clocks, is_last);
 	clocks->excess_ns = clocks->tasks->emitter->plan->follows_family ? find_excess(clocks) : 0;
 	clocks->due_ns =
 		MAX(clocks->due_ns + (clock_now_ns() - start_ns) * REST_PER_READING,
-	        start_ns + (clocks->reads_threads ? THREAD_READING_INTERVAL_NS : READING_INTERVAL_NS));
+	        start_ns + (cpu_clocks_read_threads(clocks) ? THREAD_READING_INTERVAL_NS : READING_INTERVAL_NS));
 }
 
 void cpu_clocks_launch(struct cpu_clocks *clocks, struct process *process)
@@ -309,7 +359,8 @@ void cpu_clocks_launch(struct cpu_clocks *clocks, struct process *process)
 
 static void note_parent(void *context, uint32_t pid)
 {
-	struct map *processes = context;
+	struct cpu_clocks *clocks = context;
+	struct map *processes = &clocks->tasks->processes;
 	uint64_t fields[STAT_PARENT + 1];
 	struct process *parent =
 		proc_stat_fields(pid, fields, COUNT_OF(fields)) ? map_pointer(processes, fields[STAT_PARENT]) : NULL;
@@ -317,14 +368,14 @@ static void note_parent(void *context, uint32_t pid)
 	if (parent && child)
 		child->parent_pid = parent->pid;
 	else if (parent)
-		parent->clock.knows_children = false;
+		map_insert(&clocks->unrecorded_children, pid)->number = parent->pid;
 }
 
 void cpu_clocks_attach(struct cpu_clocks *clocks)
 {
 	map_each (slot, &clocks->tasks->processes)
 		((struct process *)slot->pointer)->clock.knows_children = true;
-	proc_each_process(note_parent, &clocks->tasks->processes);
+	proc_each_process(note_parent, clocks);
 }
 
 // The kernel takes a process's events away when an exec gives it privilege, and reports that as an exit.

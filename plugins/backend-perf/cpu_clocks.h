@@ -10,7 +10,7 @@
 
 struct cpu_clocks {
 	struct tasks *tasks;
-	bool reads_threads; // to tell which of them were in the kernel
+	uint64_t start_ns;
 	bool is_paused;
 	uint64_t trusted_ns; // since when no sample is known to be missing
 	uint64_t due_ns;
@@ -20,10 +20,18 @@ struct cpu_clocks {
 	bool launched_had_children;
 	// What the profile has: in all, and under the frames for time that was not sampled.
 	int64_t shown_ns, unsampled_ns;
-	int64_t shown_before_ns; // when a gap was last shown
-	int64_t excess_ns;       // what later samples are to make up for
-	uint32_t privileged_pid; // the first process whose events the kernel took away
+	int64_t shown_before_ns;        // when a gap was last shown
+	int64_t excess_ns;              // what later samples are to make up for
+	uint64_t queued_ns;             // see cpu_clocks_see_queued
+	struct map unrecorded_children; // by pid: those that the targets had before the attach
+	uint32_t privileged_pid;        // the first process whose events the kernel took away
 };
+
+// Whether each thread's clock is read, to tell its time in the kernel.
+bool cpu_clocks_read_threads(const struct cpu_clocks *clocks);
+// Takes how long a thread has waited for a CPU in all its life. Without records of switches, this tells a
+// program that waits from one that is kept off the CPUs.
+void cpu_clocks_see_queued(struct cpu_clocks *clocks, struct task *task, uint64_t queued_ns);
 
 // What a sample of `period_ns` is to weigh. A CPU's timer also counts time that a hypervisor took, so while
 // the profile has more than the clocks, samples weigh up to a tenth less.
@@ -49,7 +57,7 @@ void cpu_clocks_compare(struct cpu_clocks *clocks, bool is_last);
 
 // For a process that is held before its exec.
 void cpu_clocks_launch(struct cpu_clocks *clocks, struct process *process);
-// Once all running targets are known: finds those whose children are all among them.
+// Once all running targets are known: finds their children that are not among them.
 void cpu_clocks_attach(struct cpu_clocks *clocks);
 void cpu_clocks_end_process(struct cpu_clocks *clocks, struct process *process);
 // Once the launched program has been waited for; otherwise it does nothing.

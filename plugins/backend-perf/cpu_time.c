@@ -9,7 +9,7 @@ enum {
 static bool is_accounted(const struct cpu_time *time)
 {
 	const struct plan *plan = time->emitter->plan;
-	return plan->is_timed && !plan->is_per_cpu && !time->is_paused && !time->lacks_switches;
+	return plan->is_timed && !plan->is_per_cpu && plan->uses[ROLE_SWITCHES] && !time->is_paused;
 }
 
 static void add_unsampled(struct cpu_time *time, struct task *task, int64_t amount_ns)

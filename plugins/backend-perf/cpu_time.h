@@ -11,7 +11,7 @@
 struct cpu_time {
 	struct emitter *emitter;
 	struct cpu_clocks *clocks;
-	bool is_paused, lacks_switches;
+	bool is_paused;
 	uint64_t trusted_ns; // since when no sample is known to be missing
 	// Over all threads. The kernel may hand a running timer from one thread to the next, so that only the
 	// sum is exact.

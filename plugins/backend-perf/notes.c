@@ -170,7 +170,7 @@ static void note_unsampled_time(struct recorder *recorder)
 		emitter_note(emitter,
 		             "%d%% of the CPU time was not sampled, as threads and processes ended before their "
 		             "timers fired%s. %s",
-		             unsampled, clocks->reads_threads ? " or spent it in the kernel" : "", remedy);
+		             unsampled, cpu_clocks_read_threads(clocks) ? " or spent it in the kernel" : "", remedy);
 }
 
 static bool missed_busy_children(const pc_host *host)
@@ -189,16 +189,17 @@ static void note_cpu_time(struct recorder *recorder)
 	uint64_t used_ns = (uint64_t)recorder->cpu_clocks.shown_ns;
 	bool is_known = recorder->plan.is_timed && recorder->plan.target != PC_TARGET_MACHINE &&
 	                !recorder->has_paused && !recorder->lost_samples && !recorder->lost_switch_records &&
-	                !time->lacks_switches && !recorder->cpu_clocks.privileged_pid &&
-	                !recorder->has_noted_privilege;
+	                !recorder->cpu_clocks.privileged_pid && !recorder->has_noted_privilege;
 	if (is_known && !recorder->plan.off_cpu && run_ns > MIN_JUDGED_RUN_NS &&
-	    MAX(used_ns, (uint64_t)time->total_ns) + (uint64_t)time->preempted_ns < run_ns / 2 &&
+	    MAX(used_ns, (uint64_t)time->total_ns) + (uint64_t)time->preempted_ns +
+	            recorder->cpu_clocks.queued_ns <
+	        run_ns / 2 &&
 	    !missed_busy_children(host))
 		emitter_note_of_kind(
 			&recorder->emitter, "mostly-waited",
 			"The program mostly waited: it used a CPU for %d%% of the time. Add --off-cpu to see where.",
 			percent(used_ns, run_ns));
-	if (time->total_ns && !recorder->plan.sees_kernel && host->option_number(host, "kernel"))
+	if (used_ns && !recorder->plan.sees_kernel && host->option_number(host, "kernel"))
 		host->log(host, PC_LOG_INFO,
 		          "as root, profcore would add the kernel's stacks, and whole stacks of any depth");
 }
@@ -250,8 +251,7 @@ void notes_at_end(struct recorder *recorder)
 		             " records of threads and mappings, so code from that time may lack names, or be named "
 		             "for a library that later took its place. Raise ulimit -l, or run as root.",
 		             recorder->lost_task_records);
-	if (recorder->lost_switch_records &&
-	    (recorder->plan.off_cpu || (!recorder->plan.sees_kernel && !recorder->cpu_time.lacks_switches)))
+	if (recorder->lost_switch_records && (recorder->plan.off_cpu || !recorder->plan.sees_kernel))
 		emitter_note(&recorder->emitter,
 		             "The kernel lost %" PRIu64
 		             " context-switch records, so time in waits and in the kernel is "

@@ -12,7 +12,6 @@ enum {
 	MAX_CPUS = 1 << 16,
 	MAX_CLOCK_RATE_HZ = 100000,
 	HIGH_RATE_HZ = 2000,
-	FEW_CPUS = 16,
 	CPU_TIMER_DRIFT = 307, // the period is shorter by one part in this many
 	MIN_STACK_COPY = 8 * 1024,
 	WAIT_STACK_COPY = 32 * 1024,
@@ -198,13 +197,6 @@ static bool wants_cpu_timers(const struct plan *plan, const char *choice)
 	return plan->rate_hz <= HIGH_RATE_HZ && !strpbrk(buffer_text(&tickless), "0123456789");
 }
 
-// While an event asks for these records, even a disabled one, the kernel goes through all of a thread's
-// events at each switch, and there are several for each CPU. Closing it makes switches dearer still.
-static bool wants_switch_records(const struct plan *plan, const char *choice)
-{
-	return text_equal(choice, "auto") ? plan->cpus.count <= FEW_CPUS : text_equal(choice, "on");
-}
-
 void plan_init(struct plan *plan, const pc_host *host, const pc_recording *recording)
 {
 	*plan = (struct plan){
@@ -219,7 +211,7 @@ void plan_init(struct plan *plan, const pc_host *host, const pc_recording *recor
 	plan->period =
 		plan->is_timed ? NS_PER_SECOND / plan->rate_hz : (uint64_t)host->option_number(host, "event_period");
 	find_cpus(plan);
-	plan->times_runs = plan->is_timed && wants_switch_records(plan, host->option_text(host, "switches", 0));
+	plan->times_runs = plan->is_timed && host->option_number(host, "switches");
 	bool is_machine = plan->target == PC_TARGET_MACHINE;
 	bool has_hooks = is_in_first_pid_namespace() && !text_equal(host->option_text(host, "stacks", 0), "copy");
 	plan->follows_family = has_hooks && !is_machine && plan->is_timed && plan->sees_kernel &&

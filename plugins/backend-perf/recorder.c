@@ -107,13 +107,6 @@ static void watch_rings(struct recorder *recorder)
 		vec_push(&recorder->watched, (struct pollfd){cpu->samples.descriptor, POLLIN});
 }
 
-static void do_without_switches(struct recorder *recorder)
-{
-	recorder->cpu_time.lacks_switches = true;
-	recorder->cpu_clocks.reads_threads = !recorder->plan.sees_kernel;
-	recorder->cpu_clocks.due_ns = 0;
-}
-
 bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_recording *recording,
                     pc_error *error)
 {
@@ -143,8 +136,7 @@ bool recorder_start(struct recorder *recorder, const pc_host *host, const pc_rec
 	recorder->cpu_time.emitter = &recorder->emitter;
 	recorder->cpu_time.clocks = &recorder->cpu_clocks;
 	recorder->cpu_clocks.tasks = &recorder->tasks;
-	if (!plan->is_per_cpu && !plan->uses[ROLE_SWITCHES])
-		do_without_switches(recorder);
+	recorder->cpu_clocks.start_ns = recorder->emitter.time_ns;
 	recorder->waits.tasks = &recorder->tasks;
 	captures_init(&recorder->captures, host, recording, &recorder->emitter, recorder->live_stacks);
 	recorder->captures.pauses.clocks = &recorder->cpu_clocks;
@@ -166,8 +158,6 @@ static void apply_roles(struct recorder *recorder)
 	if (recorder->plan.sums_waits)
 		streams_set_period(&recorder->streams, ROLE_THINNED_WAITS, recorder->role_choice.thinning);
 	streams_sync(&recorder->streams, false);
-	if (recorder->role_choice.skips_switches && !recorder->cpu_time.lacks_switches)
-		do_without_switches(recorder);
 	cpu_time_forget(&recorder->cpu_time, clock_now_ns());
 	recorder->needs_sync = true;
 }
@@ -229,7 +219,7 @@ static void run_round(struct recorder *recorder)
 	if (is_due(&recorder->next_sweep_ns, now_ns, SWEEP_NS))
 		tasks_sweep(&recorder->tasks);
 	struct role_readings readings = {now_ns, recorder->switch_count, recorder->lost_samples,
-	                                 emitter_counts(&recorder->emitter), recorder->cpu_time.total_ns};
+	                                 emitter_counts(&recorder->emitter)};
 	recorder->found_other_stack = readings.walks.other_stacks > recorder->other_stack_count;
 	recorder->other_stack_count = readings.walks.other_stacks;
 	if (role_choice_update(&recorder->role_choice, &readings))
@@ -383,6 +373,7 @@ void recorder_deinit(struct recorder *recorder)
 		close(recorder->watched.items[i].fd);
 	vec_deinit(&recorder->watched);
 	map_deinit(&recorder->throttled_ns);
+	map_deinit(&recorder->cpu_clocks.unrecorded_children);
 	waits_deinit(&recorder->waits);
 	tasks_deinit(&recorder->tasks);
 	emitter_deinit(&recorder->emitter);

@@ -103,14 +103,6 @@ static void sample_without_task(struct recorder *recorder, struct raw_stack *sta
 	emitter_sample(&recorder->emitter, stack);
 }
 
-// Without records of switches, this tells a program that waits from one that is kept off the CPUs.
-static void add_queued_time(struct recorder *recorder, struct task *task, const struct stack_copy *copy)
-{
-	if (copy->queued_ns > task->queued_ns)
-		recorder->cpu_time.preempted_ns += (int64_t)(copy->queued_ns - task->queued_ns);
-	task->queued_ns = copy->queued_ns;
-}
-
 static void handle_sample(struct recorder *recorder, const struct perfrec *record, enum role role,
                           uint32_t cpu, struct task *task)
 {
@@ -144,7 +136,7 @@ static void handle_sample(struct recorder *recorder, const struct perfrec *recor
 	else if (task->process->is_in_exec)
 		stack.kernel_only = !sink->find_mapping(sink, origin->pid, pc);
 	if (recorder->plan.follows_family && stack.live.copy)
-		add_queued_time(recorder, task, stack.live.copy);
+		cpu_clocks_see_queued(&recorder->cpu_clocks, task, stack.live.copy->queued_ns);
 	if (recorder->plan.uses[ROLE_SWITCHES] || recorder->plan.sums_waits)
 		see_running(recorder, task, cpu);
 	if (role == ROLE_WAKES) {

@@ -11,16 +11,12 @@ enum {
 	// The most stacks of waits to take each second.
 	LIVE_WAIT_RATE = 10000,
 	COPIED_WAIT_RATE = 2000,
-	// The records of a switch cost about a hundredth of a run this long.
-	SHORT_RUN_US = 50,
-	JUDGED_SWITCHES = 2000,
-	MIN_COSTLY_SWITCH_RATE = 10000,
 };
 
 void role_choice_init(struct role_choice *choice, const struct plan *plan, size_t ring_size)
 {
 	*choice = (struct role_choice){.plan = plan, .thinning = WAIT_THINNING, .back_off_ns = NS_PER_SECOND / 2};
-	choice->switches_since.time_ns = choice->waits_since.time_ns = clock_now_ns();
+	choice->waits_since.time_ns = clock_now_ns();
 	choice->uses_small_copy =
 		plan->small_stack_copy && ring_size / plan->stack_copy * 1000 < plan->rate_hz * MIN_LARGE_RING_MS;
 }
@@ -73,34 +69,18 @@ static bool update_thinning(struct role_choice *choice, const struct role_readin
 	return changes || thinning != choice->thinning;
 }
 
-static bool update_switches(struct role_choice *choice, const struct role_readings *now)
-{
-	const struct role_readings *since = &choice->switches_since;
-	uint64_t switches = now->switch_count - since->switch_count;
-	if (choice->skips_switches || switches < JUDGED_SWITCHES)
-		return false;
-	choice->skips_switches =
-		(uint64_t)(now->run_ns - since->run_ns) < switches * SHORT_RUN_US * NS_PER_US &&
-		now->time_ns - since->time_ns < switches * (NS_PER_SECOND / MIN_COSTLY_SWITCH_RATE);
-	choice->switches_since = *now;
-	return choice->skips_switches;
-}
-
 bool role_choice_update(struct role_choice *choice, const struct role_readings *now)
 {
 	bool changes = false;
 	if (choice->plan->uses[ROLE_SMALL_SAMPLES])
 		changes =
 			choice->plan->stack_copy ? update_copy_size(choice, now) : update_chain(choice, &now->walks);
-	if (!choice->plan->off_cpu && !choice->plan->switch_markers)
-		changes |= update_switches(choice, now);
 	return (choice->plan->uses[ROLE_WAITS] && update_thinning(choice, now)) || changes;
 }
 
 void role_choice_apply(const struct role_choice *choice, bool is_paused, bool wanted[ROLE_COUNT])
 {
-	wanted[ROLE_TASKS] = wanted[ROLE_REPORTS] = true;
-	wanted[ROLE_SWITCHES] = !choice->skips_switches;
+	wanted[ROLE_TASKS] = wanted[ROLE_SWITCHES] = wanted[ROLE_REPORTS] = true;
 	wanted[ROLE_SAMPLES] = !is_paused && !choice->uses_small_copy;
 	wanted[ROLE_SMALL_SAMPLES] = !is_paused && choice->uses_small_copy;
 	wanted[ROLE_WAKES] = !is_paused;

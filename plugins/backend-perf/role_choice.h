@@ -4,8 +4,7 @@
 // small copy is used while the program's stacks fit it, or while the large one loses more than it gains.
 // With BPF the kernel's frame-pointer chain is a third of what we add to each interrupt, so at a high rate it
 // is left out while no walk needs it.
-// The stacks of waits are thinned while the program switches too often to take them all. Records of
-// switches that serve only to count CPU time are given up once they cost too much, for good.
+// The stacks of waits are thinned while the program switches too often to take them all.
 #pragma once
 
 #include "stacks.h"
@@ -14,15 +13,13 @@
 struct role_readings {
 	uint64_t time_ns, switch_count, lost_samples;
 	struct walk_counts walks;
-	int64_t run_ns; // on CPUs, by the records of switches
 };
 
 struct role_choice {
 	const struct plan *plan;
 	bool uses_small_copy, thins_waits;
-	bool skips_switches;
 	uint32_t thinning, most_thinning; // one wait in so many has a stack; the latter is 0 until then
-	struct role_readings copy_since, waits_since, switches_since;
+	struct role_readings copy_since, waits_since;
 	uint64_t retry_ns, back_off_ns; // when the large copy may be tried again
 };
 

@@ -84,7 +84,7 @@ struct task {
 	bool was_missing;   // at the last sweep
 	enum activity activity;
 	uint64_t since_ns;
-	uint64_t queued_ns; // as its last sample had it; UINT64_MAX if unknown
+	uint64_t queued_ns; // as it was last seen; UINT64_MAX if unknown
 	struct clock_account clock;
 	struct cpu_account cpu;
 	struct wait_account wait;

@@ -54,7 +54,7 @@ def test_storms_add_up_and_the_notes_agree(storms, storm, user):
 @pytest.mark.parametrize("storm, frame", [("forks", "[not sampled in ended children]"), ("uring", "[kernel]"),
                                           ("switches", "[kernel]")])
 def test_the_kernels_clocks_alone_give_true_totals(storms, storm, frame):
-    used_ms, _ = record_storm(storms, storm, "--set", "backend-perf.switches=off", prefix=AS_USER)
+    used_ms, _ = record_storm(storms, storm, prefix=AS_USER)
     with statistical():
         assert sum(milliseconds("cpu").values()) == pytest.approx(used_ms, rel=0.05)
         assert share(milliseconds("cpu"), frame) > 30
@@ -78,7 +78,18 @@ def test_a_child_from_before_an_attach_is_not_counted(storms, user):
             target.stdin.close()
             finish(recorder)
     with statistical():
-        assert 0.4 * used_ms < sum(milliseconds("cpu").values()) < used_ms + 100
+        assert 0.8 * used_ms < sum(milliseconds("cpu").values()) < used_ms + 100
+
+
+@root_and_user
+def test_a_program_that_is_kept_off_its_cpu_is_not_said_to_wait(recorded, user):
+    with statistical():
+        assert "mostly waited" in record("sleep", 1, prefix=user).stderr
+    one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    with running(*one_cpu, "sh", "-c", "while :; do :; done"):
+        summary = record(*one_cpu, "nice", "-n", 6, recorded, "spin", 200, prefix=user).stderr
+    with statistical():
+        assert "mostly waited" not in summary
 
 
 def test_other_programs_stay_out_of_the_profile(recorded, cpu_timers):

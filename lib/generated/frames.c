@@ -126,11 +126,10 @@ static bool find_sp_change(const struct cpu *cpu, const struct instruction *inst
 	*change = 0;
 	for (unsigned i = 0; i < instruction->effect_count; i++) {
 		struct effect effect = instruction->effects[i];
+		bool restores_fp = effect.kind == EFFECT_LOAD && effect.subject == cpu->fp && effect.base == cpu->sp;
 		if (effect.kind == EFFECT_ADD && effect.subject == cpu->sp && effect.base == cpu->sp)
 			*change += effect.offset;
-		else if (effect.kind != EFFECT_STORE && effect.subject == cpu->sp)
-			return false;
-		else if (effect.kind == EFFECT_LOAD && effect.subject == cpu->fp && effect.base == cpu->sp)
+		else if (restores_fp || (effect.kind != EFFECT_STORE && effect.subject == cpu->sp))
 			return false;
 	}
 	return !(instruction->clobbered & REGISTER_BIT(cpu->sp));

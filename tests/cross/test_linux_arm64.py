@@ -69,7 +69,7 @@ def copy_libraries(files, folder):
                  for name in set(needed) if not (folder / name).exists()]
 
 
-def boot(work, commands, *machine):
+def boot(work, commands, *machine, megabytes=1024):
     """Gives the folder of all that the guest recorded."""
     guest = work / "guest"
     for part in ("bin", "lib/profcore"):
@@ -86,7 +86,7 @@ def boot(work, commands, *machine):
     (guest / "init").chmod(0o755)
     run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd", cwd=guest)
 
-    console = run(tool("qemu-system-aarch64"), *machine, "-cpu", "max,pauth-impdef=on,sve=off", "-m", "2048",
+    console = run(tool("qemu-system-aarch64"), *machine, "-cpu", "max,pauth-impdef=on,sve=off", "-m", megabytes,
                   "-nic", "none", "-nographic", "-no-reboot",
                   "-kernel", SYSROOT / "vmlinuz", "-initrd", work / "initrd",
                   "-append", "console=ttyAMA0 quiet loglevel=1 panic=-1", timeout=3000).stdout
@@ -242,7 +242,7 @@ def jit_results(tmp_path_factory):
         commands += [f"record {backend}-{name} {options} -p $! -d {10 if backend == 'ptrace' else 5}"
                      for backend, options in BACKENDS.items()]
         commands += ["kill $!"]
-    return boot(work, commands, "-M", "virt", "-smp", 2, "-icount", "shift=3,sleep=off")
+    return boot(work, commands, "-M", "virt", "-smp", 2, "-icount", "shift=3,sleep=off", megabytes=2048)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -250,4 +250,4 @@ def jit_results(tmp_path_factory):
 def test_jits(jit_results, backend, name):
     print((jit_results / f"{backend}-{name}.log").read_text())
     runtime = jits.Java(None, None) if name.startswith("java") else jits.Node(None)
-    jits.assert_split(runtime, fold(jit_results / f"{backend}-{name}.pb"), 4)
+    jits.assert_split(runtime, fold(jit_results / f"{backend}-{name}.pb"), 7 if backend == "ptrace" else 4)

@@ -364,7 +364,7 @@ bool trace_is_startup(const struct objfile *file, const struct cpu *cpu, uint64_
 	if (!at || !trace_can_decode(cpu) || rel_addr - at > LONGEST_STRAIGHT_RUN * 16)
 		return false;
 	// Some linkers give a library the start of its code as an entry point, so what is there must be checked.
-	// No function destroys its caller's frame pointer, so after that even a return is never reached.
+	// No function destroys its caller's frame pointer, so after that a return or a branch is another's.
 	bool has_called = false, may_have_saved_fp = false, has_destroyed_fp = false;
 	for (unsigned count = 0; count < LONGEST_STRAIGHT_RUN; count++) {
 		struct instruction instruction = instruction_of(file, cpu, at);
@@ -375,10 +375,11 @@ bool trace_is_startup(const struct objfile *file, const struct cpu *cpu, uint64_
 				instruction.effects[i].subject == cpu->fp || instruction.effects[i].base == cpu->fp;
 		has_destroyed_fp |=
 			!may_have_saved_fp && !has_called && (instruction.clobbered & REGISTER_BIT(cpu->fp));
+		bool runs_on = instruction.flow == FLOW_NEXT || instruction.flow == FLOW_CALL;
 		if (instruction.flow == FLOW_STOP || instruction.flow == FLOW_COMPUTED_JUMP ||
-		    (has_called && instruction.is_padding) || (has_destroyed_fp && instruction.flow == FLOW_LEAVE))
+		    (has_called && instruction.is_padding) || (has_destroyed_fp && !runs_on))
 			return has_called && rel_addr < at;
-		if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL)
+		if (!runs_on)
 			return false;
 	}
 	return false;

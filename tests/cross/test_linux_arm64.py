@@ -80,6 +80,7 @@ def boot(work, commands, *machine, megabytes=1024):
         run(ROOT / "tests/workloads/build", guest / name, env={"CC": "aarch64-linux-gnu-gcc", "CFLAGS": flags})
     compile_c("ptrace/calls.c", guest / "plain/calls", compiler="aarch64-linux-gnu-gcc")
     compile_c("storms.c", guest / "plain/storms", compiler="aarch64-linux-gnu-gcc")
+    compile_c("old_start.c", guest / "plain/old_start", "-nostartfiles", compiler="aarch64-linux-gnu-gcc")
     shutil.copy(next(SYSROOT.glob("**/bin/busybox")), guest / "bin")
     copy_libraries([guest / "bin/profcore", *guest.glob("lib/profcore/**/*.so")], guest / "lib")
     (guest / "init").write_text(INIT.format(records="\n".join(commands)))
@@ -102,6 +103,7 @@ def results(tmp_path_factory):
     commands = [f"record {backend}-{name} {options} {command}"
                 for backend, options in BACKENDS.items() for name, command in WORKLOADS.items()]
     commands += [f"record calls-{mode} --backend ptrace plain/calls {mode}" for mode in CALLS]
+    commands += [f"record old-start {BACKENDS['perf']} plain/old_start"]
     return boot(tmp_path_factory.mktemp("arm64"), commands, "-M", "virt", "-icount", "shift=3,sleep=off")
 
 
@@ -179,6 +181,10 @@ def test_deep_stacks_are_whole_or_say_that_they_are_not(recorded):
                 assert share(stacks, "main", f"via_{side}", f"bottom_{side}") == pytest.approx(50, abs=3)
 
 
+def test_start_up_code_without_a_table_is_the_root(results):
+    assert {stack[0] for stack in fold(results / "old-start.pb") if "main" in stack} == {"_start"}
+
+
 def test_libraries_at_one_address_keep_their_names(recorded):
     stacks = recorded("reload")
     with statistical():
@@ -242,7 +248,7 @@ def jit_results(tmp_path_factory):
         commands += [f"record {backend}-{name} {options} -p $! -d {10 if backend == 'ptrace' else 5}"
                      for backend, options in BACKENDS.items()]
         commands += ["kill $!"]
-    return boot(work, commands, "-M", "virt", "-smp", 2, "-icount", "shift=3,sleep=off", megabytes=2048)
+    return boot(work, commands, "-M", "virt", "-icount", "shift=3,sleep=off", megabytes=2048)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

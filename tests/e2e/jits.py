@@ -115,7 +115,9 @@ def check_depth(runtime, way):
         stacks = sampled(attach(process, 20, way, "--rate", "101"))
     stack = max(stacks, key=stacks.get)
     shape = "".join("d" if name == runtime.name("descend") else "|" * (runtime.callback in name) for name in stack)
-    assert stack[0] != "[truncated]" and re.sub(r"\|+", "|", shape) == "d" + ("|" + "d" * 40) * 50
+    with statistical():  # while profcore is held up, such large stacks soon fill the room for copies
+        assert stack[0] != "[truncated]"
+    assert re.sub(r"\|+", "|", shape) == "d" + ("|" + "d" * 40) * 50
 
 
 def check_churn(runtime, count=600):

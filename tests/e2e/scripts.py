@@ -102,6 +102,8 @@ def check_depth(interpreter, way, between):
         stacks = sampled(attach(process, 5, way, "--rate", "101"))
     stack = max(stacks, key=stacks.get)
     shape = "".join("d" if name == interpreter.name("descend") else "|" if between in name else "" for name in stack)
+    with statistical():  # while profcore is held up, such large stacks soon fill the room for copies
+        assert stack[0] != "[truncated]"
     assert stack[0] == "_start" and re.sub(r"\|+", "|", shape) == "d" + ("|" + "d" * 40) * 50
 
 

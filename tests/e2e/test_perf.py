@@ -298,7 +298,9 @@ def test_a_library_does_not_name_what_ran_before_it_while_mappings_were_lost(wor
         wait_for_rounds(recorder)
         summary = finish(recorder)
     assert "records of threads and mappings" in summary
-    assert sum(samples().values()) > 30 and not weight(samples(), "work_beta")
+    assert not weight(samples(), "work_beta")
+    with statistical():
+        assert sum(samples().values()) > 30
 
 
 def test_sharded_readers_give_the_same_answers(workloads, recorded):

@@ -234,7 +234,7 @@ def test_scripts(script_results, backend, extension):
 
 @pytest.fixture(scope="module")
 def jit_results(tmp_path_factory):
-    """Attaches to Debian's Java and Node, at each of their tiers."""
+    """Attaches to Debian's Java and Node, at each of their tiers. With two CPUs, this clock starves profcore."""
     if not os.environ.get("PROFCORE_CROSS_SLOW"):
         pytest.skip("takes many minutes; set PROFCORE_CROSS_SLOW=1")
     work = tmp_path_factory.mktemp("jits")

@@ -146,8 +146,9 @@ bool string_visit(const struct v8 *v8, uint64_t string, uint32_t most_characters
 
 static void add_as_utf8(void *out, struct span piece, size_t width)
 {
-	if (width == 2)
-		text_add_utf16(out, piece, false);
+	// On a system that lacks the converter, an empty name would pass for an anonymous function's.
+	if (width == 2 && piece.size && !text_add_utf16(out, piece, false))
+		buffer_add_text(out, "[unread text]");
 	for (size_t i = 0; width == 1 && i < piece.size; i++)
 		utf8_add(out, piece.data[i]);
 }

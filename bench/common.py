@@ -3,6 +3,7 @@
     results = paired({"profcore": lambda: measure(ours).wall, "perf": lambda: measure(theirs).wall}, rounds=9)
     report("whole run", results, unit="ms", scale=1e3)
 """
+import math
 import os
 import shutil
 import statistics
@@ -17,6 +18,7 @@ from typing import Callable, Mapping, Optional, Sequence, Union
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("PROFCORE_BUILD", ROOT / "build"))
 PROFCORE = BUILD / "bin" / "profcore"
+MANY_ROUNDS = 20
 
 Command = Sequence[Union[str, Path]]
 
@@ -61,14 +63,16 @@ def paired(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[s
 
 
 def spread(figures: Sequence[float]) -> str:
-    """The median, then the least and the greatest."""
-    return f"{statistics.median(figures):.4g} ({min(figures):.4g} to {max(figures):.4g})"
+    """The median, then the least and the greatest; of many figures, the median's 95% confidence interval."""
+    ranked = sorted(figures)
+    skipped = int(len(ranked) / 2 - 0.98 * math.sqrt(len(ranked))) - 1 if len(ranked) >= MANY_ROUNDS else 0
+    return f"{statistics.median(ranked):.4g} ({ranked[skipped]:.4g} to {ranked[-1 - skipped]:.4g})"
 
 
 def report(title: str, results: Mapping[str, Sequence[float]], unit: str, scale: float = 1) -> None:
     """Prints each contender's figures, and the first one's ratio to each other, round by round."""
-    print(f"{title}, in {unit}: median (range)")
     first, ours = next(iter(results.items()))
+    print(f"{title}, in {unit}: median ({'95% interval' if len(ours) >= MANY_ROUNDS else 'range'})")
     for name, figures in results.items():
         line = f"  {name:<28}{spread([figure * scale for figure in figures]):<32}"
         ratios = [a / b for a, b in zip(ours, figures) if b]

@@ -71,6 +71,10 @@ typedef struct pc_walk {
 	uint64_t captured_count;
 	/* Not 0 if the thread is waking this other one through a futex. Such a walk is only for stages. */
 	uint64_t woken_tid;
+	/* Optional, and as long as `frames`. While the count is frame_count, an unwinder may extend both, and so
+	 * spare a stage that needs each frame's stack pointer from taking single steps. */
+	uint64_t *stack_pointers;
+	uint64_t stack_pointer_count;
 } pc_walk;
 
 enum pc_walk_result {

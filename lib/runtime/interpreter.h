@@ -68,8 +68,10 @@ static inline uint64_t record_word(const struct record *record, uint64_t offset)
 // sample.
 static inline uint64_t record_hash(const struct record *record, uint64_t hash)
 {
-	for (uint64_t offset = record->extent.start; offset < record->extent.end; offset += sizeof hash)
-		hash = ((hash << 32 | hash >> 32) ^ record_word(record, offset)) * UINT64_C(0x9e3779b97f4a7c15);
+	for (uint64_t offset = 0, word; offset < extent_size(record->extent); offset += sizeof word) {
+		memcpy(&word, record->bytes + offset, sizeof word);
+		hash = ((hash << 32 | hash >> 32) ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+	}
 	return hash;
 }
 

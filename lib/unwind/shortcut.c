@@ -79,6 +79,7 @@ bool shortcuts_walk(struct shortcuts *shortcuts, const struct cpu *cpu, const pc
 	uint64_t pc = walk->pc, sp = walk->registers[cpu->sp], fp = walk->registers[cpu->fp];
 	pc_frame *next = walk->frames + walk->frame_count, *end = walk->frames + walk->frame_capacity;
 	bool is_return = next[-1].kind == PC_FRAME_RETURN;
+	uint64_t *next_pointer = next_stack_pointer(walk);
 	// Stacks go back and forth between a program and a library.
 	const pc_mapping nothing = {0}, *mapping = &nothing, *previous = &nothing;
 
@@ -113,8 +114,12 @@ bool shortcuts_walk(struct shortcuts *shortcuts, const struct cpu *cpu, const pc
 		sp = cfa;
 		pc &= address_mask;
 		*next++ = (pc_frame){PC_FRAME_RETURN, {pc}};
+		if (next_pointer)
+			*next_pointer++ = sp;
 	}
 	walk->frame_count = (uint32_t)(next - walk->frames);
+	if (next_pointer)
+		walk->stack_pointer_count = walk->frame_count;
 	walk->pc = pc;
 	walk->registers[cpu->sp] = sp;
 	walk->registers[cpu->fp] = fp;

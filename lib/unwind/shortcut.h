@@ -19,6 +19,14 @@ struct shortcuts {
 	} entries[1 << SHORTCUT_BITS];
 };
 
+// Where the stack pointer of the next frame goes, or NULL.
+static inline uint64_t *next_stack_pointer(const pc_walk *walk)
+{
+	bool is_wanted = PC_HAS(pc_walk, walk, stack_pointer_count) && walk->stack_pointers &&
+	                 walk->stack_pointer_count == walk->frame_count;
+	return is_wanted ? walk->stack_pointers + walk->frame_count : NULL;
+}
+
 // Gives the rule of an address that is not in the cache, or NULL.
 typedef const struct rule *shortcut_source_fn(void *context, const pc_module *module, uint64_t rel_addr,
                                               bool is_return);

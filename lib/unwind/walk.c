@@ -1,6 +1,8 @@
 // Taking one step by a rule, and checking where it leads.
 #include "unwind/walk.h"
 
+#include "unwind/shortcut.h"
+
 enum {
 	// Steps that do not go up the stack: signal stacks, coroutines, and leaves without a frame.
 	MOST_HOPS = 1024,
@@ -30,8 +32,13 @@ const struct rule *walk_find_rule(const struct walk *walk, unsigned question)
 	return rule;
 }
 
-static bool append(struct walk *walk, pc_frame frame)
+static bool append(struct walk *walk, pc_frame frame, const struct machine *machine)
 {
+	uint64_t *pointer = next_stack_pointer(walk->request);
+	if (pointer) {
+		*pointer = machine_knows(machine, walk->cpu->sp) ? machine->registers[walk->cpu->sp] : 0;
+		walk->request->stack_pointer_count++;
+	}
 	walk->request->frames[walk->request->frame_count++] = frame;
 	return walk->request->frame_count < walk->request->frame_capacity;
 }
@@ -87,10 +94,10 @@ static uint32_t enter_caller(struct walk *walk, const struct rule *rule, struct 
 	                                                     (is_on_chain || (rule->flags & RULE_KEEPS_RECORD)));
 	if (passes_over && !history->has_extra_frame) {
 		history->has_extra_frame = true;
-		if (!append(walk, frame_passed_over(rule, code, caller->pc)))
+		if (!append(walk, frame_passed_over(rule, code, caller->pc), &walk->frame))
 			return PC_WALK_FULL;
 	}
-	append(walk, (pc_frame){is_return ? PC_FRAME_RETURN : PC_FRAME_INSTRUCTION, {caller->pc}});
+	append(walk, (pc_frame){is_return ? PC_FRAME_RETURN : PC_FRAME_INSTRUCTION, {caller->pc}}, caller);
 	*history = (struct history){
 		.is_return = is_return,
 		.callee_is_python = !code.tables && walk->code.tables && tables_are_cpythons(walk->code.tables),

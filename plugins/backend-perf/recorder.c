@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #define ROUND_NS (25 * NS_PER_MS)
+// What is running already is unlikely to end soon, and to take the names of its last samples with it.
+#define SERVICE_ROUND_NS (50 * NS_PER_MS)
 // Where mappings share the samples' ring, a new one does not wake the reader.
 #define SHARED_RING_ROUND_NS (5 * NS_PER_MS)
 #define SHORTEST_REST_NS NS_PER_MS
@@ -264,8 +266,8 @@ static uint64_t round_length_ns(const struct recorder *recorder)
 {
 	const struct plan *plan = &recorder->plan;
 	uint64_t period_ns = NS_PER_SECOND / plan->rate_hz;
-	uint64_t round_ns =
-		plan->off_cpu ? sleeper_pace(plan).round_ns : MAX(ROUND_NS, period_ns * ROUND_PERIODS);
+	uint64_t round_ns = plan->is_per_cpu && plan->target != PC_TARGET_LAUNCH ? SERVICE_ROUND_NS : ROUND_NS;
+	round_ns = plan->off_cpu ? sleeper_pace(plan).round_ns : MAX(round_ns, period_ns * ROUND_PERIODS);
 	if (!recorder->rings.cpus.items[0].tasks.size)
 		round_ns = MIN(round_ns, SHARED_RING_ROUND_NS);
 	// On a whole machine an interpreter is found by its first sample, and has frames only from then on.

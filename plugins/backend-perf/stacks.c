@@ -5,6 +5,7 @@
 #include <sys/uio.h>
 
 enum {
+	CACHE_LINE_SIZE = 64,
 	MAX_STUCK_NAMES = 256,
 	MAX_FRAME_SIZE = 1 << 20,
 	SLEEPER_BLOCK_SIZE = 16 * 1024,
@@ -84,15 +85,19 @@ static void add_captured(struct stack_builder *builder, struct live_stack live, 
 {
 	struct cursor pieces =
 		cursor_of((struct span){live.ring + live.copy->captured_offset, live.copy->captured_length});
-	builder->captured.count = 0;
+	// Another CPU wrote them, and each piece's place depends on the one before. This lets the misses overlap.
+	for (size_t offset = 0; offset < pieces.size; offset += CACHE_LINE_SIZE)
+		__builtin_prefetch(pieces.data + offset);
+	vec_reserve(&builder->captured, pieces.size / sizeof(uint64_t));
+	pc_memory *next = builder->captured.items;
 	while (cursor_left(&pieces)) {
 		uint64_t header = cursor_u64(&pieces), length = PC_PIECE_LENGTH(header);
 		const uint8_t *bytes = cursor_span(&pieces, ALIGN_UP(length, 8)).data;
-		if (bytes)
-			vec_push(&builder->captured, (pc_memory){PC_PIECE_ADDRESS(header), length, bytes});
+		if (!pieces.failed)
+			*next++ = (pc_memory){PC_PIECE_ADDRESS(header), length, bytes};
 	}
 	walk->captured = builder->captured.items;
-	walk->captured_count = builder->captured.count;
+	walk->captured_count = (uint64_t)(next - builder->captured.items);
 }
 
 void stack_builder_count_stuck(struct stack_builder *builder, const pc_walk *walk)

@@ -52,7 +52,7 @@ void sampled_memory_begin(struct sampled_memory *memory, const pc_walk *walk)
 	memory->walk_count++;
 }
 
-static bool read_piece(const pc_memory *piece, uint64_t abs_addr, void *bytes, size_t length)
+static inline bool read_piece(const pc_memory *piece, uint64_t abs_addr, void *bytes, size_t length)
 {
 	struct span part =
 		span_slice((struct span){piece->bytes, piece->length}, abs_addr - piece->abs_addr, length);
@@ -99,11 +99,11 @@ static bool read_still(struct sampled_memory *memory, uint64_t abs_addr, uint8_t
 	return true;
 }
 
-bool sampled_memory_read(struct sampled_memory *memory, uint64_t abs_addr, void *bytes, size_t length)
+// Apart, so that the usual case saves no registers.
+__attribute__((noinline)) static bool search_and_read(struct sampled_memory *memory, uint64_t abs_addr,
+                                                      void *bytes, size_t length)
 {
 	const pc_walk *walk = memory->walk;
-	if (!walk)
-		return false;
 	for (size_t i = 0; i < walk->memory_count; i++)
 		if (read_piece(&walk->memory[i], abs_addr, bytes, length))
 			return true;
@@ -112,6 +112,21 @@ bool sampled_memory_read(struct sampled_memory *memory, uint64_t abs_addr, void 
 	if (walk->flags & PC_WALK_THREAD_STILL)
 		return read_still(memory, abs_addr, bytes, length);
 	return walk->read && walk->read(walk->read_context, abs_addr, bytes, length);
+}
+
+bool sampled_memory_read(struct sampled_memory *memory, uint64_t abs_addr, void *bytes, size_t length)
+{
+	const pc_walk *walk = memory->walk;
+	if (!walk)
+		return false;
+	// Nearly always it is the next piece, whole.
+	size_t next = memory->last_piece + 1;
+	if (next >= walk->captured_count || walk->captured[next].abs_addr != abs_addr ||
+	    walk->captured[next].length != length)
+		return search_and_read(memory, abs_addr, bytes, length);
+	memory->last_piece = next;
+	copy_bytes(bytes, walk->captured[next].bytes, length);
+	return true;
 }
 
 void sampled_memory_deinit(struct sampled_memory *memory)

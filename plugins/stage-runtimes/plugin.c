@@ -18,6 +18,7 @@ static void close_stage(void *state)
 	sampled_memory_deinit(&stage->sampled);
 	vec_deinit(&stage->frames);
 	vec_deinit(&stage->woven);
+	vec_deinit(&stage->stack_pointers);
 	free(stage->script_frames);
 	free(stage);
 }

@@ -42,6 +42,7 @@ struct stage {
 	bool has_read_now; // during this walk
 	// Kept from walk to walk.
 	placed_frames frames, woven;
+	VEC(uint64_t) stack_pointers;
 	pc_script_frame *script_frames;
 	const pc_location *gap;
 };

@@ -63,6 +63,36 @@ static uint32_t walk_native_stack(const struct journey *journey)
 	return result;
 }
 
+// Much faster, and does the same. Fails, changing nothing, where a reader must see each frame or an unwinder
+// gives no stack pointers.
+static bool walk_at_once(const struct journey *journey, const pc_walk *start, uint32_t *result)
+{
+	vec_each (reader, &journey->process->readers)
+		if ((*reader)->runtime->call.step)
+			return false;
+	struct stage *stage = journey->stage;
+	pc_walk *walk = journey->walk;
+	uint32_t first = walk->frame_count - 1;
+	pc_frame first_frame = walk->frames[first];
+	vec_reserve(&stage->stack_pointers, walk->frame_capacity);
+	walk->stack_pointers = stage->stack_pointers.items;
+	walk->stack_pointers[first] = stack_pointer(walk);
+	walk->stack_pointer_count = walk->frame_count;
+	*result = journey->next(journey->next_context, walk);
+	if (walk->stack_pointer_count != walk->frame_count) {
+		*walk = *start;
+		walk->frames[first] = first_frame;
+		return false;
+	}
+	walk->stack_pointers = NULL;
+	walk->stack_pointer_count = 0;
+	vec_resize(&stage->frames, walk->frame_count - first);
+	for (size_t i = first; i < walk->frame_count; i++)
+		stage->frames.items[i - first] =
+			(struct placed_frame){walk->frames[i], stage->stack_pointers.items[i]};
+	return true;
+}
+
 static bool is_generated(const struct reader *reader, pc_frame frame)
 {
 	const pc_mapping *mapping =
@@ -166,8 +196,12 @@ uint32_t stage_walk(void *state, pc_walk *walk, pc_walk_fn *next, void *next_con
 	threads_tidy(&stage->threads);
 	sampled_memory_begin(&stage->sampled, walk);
 	stage->has_read_now = false;
+	walk->stack_pointer_count = 0; // they would not match the frames that we leave
 	pc_walk start = *walk;
-	uint32_t result = walk_native_stack(&(struct journey){stage, process, walk, next, next_context});
+	struct journey journey = {stage, process, walk, next, next_context};
+	uint32_t result;
+	if (!walk_at_once(&journey, &start, &result))
+		result = walk_native_stack(&journey);
 	bool has_scripts = false, has_compiler = false;
 	vec_each (reader, &process->readers) {
 		has_scripts |= (*reader)->runtime->call.read_frames != NULL;

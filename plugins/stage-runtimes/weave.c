@@ -53,15 +53,15 @@ static void add_native(const struct weaving *weaving, size_t start, size_t end, 
 	const placed_frames *native = weaving->native;
 	for (size_t i = start; i < end; i++)
 		if (native->items[i].role == PC_CODE_FOREIGN || (weaving->native_is_whole && i + 1 == native->count))
-			vec_push(out, native->items[i]);
+			out->items[out->count++] = native->items[i];
 }
 
-static void add_location(const struct weaving *weaving, const pc_location *location, size_t host,
-                         placed_frames *out)
+static inline void add_location(const struct weaving *weaving, const pc_location *location, size_t host,
+                                placed_frames *out)
 {
 	uint64_t sp = host < weaving->native->count ? weaving->native->items[host].sp : 0;
 	if (location)
-		vec_push(out, (struct placed_frame){{PC_FRAME_LOCATION, .location = location}, sp});
+		out->items[out->count++] = (struct placed_frame){{PC_FRAME_LOCATION, .location = location}, sp};
 }
 
 // These give the first native frame that is outside all of the script's.
@@ -108,6 +108,7 @@ void weave(const struct weaving *weaving, placed_frames *out)
 {
 	hosts found = {0};
 	out->count = 0;
+	vec_reserve(out, weaving->native->count + weaving->script->frame_count + 1); // the last for a gap
 	size_t done = place_by_address(weaving, &found) || place_by_count(weaving, &found)
 	                  ? add_in_groups(weaving, &found, out)
 	                  : add_as_one(weaving, out);

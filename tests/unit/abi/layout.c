@@ -208,7 +208,7 @@ static const struct pin pins[] = {
 	IS(PC_WALK_THREAD_STILL, 1), IS(PC_WALK_WAKES_TOO, 2),
 	AT(pc_walk, flags, 360, 8), AT(pc_walk, tid, 368, 8), AT(pc_walk, time_ns, 376, 8),
 	AT(pc_walk, thread_pointer, 384, 8), AT(pc_walk, captured, 392, 8), AT(pc_walk, captured_count, 400, 8),
-	AT(pc_walk, woken_tid, 408, 8),
+	AT(pc_walk, woken_tid, 408, 8), AT(pc_walk, stack_pointers, 416, 8), AT(pc_walk, stack_pointer_count, 424, 8),
 	AT(pc_sink, hold_location, 64, 8), AT(pc_sink, release_location, 72, 8), AT(pc_sink, add_stack, 80, 8),
 	IS(PC_START_DECLINED, 0), IS(PC_START_READY, 1), IS(PC_START_FAILED, 2),
 	AT(pc_source, size, 0, 4), AT(pc_source, start, 8, 8), AT(pc_source, attach, 16, 8),

@@ -280,6 +280,9 @@ static struct perf_event_attr attr_for(const struct plan *plan, enum role role)
 	switch (role) {
 	case ROLE_TASKS:
 		attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
+		// Each kind of event that a thread has makes its switches dearer. Without a period this takes no
+		// samples.
+		attr.config = !plan->is_per_cpu && plan->is_timed ? PERF_COUNT_SW_CPU_CLOCK : attr.config;
 		break;
 	case ROLE_SWITCHES:
 		attr.context_switch = 1;

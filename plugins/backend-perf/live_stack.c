@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum {
-	PREALLOCATED_PLANS = 256,
+	PREALLOCATED_ORDERS = 256,
 	// A sample and its copy are made in one interrupt, though a hypervisor can pause that.
 	MAX_SKEW_NS = 20 * 1000 * 1000,
 	CAPABILITY_PERFMON = 38,
@@ -153,12 +153,12 @@ static bool attach_hooks(struct live_stacks *stacks)
 }
 
 // Before Linux 6.1, a program that runs with samples may use only maps that are allocated beforehand.
-static void fit_plans_to_kernel(struct bpf_map *plans)
+static void fit_orders_to_kernel(struct bpf_map *orders)
 {
 	struct utsname system;
 	if (uname(&system) == 0 && strverscmp(system.release, "6.1") < 0) {
-		bpf_map__set_map_flags(plans, 0);
-		bpf_map__set_max_entries(plans, PREALLOCATED_PLANS);
+		bpf_map__set_map_flags(orders, 0);
+		bpf_map__set_max_entries(orders, PREALLOCATED_ORDERS);
 	}
 }
 
@@ -174,7 +174,7 @@ static bool load(struct live_stacks *stacks, const struct bpf_request *request,
 	if (!stacks->object)
 		return false;
 	choose_parts(stacks, request);
-	fit_plans_to_kernel(map_named(stacks, "plans"));
+	fit_orders_to_kernel(map_named(stacks, "orders"));
 	struct bpf_map *doorbell = map_named(stacks, "doorbell"), *constants = map_named(stacks, ".rodata");
 	if (!constants || bpf_map__set_initial_value(constants, settings, sizeof *settings) ||
 	    bpf_map__reuse_fd(map_named(stacks, "rings"), stacks->rings) ||

@@ -303,6 +303,10 @@ def test_a_library_does_not_name_what_ran_before_it_while_mappings_were_lost(wor
         assert sum(samples().values()) > 30
 
 
+def test_bpf_loads_as_it_must_for_an_older_kernel(bpf):
+    assert "copied by BPF" in record("true", prefix=["setarch", "--uname-2.6"]).stderr
+
+
 def test_sharded_readers_give_the_same_answers(workloads, recorded):
     readers = ("--set", "backend-perf.readers=3", "--rate", 4000)
     record(*readers, "sh", "-c", f"{recorded} threads 8 30 & cd {workloads}; ./reload ./alpha.so ./beta.so; wait")

@@ -54,7 +54,7 @@ void profile_add_threads(struct profile *profile);
 void profile_name_frames(struct profile *profile);
 // range.c: makes the profile that of the time between --from and --to.
 void profile_cut_to_range(struct profile *profile);
-// filters.c: that range, labels, focus, ignore and folding.
+// filters.c: that range, focus, ignore and folding.
 void profile_filter(struct profile *profile);
 // notes.c: says what lowers trust in the finished tables.
 void profile_add_notes(struct profile *profile);

@@ -103,7 +103,7 @@ typedef struct pc_runtime {
 	uint32_t (*role)(void *reader, uint64_t abs_addr);
 } pc_runtime;
 
-/* A process with a runtime has samples that must be walked within milliseconds. */
+/* What a process with a runtime needs of a backend. */
 typedef struct pc_runtime_need {
 	uint32_t size;
 	uint32_t has_ended; /* 1 when the process has no runtime any more */

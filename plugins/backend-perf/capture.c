@@ -128,6 +128,9 @@ uint64_t captures_begin_round(struct captures *captures, bool heeds_doorbell)
 	captures->round_start_ns = emitter->time_ns;
 	if (captures->processes.count && pauses_are_busy(&captures->pauses))
 		return vary(MIN(NS_PER_SECOND / emitter->plan->rate_hz, LONGEST_PAUSE_ROUND_NS), emitter->time_ns);
+	// A pause must come while the thread still does what was sampled.
+	if (captures->processes.count && !captures->live_stacks)
+		return URGENT_ROUND_NS;
 	if (!captures->urgent_count)
 		return UINT64_MAX;
 	bool can_sleep = heeds_doorbell && !are_close && !captures->urgent_without_key_count &&

@@ -155,7 +155,7 @@ static void watch_unrecorded_children(struct cpu_clocks *clocks)
 		char state = proc_thread_state((uint32_t)slot->key, (uint32_t)slot->key);
 		if (parent && strchr("ZX", state)) { // and 0, for one that is gone
 			read_children_clock(parent->pid, &parent->clock.children.read_ns);
-			parent->clock.children.shown_ns = parent->clock.children.read_ns;
+			parent->clock.children_have_leapt = true;
 		}
 		if (!parent || !state)
 			vec_push(&done, slot->key);
@@ -330,6 +330,9 @@ void cpu_clocks_compare(struct cpu_clocks *clocks, bool is_last)
 	uint64_t start_ns = clock_now_ns();
 	map_each (slot, &clocks->tasks->processes) {
 		struct clock_account *account = &((struct process *)slot->pointer)->clock;
+		if (account->children_have_leapt)
+			account->children.shown_ns = account->children.read_ns;
+		account->children_have_leapt = false;
 		if (!renew(clocks, account) || !account->was_read)
 			continue;
 		pause_cost_read_faults(&account->pauses, period_of(clocks), (uint32_t)slot->key);

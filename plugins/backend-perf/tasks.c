@@ -314,6 +314,9 @@ static void handle_fork(struct tasks *tasks, const struct perfrec_task *fork)
 	if (fork->pid != fork->parent_pid) {
 		process = add_process(tasks, fork->pid);
 		process->parent_pid = fork->parent_pid;
+		process->is_stale = parent->process->is_stale;
+		process->swaps_code = parent->process->swaps_code;
+		process->blind_until_ns = parent->process->blind_until_ns;
 		process->title_due_ns = tasks->emitter->time_ns + NS_PER_MS;
 		emit_process(tasks, PC_CHANGE_FORK, fork->pid, fork->parent_pid, NULL);
 	}

@@ -43,7 +43,8 @@ struct clock_account {
 	int64_t latest_ns; // a reading that is no older than the records
 	uint64_t latest_at_ns;
 	bool was_read, has_ended_children;
-	bool knows_children; // it has none but those that are recorded
+	bool knows_children;      // each of them is recorded, or is watched as an unrecorded one
+	bool children_have_leapt; // their last reading may hold the time of an unrecorded one
 };
 
 // See waits.h.

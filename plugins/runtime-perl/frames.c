@@ -126,18 +126,19 @@ struct reading {
 static uint32_t add_context(struct reading *reading, uint64_t address)
 {
 	struct perl *perl = reading->perl;
-	struct record context, sub;
+	struct record context;
+	struct sampled_sub sub;
 	if (!record_read_sampled(&context, perl->process, address, context_extent(perl)))
 		return PC_WALK_NO_MEMORY;
 	uint64_t type = record_number(&context, 0, 1), caller = record_word(&context, CONTEXT_CALLER);
 	const pc_location *location;
 	if ((type & KIND_MASK) == KIND_SUB) {
-		uint64_t body = sampled_word(perl->process, record_word(&context, perl->context_sub) + VALUE_BODY);
-		record_read_sampled(&sub, perl->process, body, SUB_EXTENT);
+		sub.address = sampled_word(perl->process, record_word(&context, perl->context_sub) + VALUE_BODY);
+		record_read_sampled(&sub.fields, perl->process, sub.address, SUB_EXTENT);
 		// While a call begins or ends, its context may still name an earlier sub, and its caller's statement
 		// runs.
 		if (!reading->frames->frame_count &&
-		    (!record_number(&sub, SUB_DEPTH, 4) || caller == reading->statement))
+		    (!record_number(&sub.fields, SUB_DEPTH, 4) || caller == reading->statement))
 			return PC_WALK_COMPLETE;
 		location = perl_locate(perl, &sub, NULL, reading->statement);
 	} else if ((type & KIND_MASK) == KIND_EVAL && !(type & EVAL_IS_BLOCK)) {

@@ -60,6 +60,16 @@ static bool read_sub_name(const struct perl *perl, const struct record *sub, str
 	return read_key(process, name, out);
 }
 
+// A sub lets go of its glob before either is freed, so what was read until now was still the sub's name.
+static bool still_has_its_glob(const struct perl *perl, const struct sampled_sub *sub)
+{
+	struct record now;
+	return record_read_now(&now, perl->process, sub->address, SUB_EXTENT) &&
+	       record_word(&now, SUB_GLOB) == record_word(&sub->fields, SUB_GLOB) &&
+	       record_number(&now, SUB_SERIAL, sizeof(uint32_t)) ==
+	           record_number(&sub->fields, SUB_SERIAL, sizeof(uint32_t));
+}
+
 static const char *read_file(const struct perl *perl, uint64_t file, struct buffer *text)
 {
 	const pc_runtime_process *process = perl->process;
@@ -70,19 +80,20 @@ static const char *read_file(const struct perl *perl, uint64_t file, struct buff
 	return text_after(buffer_text(text), "_<");
 }
 
-const pc_location *perl_locate(struct perl *perl, const struct record *sub, const char *label,
+const pc_location *perl_locate(struct perl *perl, const struct sampled_sub *sub, const char *label,
                                uint64_t statement)
 {
 	struct record place;
 	record_read_sampled(&place, perl->process, statement, STATEMENT_EXTENT);
 	uint64_t key = hash_bytes(hash_text(0, label), place.bytes, record_span(&place).size);
 	if (sub)
-		key = hash_mix(hash_mix(key, record_word(sub, SUB_GLOB)), record_word(sub, SUB_SERIAL));
+		key = hash_mix(hash_mix(key, record_word(&sub->fields, SUB_GLOB)),
+		               record_word(&sub->fields, SUB_SERIAL));
 	const pc_location *location = location_cache_find(&perl->locations, key);
 	if (location)
 		return location;
 	SCOPED(buffer) name = {0}, file = {0};
-	if (sub && !read_sub_name(perl, sub, &name))
+	if (sub && !(read_sub_name(perl, &sub->fields, &name) && still_has_its_glob(perl, sub)))
 		return location_cache_mark(&perl->locations, PC_LANGUAGE_PERL, "[unread Perl frame]");
 	pc_symbol symbol = {sub ? buffer_text(&name) : label};
 	const char *path = read_file(perl, record_word(&place, STATEMENT_FILE), &file);

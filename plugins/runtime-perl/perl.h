@@ -36,6 +36,12 @@ struct perl {
 bool perl_plan_capture(void *perl, uint64_t thread_pointer, pc_capture_plan *plan);
 uint32_t perl_read_frames(void *perl, const pc_walk *walk, pc_script_stack *stack);
 
-// `sub` is the body of one, or NULL for code outside any, which is then called `label`.
-const pc_location *perl_locate(struct perl *perl, const struct record *sub, const char *label,
+// The body of a sub, as it was at the sample.
+struct sampled_sub {
+	uint64_t address;
+	struct record fields;
+};
+
+// `sub` is NULL for code outside any, which is then called `label`.
+const pc_location *perl_locate(struct perl *perl, const struct sampled_sub *sub, const char *label,
                                uint64_t statement);

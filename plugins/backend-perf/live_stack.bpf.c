@@ -300,7 +300,8 @@ __noinline int publish_copy(void)
 	__sync_lock_test_and_set(&ring->head, offset); // an exchange, for its barrier
 	__sync_lock_test_and_set(&ring->is_copying, false);
 	__u64 used = offset - tail + (offset < tail ? settings.ring_size : 0);
-	if (!ring->has_rung && (used > settings.ring_size / 5 || (ring->awaits_urgent && is_urgent()))) {
+	bool is_filling = used + copy->planned_size > settings.ring_size / 5; // with one more like this
+	if (!ring->has_rung && (is_filling || (ring->awaits_urgent && is_urgent()))) {
 		ring->has_rung = true;
 		bpf_ringbuf_output(&doorbell, &tail, sizeof tail, BPF_RB_FORCE_WAKEUP);
 	}

@@ -60,6 +60,18 @@ static inline struct span span_slice(struct span span, uint64_t offset, uint64_t
 	return (struct span){span.data + offset, (size_t)size};
 }
 
+enum {
+	CACHE_LINE = 64
+};
+
+// For bytes that another CPU wrote, where each read's place depends on the one before: lets the misses
+// overlap.
+static inline void span_fetch_ahead(struct span span)
+{
+	for (size_t offset = 0; offset < span.size; offset += CACHE_LINE)
+		__builtin_prefetch(span.data + offset);
+}
+
 // The text that starts at `offset`, or NULL unless it also ends inside the span.
 static inline const char *span_text(struct span span, uint64_t offset)
 {

@@ -5,10 +5,6 @@
 #include "base/common.h"
 #include <stdatomic.h>
 
-enum {
-	CACHE_LINE = 64
-};
-
 // Positions count bytes from the start, and never wrap.
 struct ring {
 	uint8_t *bytes;

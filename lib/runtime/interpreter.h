@@ -64,8 +64,7 @@ static inline uint64_t record_word(const struct record *record, uint64_t offset)
 	return record_number(record, offset, sizeof(uint64_t));
 }
 
-// For a cache's key. Twice as fast as hash_bytes, which counts since it is taken for each frame of each
-// sample.
+// For a cache's key, which is taken for each frame of each sample. Does half of hash_bytes's multiplications.
 static inline uint64_t record_hash(const struct record *record, uint64_t hash)
 {
 	for (uint64_t offset = 0, word; offset < extent_size(record->extent); offset += sizeof word) {

@@ -1,5 +1,9 @@
 #include "unwind/shortcut.h"
 
+enum {
+	FETCHED_SIZE = 8192 // of the stack, before the walk
+};
+
 enum shortcut_kind {
 	SHORTCUT_NONE,
 	SHORTCUT_FROM_SP,
@@ -54,18 +58,6 @@ static inline bool holds(const pc_mapping *mapping, uint64_t abs_addr)
 	return abs_addr - mapping->start < mapping->end - mapping->start;
 }
 
-// A fresh copy is not in this CPU's cache, and each frame's address depends on the frame before. Fetching
-// the top of it at once lets those misses overlap.
-static void fetch_ahead(pc_memory stack)
-{
-	enum {
-		LINE_SIZE = 64,
-		FETCHED_SIZE = 8192
-	};
-	for (uint64_t offset = 0; offset < MIN(stack.length, FETCHED_SIZE); offset += LINE_SIZE)
-		__builtin_prefetch(stack.bytes + offset);
-}
-
 bool shortcuts_walk(struct shortcuts *shortcuts, const struct cpu *cpu, const pc_address_space *space,
                     pc_walk *walk, shortcut_source_fn *source, void *context)
 {
@@ -74,7 +66,7 @@ bool shortcuts_walk(struct shortcuts *shortcuts, const struct cpu *cpu, const pc
 	    walk->memory->length < 8)
 		return false;
 	const pc_memory stack = walk->memory[0];
-	fetch_ahead(stack);
+	span_fetch_ahead((struct span){stack.bytes, (size_t)MIN(stack.length, FETCHED_SIZE)});
 	const uint64_t address_mask = walk->address_mask ? walk->address_mask : cpu->address_mask;
 	uint64_t pc = walk->pc, sp = walk->registers[cpu->sp], fp = walk->registers[cpu->fp];
 	pc_frame *next = walk->frames + walk->frame_count, *end = walk->frames + walk->frame_capacity;

@@ -10,8 +10,8 @@
 
 // In /proc/PID/stat, counting from 1.
 enum {
-	NAME_FIELD = 2,
-	END_CODE_FIELD = 27,
+	STAT_END_CODE = 27,
+	STAT_START_STACK = 28,
 };
 
 struct capturing_process {
@@ -45,17 +45,11 @@ void captures_deinit(struct captures *captures)
 
 static bool read_key(uint64_t pid, struct capture_key *key)
 {
-	SCOPED(buffer) line = {0};
-	proc_read(&line, "/proc/%" PRIu64 "/stat", pid);
-	const char *at = strrchr(buffer_text(&line), ')');
-	for (int field = NAME_FIELD; at && field < END_CODE_FIELD; field++)
-		at = (at = strchr(at, ' ')) ? at + 1 : NULL;
-	uint64_t end_code, start_stack;
-	if (!at || !text_read_number(&at, 10, &end_code) || *at++ != ' ' ||
-	    !text_read_number(&at, 10, &start_stack))
+	uint64_t fields[STAT_START_STACK + 1];
+	if (!proc_stat_fields((uint32_t)pid, fields, COUNT_OF(fields)))
 		return false;
-	*key = (struct capture_key){start_stack, end_code};
-	return start_stack && end_code;
+	*key = (struct capture_key){fields[STAT_START_STACK], fields[STAT_END_CODE]};
+	return key->start_stack && key->end_code;
 }
 
 static uint64_t key_hash(const struct capture_key *key)

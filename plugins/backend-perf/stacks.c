@@ -5,7 +5,6 @@
 #include <sys/uio.h>
 
 enum {
-	CACHE_LINE_SIZE = 64,
 	MAX_STUCK_NAMES = 256,
 	MAX_FRAME_SIZE = 1 << 20,
 	SLEEPER_BLOCK_SIZE = 16 * 1024,
@@ -85,9 +84,7 @@ static void add_captured(struct stack_builder *builder, struct live_stack live, 
 {
 	struct cursor pieces =
 		cursor_of((struct span){live.ring + live.copy->captured_offset, live.copy->captured_length});
-	// Another CPU wrote them, and each piece's place depends on the one before. This lets the misses overlap.
-	for (size_t offset = 0; offset < pieces.size; offset += CACHE_LINE_SIZE)
-		__builtin_prefetch(pieces.data + offset);
+	span_fetch_ahead((struct span){pieces.data, pieces.size});
 	vec_reserve(&builder->captured, pieces.size / sizeof(uint64_t));
 	pc_memory *next = builder->captured.items;
 	while (cursor_left(&pieces)) {

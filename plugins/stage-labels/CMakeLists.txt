@@ -1,3 +1,3 @@
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-  profcore_plugin(stage-labels)
+  profcore_plugin(stage-labels LINK linux)
 endif()

@@ -1,6 +1,7 @@
 // Labels each process when it is first sampled, and again when it has moved to another control group.
 #include "groups.h"
 #include "labels.h"
+#include "linux/proc.h"
 #include "os/file.h"
 #include <sys/utsname.h>
 
@@ -38,11 +39,7 @@ static struct process *process_for(struct labeller *labeller, uint64_t pid)
 
 static bool read_proc(uint64_t pid, const char *name, struct buffer *out)
 {
-	AUTO_FREE char *path = text_format("/proc/%" PRIu64 "/%s", pid, name);
-	pc_error ignored; // it has ended, or is not ours to read
-	SCOPED(file_reader) reader = {0};
-	return file_reader_init(&reader, path, &ignored) && file_reader_read_all(&reader, out, &ignored) &&
-	       out->size;
+	return proc_read(out, "/proc/%" PRIu64 "/%s", pid, name) && out->size;
 }
 
 // One that has ended, though its parent has yet to wait for it, has no arguments, and in version 1 no group.
